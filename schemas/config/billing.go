@@ -1,0 +1,66 @@
+package config
+
+// Price is what a quantity of a meter costs. The first that matches applies.
+type Price struct {
+	Meter    string            `yaml:"meter"`
+	Tenant   string            `yaml:"tenant"`
+	When     map[string]string `yaml:"when"`
+	Unit     string            `yaml:"unit"`
+	From     string            `yaml:"from"`
+	Amount   *Number           `yaml:"amount"`
+	Per      *Number           `yaml:"per"`
+	Currency string            `yaml:"currency"`
+}
+
+// Quota limits a tenant's use of a meter over a period.
+type Quota struct {
+	Meter   string            `yaml:"meter"`
+	Period  string            `yaml:"period"`
+	Limit   *Number           `yaml:"limit"`
+	Tenants map[string]Number `yaml:"tenants"`
+	WarnAt  []Number          `yaml:"warnAt"`
+}
+
+// Alerts says where findings are sent.
+type Alerts struct {
+	Webhook string `yaml:"webhook"`
+}
+
+// Settlement says how bills are cleared against invoices and payments.
+type Settlement struct {
+	MatchOn          string                     `yaml:"matchOn"`
+	BlockAfterMonths int                        `yaml:"blockAfterMonths"`
+	Eligible         map[string][]string        `yaml:"eligible"`
+	Hold             []string                   `yaml:"hold"`
+	Tables           map[string]SettlementTable `yaml:"tables"`
+}
+
+// SettlementTable maps one foreign table or file to documents.
+type SettlementTable struct {
+	Kind       string            `yaml:"kind"`
+	Files      string            `yaml:"files"`
+	Fields     map[string]Path   `yaml:"fields"`
+	Defaults   map[string]string `yaml:"defaults"`
+	TimeLayout string            `yaml:"timeLayout"`
+}
+
+// Unused returns the keys that are set but that no command acts on.
+func (c *Config) Unused() []string {
+	var keys []string
+	note := func(key string, set bool) {
+		if set {
+			keys = append(keys, key)
+		}
+	}
+	note("prices", len(c.Prices) > 0)
+	note("quotas", len(c.Quotas) > 0)
+	note("alerts", c.Alerts.Webhook != "")
+	note("settlement", c.Settlement.MatchOn != "" || len(c.Settlement.Tables) > 0)
+	for i := range c.Meters {
+		m := &c.Meters[i]
+		note(m.Slug+": top", m.Top != nil)
+		note(m.Slug+": detail", len(m.Detail) > 0)
+		note(m.Slug+": windowSize", m.WindowSize != "")
+	}
+	return keys
+}

@@ -1,0 +1,62 @@
+package config
+
+import "go.yaml.in/yaml/v3"
+
+// Input says how to read records that are not in the event format.
+type Input struct {
+	Fields     map[string]Path    `yaml:"fields" json:",omitempty"`
+	Defaults   map[string]string  `yaml:"defaults" json:",omitempty"`
+	Identity   Identities         `yaml:"identity" json:",omitempty"`
+	Timezone   Zone               `yaml:"timezone" json:",omitempty"`
+	TimeLayout string             `yaml:"timeLayout" json:",omitempty"`
+	Versions   map[string]Version `yaml:"versions" json:",omitempty"`
+	CSV        CSV                `yaml:"csv" json:",omitzero"`
+}
+
+// Version overrides the input's fields and defaults for one major schema_version.
+type Version struct {
+	Fields   map[string]Path   `yaml:"fields" json:",omitempty"`
+	Defaults map[string]string `yaml:"defaults" json:",omitempty"`
+}
+
+// CSV states what is otherwise decided from the head of each file.
+type CSV struct {
+	Delimiter string `yaml:"delimiter" json:",omitempty"`
+	Decimal   string `yaml:"decimal" json:",omitempty"`
+	HeaderRow int    `yaml:"headerRow" json:",omitempty"`
+}
+
+// Identity pins what makes two records one fact: their whole row, or these properties.
+type Identity struct {
+	Row        bool   `json:",omitempty"`
+	Properties []Path `json:",omitempty"`
+}
+
+// AnyType is the key of the identity for event types that have none of their own.
+const AnyType = "*"
+
+// Identities holds pinned identities by event type.
+type Identities map[string]Identity
+
+// UnmarshalYAML reads one identity for all types, or a map of them by type.
+func (ids *Identities) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode {
+		return node.Decode((*map[string]Identity)(ids))
+	}
+	var id Identity
+	err := id.UnmarshalYAML(node)
+	*ids = Identities{AnyType: id}
+	return err
+}
+
+// UnmarshalYAML reads the word row or a list of properties.
+func (id *Identity) UnmarshalYAML(node *yaml.Node) error {
+	switch {
+	case node.Kind == yaml.ScalarNode && node.Value == "row":
+		id.Row = true
+		return nil
+	case node.Kind == yaml.SequenceNode && len(node.Content) > 0:
+		return node.Decode(&id.Properties)
+	}
+	return errorAt(node, "an identity is the word row or a list of properties, such as [$.order_id, $.line]")
+}

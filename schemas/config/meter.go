@@ -1,0 +1,111 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Aggregation is how a meter turns the values of a window into one.
+type Aggregation string
+
+// The aggregations.
+const (
+	Count       Aggregation = "COUNT"
+	Sum         Aggregation = "SUM"
+	Min         Aggregation = "MIN"
+	Max         Aggregation = "MAX"
+	Avg         Aggregation = "AVG"
+	Latest      Aggregation = "LATEST"
+	UniqueCount Aggregation = "UNIQUE_COUNT"
+)
+
+// UnmarshalYAML accepts any letter case.
+func (a *Aggregation) UnmarshalYAML(node *yaml.Node) error {
+	*a = Aggregation(strings.ToUpper(node.Value))
+	if !slices.Contains([]Aggregation{Count, Sum, Min, Max, Avg, Latest, UniqueCount}, *a) {
+		return errorAt(node, "aggregation %q is not one of COUNT, SUM, MIN, MAX, AVG, LATEST, UNIQUE_COUNT", node.Value)
+	}
+	return nil
+}
+
+// Numeric reports whether the aggregation reads its value as a number.
+func (a Aggregation) Numeric() bool { return a != Count && a != UniqueCount }
+
+// MaxGroupBy is the most groupBy keys that a meter may have.
+const MaxGroupBy = 32
+
+// Meter counts or measures the events of one type. Fields that JSON leaves out do not change its
+// numbers, and so not its digest.
+type Meter struct {
+	Slug          string          `yaml:"slug"`
+	EventType     string          `yaml:"eventType"`
+	Aggregation   Aggregation     `yaml:"aggregation"`
+	ValueProperty Path            `yaml:"valueProperty" json:",omitempty"`
+	EventFrom     Time            `yaml:"eventFrom" json:",omitempty"`
+	Filter        []Condition     `yaml:"filter" json:",omitempty"`
+	GroupBy       map[string]Path `yaml:"groupBy" json:",omitempty"`
+
+	Name        string          `yaml:"name" json:"-"`
+	Description string          `yaml:"description" json:"-"`
+	WindowSize  string          `yaml:"windowSize" json:"-"` // OpenMeter's; the top-level window applies
+	Top         *Top            `yaml:"top" json:"-"`
+	Detail      map[string]Path `yaml:"detail" json:"-"`
+}
+
+// Dimensions returns the groupBy keys, sorted.
+func (m *Meter) Dimensions() []string { return slices.Sorted(maps.Keys(m.GroupBy)) }
+
+// Top asks for the N largest groups of each window.
+type Top struct {
+	By string `yaml:"by"`
+	N  int    `yaml:"n"`
+}
+
+// Condition holds when all of its operators do.
+type Condition struct {
+	Property Path      `yaml:"property"`
+	Eq       *Operand  `yaml:"eq" json:",omitempty"`
+	Ne       *Operand  `yaml:"ne" json:",omitempty"`
+	Lt       *Operand  `yaml:"lt" json:",omitempty"`
+	Le       *Operand  `yaml:"le" json:",omitempty"`
+	Gt       *Operand  `yaml:"gt" json:",omitempty"`
+	Ge       *Operand  `yaml:"ge" json:",omitempty"`
+	In       []Operand `yaml:"in" json:",omitempty"`
+	NotIn    []Operand `yaml:"notIn" json:",omitempty"`
+	Exists   *bool     `yaml:"exists" json:",omitempty"`
+}
+
+// Operands returns every value that the condition compares with.
+func (c *Condition) Operands() []Operand {
+	operands := slices.Concat(c.In, c.NotIn)
+	for _, operand := range []*Operand{c.Eq, c.Ne, c.Lt, c.Le, c.Gt, c.Ge} {
+		if operand != nil {
+			operands = append(operands, *operand)
+		}
+	}
+	return operands
+}
+
+// Operand is what a property is compared with. YAML numbers compare as numbers, true and false in
+// any letter case, and all else as text.
+type Operand struct {
+	Text    string
+	Number  *Number `json:",omitempty"`
+	Boolean bool    `json:",omitempty"`
+}
+
+// UnmarshalYAML keeps the scalar's digits as they were written.
+func (o *Operand) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode {
+		return errorAt(node, "a filter compares with one value; use in or notIn for a list")
+	}
+	*o = Operand{Text: node.Value, Boolean: node.Tag == "!!bool"}
+	if node.Tag == "!!int" || node.Tag == "!!float" {
+		o.Number = new(Number)
+		return o.Number.UnmarshalYAML(node)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"tallyline/schemas/event"
+)
+
+type validator struct {
+	root     *yaml.Node
+	problems []string
+}
+
+// require notes a problem at the line of a dotted place, such as meters.0.slug, unless ok.
+func (v *validator) require(ok bool, place, format string, args ...any) {
+	if !ok {
+		line := lineOf(v.root, strings.Split(place, "."))
+		v.problems = append(v.problems, fmt.Sprintf("line %d: ", line)+fmt.Sprintf(format, args...))
+	}
+}
+
+func (v *validator) validate(c *Config) {
+	err := c.Calendar().Validate()
+	v.require(err == nil, "window", "%v", err)
+	v.require(time.Duration(c.AllowedLateness)%time.Millisecond == 0, "allowedLateness", "allowedLateness is whole milliseconds")
+	v.require(c.Dedup.FastHorizon > 0, "dedup.fastHorizon", "fastHorizon must be above zero")
+	v.require(c.Dedup.FinalHorizon >= c.Dedup.FastHorizon, "dedup.finalHorizon",
+		"finalHorizon (%s) must be at least fastHorizon (%s)", c.Dedup.FinalHorizon, c.Dedup.FastHorizon)
+	v.require(!c.Reconcile.Tolerance.Negative() && c.Reconcile.MinEvents >= 0, "reconcile", "tolerance and minEvents cannot be negative")
+	v.input(&c.Input)
+
+	v.require(len(c.Meters) > 0, "meters", "there are no meters; add a meters: list")
+	slugs := c.Slugs()
+	for i := range c.Meters {
+		place := fmt.Sprint("meters.", i)
+		v.require(slices.Index(slugs, slugs[i]) == i, place+".slug", "two meters have the slug %q", slugs[i])
+		v.meter(&c.Meters[i], place)
+	}
+	for i, price := range c.Prices {
+		place := fmt.Sprint("prices.", i)
+		v.require(slices.Contains(slugs, price.Meter), place, "the price is for %q, which is not a meter", price.Meter)
+		v.require(price.Amount != nil && price.Currency != "", place, "a price needs an amount and a currency")
+	}
+	for i, quota := range c.Quotas {
+		v.require(slices.Contains(slugs, quota.Meter), fmt.Sprint("quotas.", i), "the quota is for %q, which is not a meter", quota.Meter)
+	}
+}
+
+func (v *validator) input(in *Input) {
+	v.mapping(Version{Fields: in.Fields, Defaults: in.Defaults}, "input")
+	for _, major := range slices.Sorted(maps.Keys(in.Versions)) {
+		v.require(!strings.Contains(major, "."), "input.versions", "versions go by major schema_version alone, not %q", major)
+		v.mapping(in.Versions[major], "input.versions."+major)
+	}
+	if in.TimeLayout != "" {
+		sample := time.Date(2026, 11, 23, 0, 0, 0, 0, time.UTC)
+		read, err := time.Parse(in.TimeLayout, sample.Format(in.TimeLayout))
+		v.require(err == nil && read.Equal(sample), "input.timeLayout",
+			`timeLayout %q does not spell a whole date; write 2 January 2006, 15:04:05 as your data would, such as "2/1/2006 15:04"`, in.TimeLayout)
+	}
+	v.require(in.CSV.Delimiter == "" || len(in.CSV.Delimiter) == 1 && !strings.ContainsAny(in.CSV.Delimiter, "\"\r\n"),
+		"input.csv.delimiter", `delimiter is one character, such as ";" or "\t"`)
+	v.require(slices.Contains([]string{"", ".", ","}, in.CSV.Decimal), "input.csv.decimal", `decimal is "." or ","`)
+	v.require(in.CSV.HeaderRow >= 0, "input.csv.headerRow", "headerRow counts lines from 1")
+}
+
+func (v *validator) mapping(m Version, place string) {
+	known := strings.Join(event.FieldNames[:], ", ")
+	for _, name := range slices.Sorted(maps.Keys(m.Fields)) {
+		v.require(slices.Contains(event.FieldNames[:], name), place+".fields."+name, "unknown event field %q; there are %s", name, known)
+		v.require(m.Fields[name] != nil, place+".fields."+name, "field %s names no property", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Defaults)) {
+		field := slices.Index(event.FieldNames[:], name)
+		v.require(field >= 0, place+".defaults."+name, "unknown event field %q; there are %s", name, known)
+		v.require(!slices.Contains([]event.Field{event.EventID, event.IdempotencyKey, event.BusinessTraceID}, event.Field(field)),
+			place+".defaults."+name, "a default %s would make all records one event; use identity: row", name)
+	}
+}
+
+func (v *validator) meter(m *Meter, place string) {
+	v.require(m.Slug != "", place, "the meter has no slug")
+	v.require(m.EventType != "", place, "meter %q has no eventType", m.Slug)
+	v.require(m.Aggregation != "", place, "meter %q has no aggregation", m.Slug)
+	if m.Aggregation == Count {
+		v.require(m.ValueProperty == nil, place+".valueProperty", "meter %q is a COUNT, which takes no valueProperty; did you mean SUM?", m.Slug)
+	} else {
+		v.require(m.ValueProperty != nil || m.Aggregation == "", place, "meter %q needs a valueProperty, such as $.quantity", m.Slug)
+	}
+	v.require(len(m.GroupBy) <= MaxGroupBy, place+".groupBy", "meter %q has %d groupBy keys; the limit is %d", m.Slug, len(m.GroupBy), MaxGroupBy)
+	for _, name := range m.Dimensions() {
+		v.require(m.GroupBy[name] != nil, place+".groupBy."+name, "groupBy %s names no property", name)
+	}
+	for i := range m.Filter {
+		condition, at := &m.Filter[i], fmt.Sprint(place, ".filter.", i)
+		operands := len(condition.Operands())
+		v.require(condition.Property != nil, at, "the filter has no property")
+		v.require(operands > 0 || condition.Exists != nil, at, "the filter needs a value for one of eq, ne, lt, le, gt, ge, in, notIn, exists")
+		v.require(operands == 0 || condition.Exists == nil || *condition.Exists, at, "a property that does not exist cannot be compared")
+	}
+	if m.Top != nil {
+		v.require(m.Top.N > 0, place+".top", "top needs an n above zero")
+	}
+}

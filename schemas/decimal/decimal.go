@@ -1,0 +1,110 @@
+// Package decimal holds exact numbers of 20 integer and 18 fractional digits.
+package decimal
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/big"
+	"math/bits"
+	"strings"
+)
+
+// Scale is the number of fractional digits, and Precision the number of all digits.
+const (
+	Scale     = 18
+	Precision = 38
+)
+
+const unitsPerOne = 1_000_000_000_000_000_000
+
+// Decimal is a count of 10^-18 in two's complement. Its magnitude is below 10^38.
+type Decimal struct {
+	hi int64
+	lo uint64
+}
+
+// limit is 10^38, the first magnitude that does not fit.
+var limit = Decimal{hi: 0x4b3b4ca85a86c47a, lo: 0x098a224000000000}
+
+// FromInt returns n as a Decimal. Every int64 fits.
+func FromInt(n int64) Decimal {
+	magnitude := uint64(n)
+	if n < 0 {
+		magnitude = -magnitude
+	}
+	hi, lo := bits.Mul64(magnitude, unitsPerOne)
+	d := Decimal{hi: int64(hi), lo: lo}
+	if n < 0 {
+		return d.Neg()
+	}
+	return d
+}
+
+// Neg returns -d.
+func (d Decimal) Neg() Decimal {
+	lo, borrow := bits.Sub64(0, d.lo, 0)
+	return Decimal{hi: -d.hi - int64(borrow), lo: lo}
+}
+
+// Compare returns -1, 0 or 1 as d is below, at or above other.
+func (d Decimal) Compare(other Decimal) int {
+	if d.hi != other.hi {
+		return cmp.Compare(d.hi, other.hi)
+	}
+	return cmp.Compare(d.lo, other.lo)
+}
+
+// Negative reports whether d is below zero.
+func (d Decimal) Negative() bool { return d.hi < 0 }
+
+// Split returns the whole part of a d that is not negative, and its fraction in units of 10^-18.
+// It reports false when the whole part does not fit an int64.
+func (d Decimal) Split() (whole, fraction int64, ok bool) {
+	if d.hi < 0 || d.hi >= unitsPerOne/2 {
+		return 0, 0, false
+	}
+	quotient, remainder := bits.Div64(uint64(d.hi), d.lo, unitsPerOne)
+	return int64(quotient), int64(remainder), true
+}
+
+// Rat returns d as a fraction.
+func (d Decimal) Rat() *big.Rat {
+	return new(big.Rat).SetFrac(d.units(), big.NewInt(unitsPerOne))
+}
+
+func (d Decimal) units() *big.Int {
+	n := new(big.Int).Lsh(big.NewInt(d.hi), 64)
+	return n.Add(n, new(big.Int).SetUint64(d.lo))
+}
+
+// String spells d without an exponent or trailing zeros.
+func (d Decimal) String() string { return Format(d.units(), Scale) }
+
+// Format spells units × 10^-scale without an exponent or trailing zeros.
+func Format(units *big.Int, scale int) string {
+	digits, sign := new(big.Int).Abs(units).String(), ""
+	if units.Sign() < 0 {
+		sign = "-"
+	}
+	if missing := scale + 1 - len(digits); missing > 0 {
+		digits = strings.Repeat("0", missing) + digits
+	}
+	whole, fraction := digits[:len(digits)-scale], strings.TrimRight(digits[len(digits)-scale:], "0")
+	if fraction == "" {
+		return sign + whole
+	}
+	return sign + whole + "." + fraction
+}
+
+// Size is the length of a Decimal's binary form.
+const Size = 16
+
+// AppendBytes appends the big-endian two's complement form that Parquet and BigQuery use.
+func (d Decimal) AppendBytes(dst []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(d.hi)), d.lo)
+}
+
+// FromBytes reads what AppendBytes wrote.
+func FromBytes(b []byte) Decimal {
+	return Decimal{hi: int64(binary.BigEndian.Uint64(b)), lo: binary.BigEndian.Uint64(b[8:])}
+}

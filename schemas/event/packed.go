@@ -1,0 +1,140 @@
+package event
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"tallyline/schemas/wire"
+)
+
+// Fingerprint is a 128-bit hash of a tenant, an event type and an identity.
+type Fingerprint struct{ Hi, Lo uint64 }
+
+// Kind tells an original from a correction. Of two corrections made at one time, the larger wins.
+type Kind byte
+
+// The kinds.
+const (
+	Original Kind = iota
+	Amend
+	Void
+)
+
+// Event is a valid record, reduced to what dedup and the meters need.
+type Event struct {
+	Fingerprint Fingerprint
+	Kind        Kind
+	Occurred    int64  // Unix nanoseconds
+	Arrival     int64  // for a correction, its corrected_at
+	Content     uint32 // a hash of the whole record that breaks ties, whatever the meters and the format
+	File        uint32 // the index of its file in the run
+	Tenant      []byte
+	Readings    []byte // see AppendReading
+	// Trailer is the event's type when it has no readings, else an Origin when a reading is
+	// Unreadable, else empty.
+	Trailer []byte
+}
+
+const fixedSize = 16 + 8 + 4 + 1
+
+// Append packs e, behind its length.
+func (e *Event) Append(dst []byte) []byte {
+	start := len(dst)
+	dst = append(dst, 0, 0, 0, 0)
+	dst = binary.LittleEndian.AppendUint64(dst, e.Fingerprint.Hi)
+	dst = binary.LittleEndian.AppendUint64(dst, e.Fingerprint.Lo)
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.Arrival))
+	dst = binary.LittleEndian.AppendUint32(dst, e.Content)
+	dst = append(dst, byte(e.Kind))
+	dst = binary.AppendVarint(dst, e.Arrival-e.Occurred)
+	dst = wire.AppendUint(dst, uint64(e.File))
+	dst = wire.AppendBytes(dst, e.Tenant)
+	dst = wire.AppendBytes(dst, e.Readings)
+	dst = append(dst, e.Trailer...)
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start))
+	return dst
+}
+
+// Packed is what Event.Append wrote, and possibly more events behind it.
+type Packed []byte
+
+// Size returns the length of the first event.
+func (p Packed) Size() int { return int(binary.LittleEndian.Uint32(p)) }
+
+// Fingerprint returns the first event's fingerprint.
+func (p Packed) Fingerprint() Fingerprint {
+	return Fingerprint{Hi: binary.LittleEndian.Uint64(p[4:]), Lo: binary.LittleEndian.Uint64(p[12:])}
+}
+
+// Arrival returns the first event's arrival.
+func (p Packed) Arrival() int64 { return int64(binary.LittleEndian.Uint64(p[20:])) }
+
+// Unpack fills e from the first event. Its slices point into p.
+func (p Packed) Unpack(e *Event) {
+	e.Fingerprint, e.Arrival = p.Fingerprint(), p.Arrival()
+	e.Content, e.Kind = binary.LittleEndian.Uint32(p[28:]), Kind(p[32])
+	rest := []byte(p[4+fixedSize : p.Size()])
+	delay, size := binary.Varint(rest)
+	e.Occurred = e.Arrival - delay
+	file, rest := wire.CutUint(rest[size:])
+	e.File = uint32(file)
+	e.Tenant, rest = wire.CutBytes(rest)
+	e.Readings, e.Trailer = wire.CutBytes(rest)
+}
+
+// All yields each event on its own.
+func (p Packed) All() iter.Seq[Packed] {
+	return func(yield func(Packed) bool) {
+		for len(p) > 0 && yield(p[:p.Size()]) {
+			p = p[p.Size():]
+		}
+	}
+}
+
+// Outcome is what a meter made of an event that passed its filter.
+type Outcome byte
+
+// The outcomes.
+const (
+	Measured   Outcome = iota
+	Absent             // the event has no value for the meter
+	Unreadable         // Reading.Value is the reason, and Reading.Group the same without the value
+)
+
+// Reading is what one event means to one meter.
+type Reading struct {
+	Meter   int // its index in the config
+	Outcome Outcome
+	Group   []byte // the unit and then each dimension, each by wire.AppendBytes; empty is null
+	Value   []byte // a decimal's bytes, UNIQUE_COUNT's text, or nothing for COUNT
+}
+
+// AppendReading packs r.
+func AppendReading(dst []byte, r Reading) []byte {
+	dst = wire.AppendUint(dst, uint64(r.Meter)<<2|uint64(r.Outcome))
+	return wire.AppendBytes(wire.AppendBytes(dst, r.Group), r.Value)
+}
+
+// CutReading reads what AppendReading wrote.
+func CutReading(src []byte) (r Reading, rest []byte) {
+	head, rest := wire.CutUint(src)
+	r.Meter, r.Outcome = int(head>>2), Outcome(head&3)
+	r.Group, rest = wire.CutBytes(rest)
+	r.Value, rest = wire.CutBytes(rest)
+	return r, rest
+}
+
+// Origin is where a record stands and what it says, kept for the list of rejects.
+type Origin struct{ Source, Position, Raw string }
+
+// Append packs o.
+func (o Origin) Append(dst []byte) []byte {
+	return append(wire.AppendBytes(wire.AppendBytes(dst, o.Source), o.Position), o.Raw...)
+}
+
+// UnpackOrigin reads what Origin.Append wrote.
+func UnpackOrigin(src []byte) Origin {
+	source, rest := wire.CutBytes(src)
+	position, raw := wire.CutBytes(rest)
+	return Origin{Source: string(source), Position: string(position), Raw: string(raw)}
+}

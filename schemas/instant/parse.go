@@ -1,0 +1,183 @@
+// Package instant reads the spellings of a point in time, to the nanosecond.
+package instant
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"tallyline/schemas/decimal"
+)
+
+// The ways in which Parser.Parse fails.
+var (
+	ErrUnreadable = errors.New("is not a time that Tallyline knows; use RFC 3339 or epoch numbers, or set input.timeLayout")
+	ErrAmbiguous  = errors.New(`does not say which is the day and which the month; set input.timeLayout, such as "1/2/2006 15:04" or "2/1/2006 15:04"`)
+	ErrTooEarly   = errors.New("is before the year 2000")
+	ErrTooLate    = errors.New("is too far in the future")
+)
+
+// Parser reads times as Unix nanoseconds. It is not safe for concurrent use.
+type Parser struct {
+	Zone   *time.Location // of times that name none
+	Layout string         // a Go layout tried first; optional
+
+	// Neighbouring records mostly share their minute and their spelling.
+	minuteText  [len("2006-01-02T15:04")]byte
+	minuteStart int64
+	lastLayout  string
+}
+
+// Parse reads RFC 3339 and its near relatives, spelled-out months and epoch numbers.
+func (p *Parser) Parse(text []byte) (int64, error) {
+	if p.Layout != "" {
+		if t, err := time.ParseInLocation(p.Layout, string(text), p.Zone); err == nil {
+			return p.checkedZone(t)
+		}
+	}
+	if nanos, ok := p.parseUTC(text); ok {
+		return nanos, nil
+	}
+	if number, err := decimal.Parse(text); err == nil {
+		return fromEpoch(number)
+	}
+	return p.parseSpelled(strings.ToUpper(string(bytes.TrimSpace(text))))
+}
+
+// parseUTC is the short way through 2006-01-02T15:04:05.999Z, the form of nearly all traffic.
+func (p *Parser) parseUTC(text []byte) (int64, bool) {
+	const minuteLength = len(p.minuteText)
+	if last := len(text) - 1; last > minuteLength && text[last] == 'Z' {
+		text = text[:last]
+	} else if p.Zone != time.UTC {
+		return 0, false
+	}
+	if len(text) < minuteLength+3 || text[minuteLength] != ':' {
+		return 0, false
+	}
+	if minute := [minuteLength]byte(text); minute != p.minuteText || p.minuteStart == 0 {
+		t, err := time.Parse("2006-01-02T15:04", strings.Replace(string(minute[:]), " ", "T", 1))
+		if err != nil {
+			return 0, false
+		}
+		start, err := checked(t)
+		if err != nil {
+			return 0, false
+		}
+		p.minuteText, p.minuteStart = minute, start
+	}
+	tens, ones, fraction := text[minuteLength+1]-'0', text[minuteLength+2]-'0', text[minuteLength+3:]
+	if tens > 5 || ones > 9 || len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.' {
+		return 0, false
+	}
+	var nanos int64
+	for i := 1; i < len(fraction); i++ {
+		digit := fraction[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		nanos += int64(digit) * digitNanos[i]
+	}
+	return p.minuteStart + int64(tens*10+ones)*int64(time.Second) + nanos, true
+}
+
+var digitNanos = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+
+// fromEpoch tells the unit from the size: each unit's range of plausible years is a thousand
+// times that of the one before, so none overlaps another.
+func fromEpoch(number decimal.Decimal) (int64, error) {
+	if number.Negative() {
+		return 0, ErrTooEarly
+	}
+	whole, fraction, ok := number.Split()
+	if !ok {
+		return 0, ErrTooLate
+	}
+	unit := int64(time.Second)
+	for ceiling := int64(1e11); whole >= ceiling && unit > 1; ceiling *= 1000 {
+		unit /= 1000
+	}
+	if whole >= math.MaxInt64/unit {
+		return 0, ErrTooLate
+	}
+	return checked(time.Unix(0, whole*unit+fraction/(1e18/unit)))
+}
+
+var (
+	layouts = func() []string {
+		var all []string
+		dates := []string{
+			"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "2/Jan/2006", "2 January 2006",
+			"Jan 2, 2006", "Jan 2 2006", "January 2, 2006", "January 2 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
+		}
+		for _, date := range dates {
+			for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", ""} {
+				for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"} {
+					all = append(all, date+clock+zone)
+				}
+			}
+		}
+		return append(all, "20060102T150405Z0700", "20060102T150405")
+	}()
+	dayAndMonthFirst = regexp.MustCompile(`^\d{1,2}[-/. ]+\d{1,2}[-/. ]+\d{2,4}\b`)
+	hasYear          = regexp.MustCompile(`\d{4}`)
+)
+
+func (p *Parser) parseSpelled(text string) (int64, error) {
+	const longestSpelling = 80
+	parse := func(layout string) (time.Time, error) {
+		if strings.HasSuffix(layout, " UTC") || strings.HasSuffix(layout, " GMT") {
+			return time.Parse(layout, text)
+		}
+		return time.ParseInLocation(layout, text, p.Zone)
+	}
+	if t, err := parse(p.lastLayout); err == nil && p.lastLayout != "" {
+		return checked(t)
+	}
+	if len(text) <= longestSpelling && hasYear.MatchString(text) && !dayAndMonthFirst.MatchString(text) {
+		for _, layout := range layouts {
+			if t, err := parse(layout); err == nil {
+				p.lastLayout = layout
+				return checked(t)
+			}
+		}
+	}
+	switch {
+	case p.Layout != "":
+		return 0, fmt.Errorf("does not match input.timeLayout %q", p.Layout)
+	case dayAndMonthFirst.MatchString(text):
+		return 0, ErrAmbiguous
+	}
+	return 0, ErrUnreadable
+}
+
+// checkedZone refuses a zone abbreviation that the parser's zone does not define: Go would
+// read it as UTC.
+func (p *Parser) checkedZone(t time.Time) (int64, error) {
+	if name, offset := t.Zone(); offset == 0 && t.Location() != p.Zone && name != "" && name != "UTC" && name != "GMT" {
+		return 0, fmt.Errorf("names the zone %s; set input.timezone to a place that uses it", name)
+	}
+	return checked(t)
+}
+
+var (
+	earliest = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	latest   = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func checked(t time.Time) (int64, error) {
+	switch {
+	case t.Before(earliest):
+		return 0, ErrTooEarly
+	case t.After(latest):
+		return 0, ErrTooLate
+	}
+	return t.UnixNano(), nil
+}
+
+// Format spells Unix nanoseconds in RFC 3339, in UTC.
+func Format(nanos int64) string { return time.Unix(0, nanos).UTC().Format(time.RFC3339Nano) }

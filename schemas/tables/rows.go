@@ -1,0 +1,152 @@
+package tables
+
+import "tallyline/schemas/calendar"
+
+// Usage is one series in one window.
+type Usage struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Definition  string       `parquet:"definition,dict" doc:"A digest of the meter's definition."`
+	Aggregation string       `parquet:"aggregation,dict" doc:"The meter's aggregation."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
+	TenantID    string       `parquet:"tenant_id,plain" doc:"The tenant."`
+	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values, as JSON with sorted keys."`
+	Unit        string       `parquet:"unit,dict" doc:"The unit, for a meter that reads the quantity; else empty."`
+	Value       Number       `parquet:"value,optional,decimal(18:38)" doc:"The value; NULL if its sum overflowed."`
+	Events      int64        `parquet:"events" doc:"The number of events behind the value."`
+	Total       Number       `parquet:"total,optional,decimal(18:38)" doc:"For AVG, the sum."`
+	LateEvents  int64        `parquet:"late_events" doc:"In final rows, how many of the events were late."`
+	OnTimeValue Number       `parquet:"on_time_value,optional,decimal(18:38)" doc:"Where some but not all events were late, the value without them."`
+}
+
+// Member is one distinct value of a UNIQUE_COUNT series in one window.
+type Member struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
+	TenantID    string       `parquet:"tenant_id,plain" doc:"The tenant."`
+	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values."`
+	Unit        string       `parquet:"unit,dict" doc:"The unit."`
+	Member      string       `parquet:"member,plain" doc:"The value, as text."`
+}
+
+// Reject is a record that no meter could read, or a value that one meter could not.
+type Reject struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Key         string       `parquet:"key" doc:"Tells this reject from the others of its file, or of its meter and window."`
+	Reason      string       `parquet:"reason" doc:"What is wrong."`
+	Source      string       `parquet:"source,dict" doc:"The file."`
+	Position    string       `parquet:"position" doc:"The place in the file."`
+	Raw         string       `parquet:"raw" doc:"The record, up to 64 KB of it."`
+	TenantID    string       `parquet:"tenant_id,optional" doc:"The tenant, where known."`
+	Meter       string       `parquet:"meter,optional" doc:"The meter, if only its value was unreadable."`
+	Day         calendar.Day `parquet:"day,optional,date" doc:"With a meter, the billing day."`
+	WindowStart Micros       `parquet:"window_start,optional,timestamp(microsecond)" doc:"With a meter, the start of the window."`
+	ArrivedAt   Micros       `parquet:"arrived_at,optional,timestamp(microsecond)" doc:"The arrival, where known."`
+}
+
+// Late is an event that counts in final numbers but not in fast ones.
+type Late struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Fingerprint string       `parquet:"fingerprint" doc:"A hash of the event's identity."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	TenantID    string       `parquet:"tenant_id" doc:"The tenant."`
+	EventType   string       `parquet:"event_type,dict" doc:"The event's type."`
+	OccurredAt  Micros       `parquet:"occurred_at,timestamp(microsecond)" doc:"When it happened."`
+	ArrivedAt   Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"When it arrived."`
+	Missed      bool         `parquet:"missed" doc:"It arrived on time, but reached the pipeline after its window had gone."`
+}
+
+// Divergence is a series and window whose fast and final values differ.
+type Divergence struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
+	TenantID    string       `parquet:"tenant_id" doc:"The tenant."`
+	Dimensions  string       `parquet:"dimensions" doc:"The groupBy values."`
+	Unit        string       `parquet:"unit,dict" doc:"The unit."`
+	FastValue   Number       `parquet:"fast_value,optional,decimal(18:38)" doc:"The fast value; NULL if there is none."`
+	FinalValue  Number       `parquet:"final_value,optional,decimal(18:38)" doc:"The final value; NULL if there is none."`
+	FastEvents  int64        `parquet:"fast_events" doc:"The events behind the fast value."`
+	FinalEvents int64        `parquet:"final_events" doc:"The events behind the final value."`
+	Cause       string       `parquet:"cause,dict" doc:"late or unexplained."`
+}
+
+// The causes of divergence.
+const (
+	CauseLate        = "late"
+	CauseUnexplained = "unexplained"
+)
+
+// Source is a file that a run read.
+type Source struct {
+	RunID  string `parquet:"run_id,dict" doc:"The run."`
+	Source string `parquet:"source" doc:"The file's path; empty for a file that --replace dropped."`
+	Digest string `parquet:"digest" doc:"A hash of the file's content."`
+}
+
+// DaySource is a file on which a day's final numbers depend.
+type DaySource struct {
+	RunID  string       `parquet:"run_id,dict" doc:"The run."`
+	Day    calendar.Day `parquet:"day,date" doc:"The billing day."`
+	Source string       `parquet:"source" doc:"The file's path."`
+	Digest string       `parquet:"digest" doc:"A hash of the file's content."`
+}
+
+// Claim is a stretch of one meter's windows within a day, and the run that answers for it.
+type Claim struct {
+	Kind     string       `parquet:"kind,dict" doc:"The kind of the run."`
+	Revision int64        `parquet:"revision" doc:"Rises with each run of the kind."`
+	Meter    string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day      calendar.Day `parquet:"day,date" doc:"The billing day."`
+	From     Micros       `parquet:"covered_from,timestamp(microsecond)" doc:"The start of the first window."`
+	To       Micros       `parquet:"covered_to,timestamp(microsecond)" doc:"The end of the last window."`
+	RunID    string       `parquet:"run_id,dict" doc:"The run whose rows are current here."`
+	Basis    string       `parquet:"basis,dict" doc:"A digest of the meter's definition, the final horizon and the allowed lateness."`
+	Stale    bool         `parquet:"stale" doc:"A later run saw records or a definition that this one did not."`
+	Awaits   string       `parquet:"awaits" doc:"The digests of the files with those records, joined by commas."`
+}
+
+// Span returns the claim's windows.
+func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos(), To: c.To.Nanos()} }
+
+// Run is one state of a run.
+type Run struct {
+	RunID        string `parquet:"run_id" doc:"The run's id."`
+	Kind         string `parquet:"kind" doc:"backfill, stream or reconcile."`
+	Revision     int64  `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
+	State        string `parquet:"state" doc:"running, published or failed."`
+	StartedAt    Micros `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
+	FinishedAt   Micros `parquet:"finished_at,optional,timestamp(microsecond)" doc:"When it ended."`
+	RangeFrom    Micros `parquet:"range_from,optional,timestamp(microsecond)" doc:"The start of its first window."`
+	RangeTo      Micros `parquet:"range_to,optional,timestamp(microsecond)" doc:"The end of its last window."`
+	ConfigDigest string `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
+	Error        string `parquet:"error,optional" doc:"Why it failed."`
+	Read         int64  `parquet:"read" doc:"Records read."`
+	Counted      int64  `parquet:"counted" doc:"Events that a meter counted."`
+	Duplicate    int64  `parquet:"duplicate" doc:"Repeated deliveries."`
+	Conflict     int64  `parquet:"conflict" doc:"Repeated deliveries that would have metered differently."`
+	Corrected    int64  `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
+	Unmatched    int64  `parquet:"unmatched" doc:"Events that no meter took."`
+	OutOfRange   int64  `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
+	Rejected     int64  `parquet:"rejected" doc:"Records that could not be read."`
+	Late         int64  `parquet:"late" doc:"In a stream, events that arrived late."`
+	Missed       int64  `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
+}
+
+// The kinds of run. Each has one writer at a time.
+const (
+	Backfill  = "backfill"
+	Stream    = "stream"
+	Reconcile = "reconcile"
+)
+
+// The states of a run.
+const (
+	Running   = "running"
+	Published = "published"
+	Failed    = "failed"
+)

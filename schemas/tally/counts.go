@@ -1,0 +1,53 @@
+// Package tally accounts for every record of a run.
+package tally
+
+// Counts gives each record read exactly one disposition.
+type Counts struct {
+	Read       int64 `json:"read"`
+	Counted    int64 `json:"counted"`
+	Duplicate  int64 `json:"duplicate"`
+	Conflict   int64 `json:"conflict"`
+	Corrected  int64 `json:"corrected"`
+	Unmatched  int64 `json:"unmatched"`
+	OutOfRange int64 `json:"out_of_range"`
+	Rejected   int64 `json:"rejected"`
+	Late       int64 `json:"late"`   // in a stream only
+	Missed     int64 `json:"missed"` // in a stream only
+
+	// Of the events that won, by meter: those without a value, and those with an unreadable one.
+	Skipped    map[string]int64 `json:"skipped,omitempty"`
+	Unreadable map[string]int64 `json:"unreadable,omitempty"`
+}
+
+// Disposed returns the number of records that have a disposition. It equals Read in a whole run.
+func (c *Counts) Disposed() int64 {
+	return c.Counted + c.Duplicate + c.Conflict + c.Corrected + c.Unmatched + c.OutOfRange + c.Rejected + c.Late + c.Missed
+}
+
+// Add adds other to c.
+func (c *Counts) Add(other *Counts) {
+	c.Read += other.Read
+	c.Counted += other.Counted
+	c.Duplicate += other.Duplicate
+	c.Conflict += other.Conflict
+	c.Corrected += other.Corrected
+	c.Unmatched += other.Unmatched
+	c.OutOfRange += other.OutOfRange
+	c.Rejected += other.Rejected
+	c.Late += other.Late
+	c.Missed += other.Missed
+	for meter, n := range other.Skipped {
+		Increase(&c.Skipped, meter, n)
+	}
+	for meter, n := range other.Unreadable {
+		Increase(&c.Unreadable, meter, n)
+	}
+}
+
+// Increase adds n to one count of a map that may be nil.
+func Increase(counts *map[string]int64, key string, n int64) {
+	if *counts == nil {
+		*counts = map[string]int64{}
+	}
+	(*counts)[key] += n
+}

@@ -1,0 +1,117 @@
+package tally
+
+import (
+	"maps"
+
+	"tallyline/schemas/calendar"
+)
+
+// Report is what one piece of work tells the program that launched the job. Reports are data, not
+// runner metrics, which count a retried bundle twice.
+type Report struct {
+	// ID names the piece of work, so that a retry replaces its report.
+	ID string
+
+	Undated Counts // records that belong to no day, or to none in range
+	Days    map[calendar.Day]*Day
+	// Readings is how many times an event was given to a meter, and Stored how many of those the
+	// written rows hold.
+	Readings, Stored int64
+	// Orphans counts corrected identities of which no original was read.
+	Orphans int64
+
+	Digests    map[uint32]string          // of each file, by its index
+	Reasons    map[string]Reason          // for rejects, by cause
+	Identities map[string]map[string]bool // the kinds of identity of each metered event type
+	Windows    map[int64]bool             // the starts of those that a stream's records touch
+	Outputs    []Output
+}
+
+// Day is what a run found of one billing day.
+type Day struct {
+	Counts Counts
+	Files  map[uint32]bool // that its numbers depend on
+}
+
+// Reason counts the rejects of one cause, and keeps one of them to show.
+type Reason struct {
+	Count   int64  `json:"count"`
+	Example string `json:"example"`
+}
+
+// Output is a file of rows that waits to be published.
+type Output struct {
+	Table string
+	Day   calendar.Day // zero for rows that have none
+	Path  string
+}
+
+// NewReport returns an empty report.
+func NewReport(id string) *Report {
+	return &Report{
+		ID: id, Days: map[calendar.Day]*Day{}, Digests: map[uint32]string{}, Reasons: map[string]Reason{},
+		Identities: map[string]map[string]bool{}, Windows: map[int64]bool{},
+	}
+}
+
+// Day returns the report's entry for a day, which it makes if need be.
+func (r *Report) Day(day calendar.Day) *Day {
+	if r.Days[day] == nil {
+		r.Days[day] = &Day{Files: map[uint32]bool{}}
+	}
+	return r.Days[day]
+}
+
+// Reject notes rejects of one cause. Of several examples the least stays, so that runs repeat.
+func (r *Report) Reject(cause string, reason Reason) {
+	known, ok := r.Reasons[cause]
+	if ok && (len(known.Example) < len(reason.Example) || len(known.Example) == len(reason.Example) && known.Example < reason.Example) {
+		reason.Example = known.Example
+	}
+	r.Reasons[cause] = Reason{Count: known.Count + reason.Count, Example: reason.Example}
+}
+
+// Identify notes that an event type had a kind of identity.
+func (r *Report) Identify(eventType, kind string) {
+	if r.Identities[eventType] == nil {
+		r.Identities[eventType] = map[string]bool{}
+	}
+	r.Identities[eventType][kind] = true
+}
+
+// Merge adds other to r.
+func (r *Report) Merge(other *Report) {
+	r.Undated.Add(&other.Undated)
+	r.Readings += other.Readings
+	r.Stored += other.Stored
+	r.Orphans += other.Orphans
+	r.Outputs = append(r.Outputs, other.Outputs...)
+	maps.Copy(r.Digests, other.Digests)
+	maps.Copy(r.Windows, other.Windows)
+	for day, found := range other.Days {
+		r.Day(day).Counts.Add(&found.Counts)
+		maps.Copy(r.Day(day).Files, found.Files)
+	}
+	for cause, reason := range other.Reasons {
+		r.Reject(cause, reason)
+	}
+	for eventType, kinds := range other.Identities {
+		for kind := range kinds {
+			r.Identify(eventType, kind)
+		}
+	}
+}
+
+// Total adds up the counts. Records of the days that are not kept are out of range.
+func (r *Report) Total(keep func(calendar.Day) bool) Counts {
+	var total Counts
+	total.Add(&r.Undated)
+	for day, found := range r.Days {
+		if keep(day) {
+			total.Add(&found.Counts)
+		} else {
+			total.OutOfRange += found.Counts.Disposed()
+		}
+	}
+	return total
+}
