@@ -1,0 +1,77 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+
+	"tallyline/schemas/event"
+)
+
+// Chunk is a stretch of whole records of one file.
+type Chunk struct {
+	Source string
+	Layout *Layout // nil unless the records are CSV rows
+
+	data     []byte // lines
+	messages []Message
+	counts   string // what positions count: line, row, record or message
+	first    int64  // the position of the first record
+	tooLong  bool   // data is only the start of one record
+
+	cells [][]byte
+	text  []byte // holds the cells that had to be rewritten
+}
+
+// Record is one unparsed record. It is valid until the next one is visited.
+type Record struct {
+	Raw     []byte
+	Cells   [][]byte // of a CSV row, one for each column
+	Message *Message // that it came in, if any
+	Fault   error    // why it cannot be read, if that is plain already
+
+	counts       string
+	number, part int64
+}
+
+// Position says where the record stands in its file.
+func (r *Record) Position() string {
+	position := fmt.Sprint(r.counts, " ", r.number)
+	if r.Message != nil && r.Message.ID != "" {
+		position = "message " + r.Message.ID
+	}
+	if r.part > 0 {
+		position += fmt.Sprint(", record ", r.part)
+	}
+	return position
+}
+
+var errTooLong = fmt.Errorf("the record is longer than the limit of %d MB", event.MaxRecordBytes>>20)
+
+// Each visits the chunk's records in order. An error is visit's, or a fault of the whole file.
+func (c *Chunk) Each(visit func(*Record) error) error {
+	record := Record{counts: c.counts, number: c.first}
+	switch {
+	case c.tooLong:
+		record.Raw, record.Fault = c.data, errTooLong
+		return visit(&record)
+	case c.Layout != nil:
+		return c.eachRow(&record, visit)
+	}
+	for i := range c.messages {
+		record.Message = &c.messages[i]
+		if err := eachInMessage(&record, visit); err != nil {
+			return err
+		}
+		record.number++
+	}
+	for line := range bytes.Lines(c.data) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			record.part = 0
+			if err := visitJSON(&record, line, visit); err != nil {
+				return err
+			}
+		}
+		record.number++
+	}
+	return nil
+}

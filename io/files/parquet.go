@@ -1,0 +1,256 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/wire"
+)
+
+// parquetChunker spells each row as a JSON object with dotted keys, so that one decoder reads all
+// typed formats.
+type parquetChunker struct {
+	rows    *parquet.Reader
+	leaves  []leaf
+	batch   []parquet.Row
+	columns [][]parquet.Value
+	read    int64
+}
+
+// maxUnpackedParquet bounds the temporary copy that a gzipped Parquet file needs for seeking.
+const maxUnpackedParquet = 4 << 30
+
+func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error) {
+	seekable, copied := r.file.File, io.Discard
+	if compressed {
+		temporary, err := os.CreateTemp("", "tallyline-")
+		if err != nil {
+			return nil, err
+		}
+		release := r.release
+		r.release = func() { release(); _ = temporary.Close() }
+		if err := os.Remove(temporary.Name()); err != nil {
+			return nil, err
+		}
+		seekable, copied, content = temporary, temporary, io.LimitReader(content, maxUnpackedParquet)
+	}
+	size, err := io.Copy(copied, content) // which also digests it
+	if err != nil {
+		return nil, err
+	}
+	if compressed && size == maxUnpackedParquet {
+		return nil, errors.New("a Parquet file within gzip or zstd is limited to 4 GB; unpack it first")
+	}
+	p := &parquetChunker{batch: make([]parquet.Row, 64)}
+	return p, guard(func() error {
+		file, err := parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true))
+		if err != nil {
+			return fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
+		}
+		p.rows, p.leaves = parquet.NewReader(file), leavesOf(file.Root(), nil)
+		p.columns = make([][]parquet.Value, len(p.leaves))
+		return nil
+	})
+}
+
+// guard turns the Parquet library's panics on damaged files into errors.
+func guard(read func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the Parquet file is damaged: %v", cause)
+		}
+	}()
+	return read()
+}
+
+func (p *parquetChunker) next(c *Chunk) error {
+	c.counts, c.first = "row", p.read+1
+	return guard(func() error {
+		for len(c.data) < chunkBytes {
+			n, err := p.rows.ReadRows(p.batch)
+			for _, row := range p.batch[:n] {
+				c.data = p.appendRow(c.data, row)
+			}
+			p.read += int64(n)
+			switch {
+			case err == io.EOF && p.read < p.rows.NumRows():
+				return errCutShort
+			case err == io.EOF && len(c.data) > 0:
+				return nil
+			case err != nil:
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// leaf is a column of values, and the steps that name each of them.
+type leaf struct {
+	steps []step
+	kind  parquet.Type
+	isKey bool
+}
+
+// step is a name, or else the position in the list or map that repeats at a level.
+type step struct {
+	name      string
+	level     int
+	keyColumn int // of a map, else -1
+}
+
+func leavesOf(column *parquet.Column, steps []step) []leaf {
+	if column.Leaf() {
+		return []leaf{{steps: steps, kind: column.Type()}}
+	}
+	var leaves []leaf
+	for _, child := range column.Columns() {
+		entries, position := child.Columns(), step{level: child.MaxRepetitionLevel(), keyColumn: -1}
+		wrapper := child.Repeated() && len(steps) > 0 && len(column.Columns()) == 1
+		switch {
+		case wrapper && len(entries) == 2 && entries[0].Name() == "key" && entries[0].Leaf() && position.level == 1:
+			position.keyColumn = entries[0].Index()
+			leaves = append(leaves, leaf{kind: entries[0].Type(), isKey: true})
+			leaves = append(leaves, leavesOf(entries[1], slices.Concat(steps, []step{position}))...)
+		case wrapper && len(entries) == 1:
+			leaves = append(leaves, leavesOf(entries[0], slices.Concat(steps, []step{position}))...)
+		case wrapper:
+			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{position}))...)
+		case child.Repeated():
+			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{{name: child.Name()}, position}))...)
+		default:
+			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{{name: child.Name()}}))...)
+		}
+	}
+	return leaves
+}
+
+func (p *parquetChunker) appendRow(dst []byte, row parquet.Row) []byte {
+	row.Range(func(column int, values []parquet.Value) bool {
+		p.columns[column] = values
+		return true
+	})
+	dst = append(dst, '{')
+	start := len(dst)
+	name := make([]byte, 0, 64)
+	for column, leaf := range p.leaves {
+		var indexes [parquet.MaxRepetitionLevel + 1]int32 // by repetition level
+		for _, value := range p.columns[column] {
+			if level := value.RepetitionLevel(); level > 0 {
+				indexes[level]++
+				clear(indexes[level+1:])
+			}
+			if value.IsNull() || leaf.isKey {
+				continue
+			}
+			if len(dst) > start {
+				dst = append(dst, ',')
+			}
+			name = p.appendName(name[:0], leaf.steps, indexes[:])
+			split := len(name)
+			name = appendValue(name, value, leaf.kind)
+			dst = wire.AppendQuoted(append(wire.AppendQuoted(dst, name[:split]), ':'), name[split:])
+		}
+	}
+	return append(dst, "}\n"...)
+}
+
+func (p *parquetChunker) appendName(dst []byte, steps []step, indexes []int32) []byte {
+	for i, step := range steps {
+		if i > 0 {
+			dst = append(dst, '.')
+		}
+		switch {
+		case step.level == 0:
+			dst = append(dst, step.name...)
+		case step.keyColumn >= 0:
+			dst = appendValue(dst, p.columns[step.keyColumn][indexes[step.level]], p.leaves[step.keyColumn].kind)
+		default:
+			dst = strconv.AppendInt(dst, int64(indexes[step.level]), 10)
+		}
+	}
+	return dst
+}
+
+// appendValue spells a value as a CSV export would. A float gets the shortest digits that give it
+// back, which are those that its producer wrote.
+func appendValue(dst []byte, value parquet.Value, kind parquet.Type) []byte {
+	var logical format.LogicalTypeValue
+	if annotated := kind.LogicalType(); annotated != nil {
+		logical = annotated.Value
+	}
+	switch logical := logical.(type) {
+	case *format.DecimalType:
+		return append(dst, decimal.Format(unscaled(value), int(logical.Scale))...)
+	case *format.TimestampType:
+		return appendTimestamp(dst, value.Int64(), logical)
+	case *format.DateType:
+		return time.Unix(int64(value.Int32())*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
+	case *format.UUIDType:
+		return append(dst, uuid.UUID(value.ByteArray()).String()...)
+	case *format.IntType:
+		if !logical.IsSigned && logical.BitWidth == 64 {
+			return strconv.AppendUint(dst, value.Uint64(), 10)
+		} else if !logical.IsSigned {
+			return strconv.AppendUint(dst, uint64(value.Uint32()), 10)
+		}
+	}
+	switch value.Kind() {
+	case parquet.Boolean:
+		return strconv.AppendBool(dst, value.Boolean())
+	case parquet.Int32, parquet.Int64:
+		return append(dst, unscaled(value).String()...)
+	case parquet.Float:
+		return strconv.AppendFloat(dst, float64(value.Float()), 'f', -1, 32)
+	case parquet.Double:
+		return strconv.AppendFloat(dst, value.Double(), 'f', -1, 64)
+	case parquet.Int96: // Spark's timestamps: nanoseconds into a Julian day
+		const julianEpoch = 2440588
+		words := value.Int96()
+		return time.Unix((int64(words[2])-julianEpoch)*24*60*60, int64(words[1])<<32|int64(words[0])).UTC().AppendFormat(dst, time.RFC3339Nano)
+	default:
+		return append(dst, value.ByteArray()...)
+	}
+}
+
+func unscaled(value parquet.Value) *big.Int {
+	switch value.Kind() {
+	case parquet.Int32:
+		return big.NewInt(int64(value.Int32()))
+	case parquet.Int64:
+		return big.NewInt(value.Int64())
+	default:
+		twosComplement := value.ByteArray()
+		n := new(big.Int).SetBytes(twosComplement)
+		if len(twosComplement) > 0 && twosComplement[0] >= 0x80 {
+			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(twosComplement))))
+		}
+		return n
+	}
+}
+
+func appendTimestamp(dst []byte, count int64, kind *format.TimestampType) []byte {
+	t := time.Unix(0, count)
+	switch kind.Unit.Value.(type) {
+	case *format.MilliSeconds:
+		t = time.UnixMilli(count)
+	case *format.MicroSeconds:
+		t = time.UnixMicro(count)
+	}
+	dst = t.UTC().AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+	if kind.IsAdjustedToUTC {
+		dst = append(dst, 'Z')
+	}
+	return dst
+}

@@ -1,0 +1,62 @@
+package parcel
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Prism gives all of a step's input to one bundle, and so to one core. Steps therefore spread the
+// buckets of each element over the cores themselves.
+
+// worthSharing is the size under which starting goroutines costs more than it saves.
+const worthSharing = 128 << 10
+
+// Stretch is the buckets from First up to, but without, End.
+type Stretch struct{ First, End int }
+
+// Stretches cuts the buckets of some parcels into runs of about the given size, so that a small
+// batch is read in one go and a large one bucket by bucket.
+func Stretches(parcels []Parcel, targetBytes int64) []Stretch {
+	if len(parcels) == 0 {
+		return nil
+	}
+	var stretches []Stretch
+	first, size, buckets := 0, int64(0), len(parcels[0].Ends)
+	for bucket := range buckets {
+		for i := range parcels {
+			size += parcels[i].Ends[bucket] - parcels[i].start(bucket)
+		}
+		if size >= max(targetBytes, worthSharing) || bucket == buckets-1 {
+			stretches = append(stretches, Stretch{First: first, End: bucket + 1})
+			first, size = bucket+1, 0
+		}
+	}
+	return stretches
+}
+
+// Workers returns how many goroutines Share uses at most.
+func Workers() int { return runtime.GOMAXPROCS(0) }
+
+// Share calls do once for each task, from up to Workers goroutines, each with its own number.
+// It stops at the first error.
+func Share[T any](tasks []T, do func(worker int, task T) error) error {
+	if len(tasks) == 1 {
+		return do(0, tasks[0])
+	}
+	var next atomic.Int64
+	var group errgroup.Group
+	for worker := range min(Workers(), len(tasks)) {
+		group.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(tasks)); i = next.Add(1) - 1 {
+				if err := do(worker, tasks[i]); err != nil {
+					next.Store(int64(len(tasks)))
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
