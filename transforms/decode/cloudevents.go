@@ -1,0 +1,60 @@
+package decode
+
+import (
+	"encoding/base64"
+
+	"github.com/valyala/fastjson"
+)
+
+// cloudEvent is the envelope of a CloudEvent. Once it is open, the properties are those of its data.
+type cloudEvent struct {
+	present                              bool
+	id, source, eventType, subject, time []byte
+}
+
+func (d *Decoder) openCloudEvent() {
+	slots, text := &d.plan.envelope, func(slot int) []byte { return d.values[slot].text }
+	d.cloud = cloudEvent{true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time)}
+	data, encoded := d.values[slots.data].tree, text(slots.dataBase64)
+	clear(d.values)
+	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
+	if data != nil && data.Type() == fastjson.TypeObject {
+		d.walkChildren(d.root, data, 1)
+	} else if decoded, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil {
+		d.walkData(decoded)
+	}
+}
+
+func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte) {
+	text := func(name string) []byte {
+		if attributes[name] == "" {
+			return nil
+		}
+		return []byte(attributes[name])
+	}
+	d.cloud = cloudEvent{true, text("ce-id"), text("ce-source"), text("ce-type"), text("ce-subject"), text("ce-time")}
+	d.walkData(data)
+}
+
+// walkData takes data that is no JSON object, such as text or an image, as having no properties.
+// Data that begins as an object but is broken rejects the event, or its value would be lost unseen.
+func (d *Decoder) walkData(data []byte) {
+	if len(data) > 0 && data[0] == '{' {
+		d.misshapen = d.walkJSON(data)
+	}
+}
+
+func (d *Decoder) readCloudContract() *Fault {
+	d.Event.Tenant, d.eventType = d.cloud.subject, d.cloud.eventType
+	if fault := d.requireName("type", d.eventType); fault != nil {
+		return fault
+	}
+	if fault := d.requireName("subject", d.Event.Tenant); fault != nil {
+		return fault
+	}
+	if d.cloud.time == nil && d.Event.Arrival != 0 {
+		d.Event.Occurred = d.Event.Arrival
+		return nil
+	}
+	return d.readOccurred("time", d.cloud.time)
+}

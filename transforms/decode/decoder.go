@@ -1,0 +1,230 @@
+package decode
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/event"
+	"tallyline/schemas/instant"
+)
+
+// Fault is why a record or a value cannot be read.
+type Fault struct {
+	Subject string
+	Value   string // optional
+	Cause   string
+}
+
+func (f *Fault) String() string {
+	if f.Value == "" {
+		return f.Subject + " " + f.Cause
+	}
+	return fmt.Sprintf("%s %.100q %s", f.Subject, f.Value, f.Cause)
+}
+
+// Decoder validates records and reduces them to events. It is not safe for concurrent use.
+type Decoder struct {
+	// Event is the last record. After a fault it has the tenant and the arrival, where known.
+	Event event.Event
+
+	*properties
+	times instant.Parser
+	now   int64
+
+	layout  *files.Layout
+	columns []*node
+	message *files.Message
+	// inMessage replaces a file's ordinals for messages, because a message may be delivered twice.
+	inMessage Ordinals
+
+	// Of the current record:
+	mapping   *mapping
+	cloud     cloudEvent
+	misshapen *Fault
+	eventType []byte
+	planned   *typePlan
+	identity  identityKind
+	recorded  int64
+
+	parts               [][]byte
+	key, group, trailer []byte
+}
+
+// NewDecoder returns a decoder for which now is the present.
+func NewDecoder(c *config.Config, now time.Time) *Decoder {
+	return &Decoder{
+		properties: newProperties(newPlan(c)),
+		times:      instant.Parser{Zone: c.Input.Timezone.Location(), Layout: c.Input.TimeLayout},
+		now:        now.UnixNano(),
+	}
+}
+
+// Hints tell a file reader what the decoder will look for.
+func (d *Decoder) Hints() files.Hints { return d.plan.hints() }
+
+// Each decodes a chunk's records one by one into d.Event, and visits each with its fault, if any.
+func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files.Record, *Fault) error) error {
+	if chunk.Layout != d.layout {
+		d.layout, d.columns = chunk.Layout, d.columns[:0]
+		for i := 0; d.layout != nil && i < len(d.layout.Columns); i++ {
+			d.columns = append(d.columns, d.newNode(d.root, d.layout.Columns[i]))
+		}
+	}
+	d.message = nil
+	return chunk.Each(func(record *files.Record) error {
+		if record.Message != d.message {
+			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage
+		}
+		fault := d.decode(record, chunk.Source, ordinals)
+		if fault != nil && d.layout != nil {
+			if repeated, err := d.layout.RepeatsHeader(record.Cells); err != nil {
+				return fmt.Errorf("%s, %s: %w", chunk.Source, record.Position(), err)
+			} else if repeated {
+				return nil
+			}
+		}
+		return visit(record, fault)
+	})
+}
+
+func (d *Decoder) decode(record *files.Record, source string, ordinals *Ordinals) *Fault {
+	d.Event = event.Event{Readings: d.Event.Readings[:0]}
+	if d.message != nil && d.message.PublishTime.Unix() > 0 {
+		d.Event.Arrival = d.message.PublishTime.UnixNano()
+	}
+	if fault := d.readProperties(record); fault != nil {
+		return fault
+	}
+	fault := d.readContract()
+	if fault == nil {
+		if d.planned = d.plan.types[string(d.eventType)]; d.planned == nil {
+			d.planned = &d.plan.otherTypes
+		}
+		d.Event.Content = uint32(d.content.Lo)
+		fault = d.identify(d.planned, ordinals)
+	}
+	if d.misshapen != nil {
+		return d.misshapen
+	}
+	if fault == nil {
+		d.measure(record, source)
+	}
+	return fault
+}
+
+var tooDeep = &Fault{Subject: "the record", Cause: fmt.Sprintf("nests deeper than the limit of %d levels", event.MaxNesting)}
+
+func (d *Decoder) readProperties(record *files.Record) *Fault {
+	d.reset()
+	d.cloud, d.misshapen = cloudEvent{}, nil
+	var fault *Fault
+	switch {
+	case record.Fault != nil:
+		subject, cause, _ := strings.Cut(record.Fault.Error(), " ")
+		return &Fault{Subject: subject, Cause: cause}
+	case d.layout != nil:
+		for i, cell := range record.Cells {
+			d.leaf(d.columns[i], cell, 1)
+		}
+	case d.message != nil && d.message.IsCloudEvent():
+		d.openBinaryCloudEvent(d.message.Attributes, record.Raw)
+	default:
+		fault = d.walkJSON(record.Raw)
+	}
+	if !d.cloud.present && d.values[d.plan.envelope.specVersion].text != nil {
+		d.openCloudEvent()
+	}
+	if d.tooDeep {
+		return tooDeep
+	}
+	return fault
+}
+
+func (d *Decoder) walkJSON(text []byte) *Fault {
+	root, err := d.parse(text)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "too big depth"):
+		return tooDeep
+	case err != nil:
+		return &Fault{Subject: "the record", Cause: "is not valid JSON"}
+	case root.Type() != fastjson.TypeObject:
+		return &Fault{Subject: "the record", Cause: "is not a JSON object"}
+	}
+	d.walkChildren(d.root, root, 1)
+	return nil
+}
+
+// field returns a field of the contract, or nil. An object or array there rejects the record.
+func (d *Decoder) field(f event.Field) []byte {
+	v := &d.values[d.mapping.mapped[f]]
+	if v.text == nil && v.tree == nil {
+		v = &d.values[d.mapping.native[f]]
+	}
+	switch {
+	case v.text != nil:
+		return v.text
+	case v.tree != nil:
+		d.misshapen = &Fault{Subject: f.String(), Cause: "is an object or an array, not text"}
+	}
+	return d.mapping.defaults[f]
+}
+
+func (d *Decoder) readContract() *Fault {
+	d.mapping, d.recorded = &d.plan.mapping, 0
+	if d.cloud.present {
+		return d.readCloudContract()
+	}
+	d.Event.Tenant = d.field(event.TenantID)
+	if len(d.plan.versions) > 0 {
+		version := d.field(event.SchemaVersion)
+		major, _, _ := bytes.Cut(version, []byte("."))
+		if d.mapping = d.plan.versions[string(major)]; d.mapping == nil {
+			return &Fault{Subject: event.SchemaVersion.String(), Value: string(version), Cause: "is not one of input.versions"}
+		}
+		d.Event.Tenant = d.field(event.TenantID)
+	}
+	d.eventType = d.field(event.EventType)
+	if fault := d.readTimes(); fault != nil {
+		return fault
+	}
+	if fault := d.requireName(event.EventType.String(), d.eventType); fault != nil {
+		return fault
+	}
+	return d.requireName(event.TenantID.String(), d.Event.Tenant)
+}
+
+const notUTF8 = "is not UTF-8 text; save the file as UTF-8"
+
+func (d *Decoder) requireName(subject string, text []byte) *Fault {
+	switch {
+	case text == nil:
+		return d.missing(subject)
+	case !utf8.Valid(text):
+		return &Fault{Subject: subject, Value: string(text), Cause: notUTF8}
+	}
+	return d.refuseRounded(subject, text)
+}
+
+func (d *Decoder) missing(subject string) *Fault {
+	if d.cloud.present {
+		return &Fault{Subject: "the CloudEvent", Cause: "has no " + subject}
+	}
+	return &Fault{Subject: subject, Cause: "is missing"}
+}
+
+// refuseRounded catches a long id or epoch that a spreadsheet saved as 1.23457E+15: different
+// ones have become the same.
+func (d *Decoder) refuseRounded(subject string, text []byte) *Fault {
+	n := len(text)
+	if d.layout != nil && n >= len("1E+11") && n <= len("1.23457E+15") && text[n-3] == '+' && text[n-4] == 'E' && text[0]-'0' <= 9 {
+		return &Fault{Subject: subject, Value: string(text), Cause: "was rounded by a spreadsheet; export that column as text"}
+	}
+	return nil
+}

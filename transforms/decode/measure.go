@@ -1,0 +1,101 @@
+package decode
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/event"
+	"tallyline/schemas/property"
+	"tallyline/schemas/wire"
+)
+
+// measure gives the event a reading for each meter that takes it. Meters never see each other's
+// faults.
+func (d *Decoder) measure(record *files.Record, source string) {
+	e := &d.Event
+	var number [decimal.Size]byte
+	for i := range d.planned.meters {
+		m := &d.planned.meters[i]
+		if e.Kind == event.Void || !d.passes(m) {
+			continue
+		}
+		reading, fault := d.read(m, number[:0])
+		if fault != nil {
+			reading = event.Reading{Meter: m.index, Outcome: event.Unreadable, Group: []byte(fault.Subject + " " + fault.Cause), Value: []byte(fault.String())}
+			d.trailer = OriginOf(record, source).Append(d.trailer[:0])
+			e.Trailer = d.trailer
+		}
+		e.Readings = event.AppendReading(e.Readings, reading)
+	}
+	if len(e.Readings) == 0 {
+		e.Trailer = d.eventType
+	}
+}
+
+func (d *Decoder) passes(m *meterPlan) bool {
+	for i := range m.conditions {
+		if c := &m.conditions[i]; !c.holds(d.textOf(c.slot)) {
+			return false
+		}
+	}
+	return d.Event.Occurred >= int64(m.EventFrom)
+}
+
+func (d *Decoder) read(m *meterPlan, number []byte) (event.Reading, *Fault) {
+	reading := event.Reading{Meter: m.index}
+	fault := func(path config.Path, text []byte, cause string) (event.Reading, *Fault) {
+		return event.Reading{}, &Fault{Subject: property.Path(path).String(), Value: string(text), Cause: cause}
+	}
+	if m.value != unread {
+		if reading.Value = d.textOf(m.value); reading.Value == nil {
+			reading.Outcome = event.Absent
+			return reading, nil
+		}
+		if m.Aggregation.Numeric() {
+			value, err := decimal.Parse(reading.Value)
+			if err != nil {
+				return fault(m.ValueProperty, reading.Value, err.Error())
+			}
+			reading.Value = value.AppendBytes(number)
+		} else if !utf8.Valid(reading.Value) {
+			return fault(m.ValueProperty, reading.Value, notUTF8)
+		}
+	}
+	var unit []byte
+	if m.keepsUnits {
+		if unit = d.field(event.Unit); d.misshapen != nil {
+			return event.Reading{}, d.misshapen
+		} else if !utf8.Valid(unit) {
+			return fault(config.Path{event.Unit.String()}, unit, notUTF8)
+		}
+	}
+	d.group = wire.AppendBytes(d.group[:0], unit)
+	for i, slot := range m.groups {
+		text := d.textOf(slot)
+		if !utf8.Valid(text) {
+			return fault(m.GroupBy[m.Dimensions()[i]], text, notUTF8)
+		}
+		d.group = wire.AppendBytes(d.group, text)
+	}
+	reading.Group = d.group
+	return reading, nil
+}
+
+// maxRawBytes is how much of a rejected record the warehouse keeps. Its file has the rest.
+const maxRawBytes = 64 << 10
+
+// OriginOf describes a record for the list of rejects.
+func OriginOf(record *files.Record, source string) event.Origin {
+	return event.Origin{Source: validText(source), Position: validText(record.Position()), Raw: validText(string(record.Raw[:min(len(record.Raw), maxRawBytes)]))}
+}
+
+func validText(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
+
+// EventType returns the type of the last record that decoded.
+func (d *Decoder) EventType() string { return string(d.eventType) }
+
+// Identity returns the kind of identity of the last record that decoded, and its parts.
+func (d *Decoder) Identity() (kind string, parts [][]byte) { return identityNames[d.identity], d.parts }

@@ -1,0 +1,177 @@
+package decode
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/event"
+	"tallyline/schemas/property"
+)
+
+// plan is a config, compiled: every property that it reads has a numbered slot.
+type plan struct {
+	config  *config.Config
+	slots   map[string]int
+	times   map[int]bool // the slots of occurred_at and recorded_at
+	numbers []string
+
+	mapping  mapping
+	versions map[string]*mapping
+	envelope envelope
+
+	types          map[string]*typePlan
+	otherTypes     typePlan
+	hasRowIdentity bool
+}
+
+// mapping says where each field of the contract is. A record that lacks the mapped property may
+// be in the event format itself, so the field's own name comes next, and its default last.
+type mapping struct {
+	mapped, native [event.FieldCount]int
+	defaults       [event.FieldCount][]byte
+}
+
+// envelope has the slots of a CloudEvent's attributes.
+type envelope struct {
+	specVersion, id, source, eventType, subject, time, data, dataBase64 int
+}
+
+type typePlan struct {
+	name     string // empty for the types that have no plan of their own
+	meters   []meterPlan
+	byRow    bool
+	identity []int
+	names    []string // of the identity's properties
+}
+
+type meterPlan struct {
+	*config.Meter
+	index      int
+	value      int
+	keepsUnits bool
+	conditions []condition
+	groups     []int // in the order of Meter.Dimensions
+}
+
+func newPlan(c *config.Config) *plan {
+	p := &plan{config: c, slots: map[string]int{}, times: map[int]bool{}, types: map[string]*typePlan{}, versions: map[string]*mapping{}}
+	p.mapping = p.compileMapping(config.Version{})
+	for major, version := range c.Input.Versions {
+		compiled := p.compileMapping(version)
+		p.versions[major] = &compiled
+	}
+	slot := func(name string) int { return p.slot(config.Path{name}) }
+	p.envelope = envelope{slot("specversion"), slot("id"), slot("source"), slot("type"), slot("subject"), slot("time"), slot("data"), slot("data_base64")}
+
+	p.otherTypes = p.compileType("", c.Input.Identity[config.AnyType])
+	for name := range c.Input.Identity {
+		p.typePlan(name)
+	}
+	for i := range c.Meters {
+		planned := p.typePlan(c.Meters[i].EventType)
+		planned.meters = append(planned.meters, p.compileMeter(i))
+	}
+	return p
+}
+
+func (p *plan) slot(path config.Path) int {
+	name := property.Path(path).Name()
+	if _, ok := p.slots[name]; !ok {
+		p.slots[name] = len(p.slots)
+	}
+	return p.slots[name]
+}
+
+func (p *plan) numberSlot(path config.Path) int {
+	p.numbers = append(p.numbers, property.Path(path).Name())
+	return p.slot(path)
+}
+
+func (p *plan) compileMapping(version config.Version) mapping {
+	var m mapping
+	for field, name := range event.FieldNames {
+		m.native[field] = p.slot(config.Path{name})
+		m.mapped[field] = m.native[field]
+		for _, fields := range []map[string]config.Path{p.config.Input.Fields, version.Fields} {
+			if path := fields[name]; path != nil {
+				m.mapped[field] = p.slot(path)
+			}
+		}
+		if text := cmp.Or(version.Defaults[name], p.config.Input.Defaults[name]); text != "" {
+			m.defaults[field] = []byte(text)
+		}
+	}
+	p.times[m.mapped[event.OccurredAt]], p.times[m.mapped[event.RecordedAt]] = true, true
+	return m
+}
+
+func (p *plan) typePlan(name string) *typePlan {
+	if p.types[name] == nil {
+		identity, ok := p.config.Input.Identity[name]
+		if !ok {
+			identity = p.config.Input.Identity[config.AnyType]
+		}
+		compiled := p.compileType(name, identity)
+		p.types[name] = &compiled
+	}
+	return p.types[name]
+}
+
+func (p *plan) compileType(name string, identity config.Identity) typePlan {
+	t := typePlan{name: name, byRow: identity.Row}
+	p.hasRowIdentity = p.hasRowIdentity || identity.Row
+	for _, path := range identity.Properties {
+		t.identity, t.names = append(t.identity, p.slot(path)), append(t.names, property.Path(path).String())
+	}
+	return t
+}
+
+func (p *plan) compileMeter(index int) meterPlan {
+	m := meterPlan{Meter: &p.config.Meters[index], index: index, value: unread}
+	if m.Aggregation.Numeric() {
+		m.value = p.numberSlot(m.ValueProperty)
+	} else if m.Aggregation == config.UniqueCount {
+		m.value = p.slot(m.ValueProperty)
+	}
+	for _, mapping := range append(slices.Collect(maps.Values(p.versions)), &p.mapping) {
+		m.keepsUnits = m.keepsUnits || m.value == mapping.mapped[event.Quantity] || m.value == mapping.native[event.Quantity]
+	}
+	for i := range m.Filter {
+		c := condition{Condition: &m.Filter[i], slot: p.slot(m.Filter[i].Property)}
+		if c.numeric = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return o.Number != nil }); c.numeric {
+			p.numberSlot(c.Property)
+		}
+		m.conditions = append(m.conditions, c)
+	}
+	for _, name := range m.Dimensions() {
+		m.groups = append(m.groups, p.slot(m.GroupBy[name]))
+	}
+	return m
+}
+
+// hints tell the file reader which columns matter.
+func (p *plan) hints() files.Hints {
+	names := map[string]bool{}
+	for name := range p.slots {
+		for path := property.Named(name); len(path) > 0; path = path[:len(path)-1] {
+			names[path.Name()] = true
+		}
+	}
+	// The config's own names get the first pick of the columns that match only loosely.
+	rank := func(name string) int {
+		if slot, ok := p.slots[name]; ok && p.isBuiltIn(name, slot) {
+			return 1
+		}
+		return 0
+	}
+	sorted := slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
+	return files.Hints{Names: sorted, Numbers: p.numbers, CSV: p.config.Input.CSV}
+}
+
+// isBuiltIn reports whether a slot is there only for the contract or for CloudEvents.
+func (p *plan) isBuiltIn(name string, slot int) bool {
+	return slices.Contains(event.FieldNames[:], name) || p.envelope.specVersion <= slot && slot <= p.envelope.dataBase64
+}

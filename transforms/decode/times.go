@@ -1,0 +1,81 @@
+package decode
+
+import (
+	"strings"
+	"time"
+
+	"tallyline/schemas/event"
+)
+
+// clockSkew is how far after its arrival, or the present, a time may lie.
+const clockSkew = int64(24 * time.Hour)
+
+// readTimes settles the record's kind, when it occurred and when it arrived. The arrival is the
+// publish time, else recorded_at, else occurred_at.
+func (d *Decoder) readTimes() (fault *Fault) {
+	e := &d.Event
+	if recorded := d.field(event.RecordedAt); recorded != nil {
+		if d.recorded, fault = d.readTime(event.RecordedAt.String(), recorded); e.Arrival == 0 {
+			if e.Arrival = d.recorded; fault != nil {
+				return fault
+			}
+		}
+	}
+	if correction := d.field(event.Correction); correction != nil {
+		return d.readCorrection(string(correction))
+	}
+	return d.readOccurred(event.OccurredAt.String(), d.field(event.OccurredAt))
+}
+
+func (d *Decoder) readOccurred(subject string, text []byte) (fault *Fault) {
+	e := &d.Event
+	if e.Occurred, fault = d.readTime(subject, text); fault != nil {
+		return fault
+	}
+	if e.Arrival == 0 {
+		e.Arrival = e.Occurred
+	}
+	if e.Occurred > e.Arrival+clockSkew {
+		return &Fault{Subject: subject, Value: string(text), Cause: "is more than 24 hours after the record's arrival"}
+	}
+	return nil
+}
+
+// readCorrection orders a correction by its corrected_at, in place of its arrival. An amend often
+// keeps the recorded_at of its original, which says nothing about the new occurred_at.
+func (d *Decoder) readCorrection(kind string) *Fault {
+	e := &d.Event
+	correctedAt, fault := d.readTime(event.CorrectedAt.String(), d.field(event.CorrectedAt))
+	switch {
+	case !strings.EqualFold(kind, "void") && !strings.EqualFold(kind, "amend"):
+		return &Fault{Subject: event.Correction.String(), Value: kind, Cause: "is neither void nor amend"}
+	case fault != nil:
+		return fault
+	case strings.EqualFold(kind, "void"):
+		e.Kind, e.Occurred = event.Void, correctedAt
+	default:
+		e.Kind = event.Amend
+		if e.Occurred, fault = d.readTime(event.OccurredAt.String(), d.field(event.OccurredAt)); fault != nil {
+			return fault
+		}
+	}
+	e.Arrival = correctedAt
+	return nil
+}
+
+func (d *Decoder) readTime(subject string, text []byte) (int64, *Fault) {
+	if text == nil {
+		return 0, d.missing(subject)
+	}
+	if fault := d.refuseRounded(subject, text); fault != nil {
+		return 0, fault
+	}
+	nanos, err := d.times.Parse(text)
+	switch {
+	case err != nil:
+		return 0, &Fault{Subject: subject, Value: string(text), Cause: err.Error()}
+	case nanos > d.now+clockSkew:
+		return 0, &Fault{Subject: subject, Value: string(text), Cause: "is more than 24 hours in the future"}
+	}
+	return nanos, nil
+}
