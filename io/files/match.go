@@ -111,3 +111,6 @@ func (m *matcher) add(path string) error {
 	}
 	return m.addFound(paths)
 }
+
+// Label returns a path as the warehouse stores it, in valid UTF-8.
+func Label(path string) string { return strings.ToValidUTF8(path, "\ufffd") }

@@ -18,10 +18,13 @@ func Gather(s beam.Scope, batches beam.PCollection) beam.PCollection {
 	return beam.ParDo(s, gatherFn, beam.GroupByKey(s, batches))
 }
 
-func gatherFn(key int, next func(*Batch) bool) (int, Batch) {
+func gatherFn(key int, next func(*Batch) bool) (int, Batch) { return key, Join(next) }
+
+// Join returns one batch with the parcels of all that next yields.
+func Join(next func(*Batch) bool) Batch {
 	var all, batch Batch
 	for next(&batch) {
 		all.Parcels = append(all.Parcels, batch.Parcels...)
 	}
-	return key, all
+	return all
 }

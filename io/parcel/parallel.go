@@ -16,9 +16,9 @@ const worthSharing = 128 << 10
 // Stretch is the buckets from First up to, but without, End.
 type Stretch struct{ First, End int }
 
-// Stretches cuts the buckets of some parcels into runs of about the given size, so that a small
+// Stretches cuts the buckets of some parcels into runs that are worth sharing, so that a small
 // batch is read in one go and a large one bucket by bucket.
-func Stretches(parcels []Parcel, targetBytes int64) []Stretch {
+func Stretches(parcels []Parcel) []Stretch {
 	if len(parcels) == 0 {
 		return nil
 	}
@@ -28,7 +28,7 @@ func Stretches(parcels []Parcel, targetBytes int64) []Stretch {
 		for i := range parcels {
 			size += parcels[i].Ends[bucket] - parcels[i].start(bucket)
 		}
-		if size >= max(targetBytes, worthSharing) || bucket == buckets-1 {
+		if size >= worthSharing || bucket == buckets-1 {
 			stretches = append(stretches, Stretch{First: first, End: bucket + 1})
 			first, size = bucket+1, 0
 		}
@@ -59,4 +59,23 @@ func Share[T any](tasks []T, do func(worker int, task T) error) error {
 		})
 	}
 	return group.Wait()
+}
+
+// Relay runs work, whose goroutines hand it the calls to Beam's emitters. Those may only be called
+// from the goroutine that was given them.
+func Relay(work func(relay func(emit func())) error) (err error) {
+	calls := make(chan func(), Workers())
+	go func() {
+		defer close(calls)
+		err = work(func(emit func()) { calls <- emit })
+	}()
+	defer func() {
+		for range calls { // an emitter panics when a later step fails
+			continue
+		}
+	}()
+	for emit := range calls {
+		emit()
+	}
+	return err
 }

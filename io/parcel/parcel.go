@@ -7,17 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"sync"
-
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 )
-
-func init() {
-	beam.RegisterType(reflect.TypeFor[Parcel]())
-	beam.RegisterType(reflect.TypeFor[Batch]())
-}
 
 // Parcel is a block of bytes in numbered buckets. Equal keys always share a bucket, so the
 // receiver can work on buckets in parallel, each within a core's cache.
@@ -33,10 +25,9 @@ type Batch struct {
 	Parcels []Parcel
 	// Sequence numbers the ticks of a stream.
 	Sequence int64
-	// Watermark is the arrival time before which the source had delivered everything already when
-	// it made this batch, and NextWatermark the one that it promises from here on. Both are zero
-	// in a bounded run.
-	Watermark, NextWatermark int64
+	// Watermark is the arrival time before which the source had promised to have delivered
+	// everything when it made this batch. It is zero in a bounded run.
+	Watermark int64
 }
 
 // smallestParked is the size under which an address saves nothing.

@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 )
@@ -21,6 +22,11 @@ func (s Sum) Add(other Sum) Sum {
 	lo, carry := bits.Add64(s.lo, other.lo, 0)
 	mid, carry := bits.Add64(s.mid, other.mid, carry)
 	return Sum{top: s.top + other.top + int64(carry), mid: mid, lo: lo}
+}
+
+// Compare returns -1, 0 or 1 as s is below, at or above other.
+func (s Sum) Compare(other Sum) int {
+	return cmp.Or(cmp.Compare(s.top, other.top), cmp.Compare(s.mid, other.mid), cmp.Compare(s.lo, other.lo))
 }
 
 // Decimal returns the total, and false if it has more than 20 integer digits.

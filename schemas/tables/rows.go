@@ -35,7 +35,7 @@ type Member struct {
 // Reject is a record that no meter could read, or a value that one meter could not.
 type Reject struct {
 	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
-	Key         string       `parquet:"key" doc:"Tells this reject from the others of its file, or of its meter and window."`
+	Key         string       `parquet:"key" doc:"The same for each delivery of a message, and within a meter and window; else empty."`
 	Reason      string       `parquet:"reason" doc:"What is wrong."`
 	Source      string       `parquet:"source,dict" doc:"The file."`
 	Position    string       `parquet:"position" doc:"The place in the file."`
@@ -84,7 +84,7 @@ const (
 // Source is a file that a run read.
 type Source struct {
 	RunID  string `parquet:"run_id,dict" doc:"The run."`
-	Source string `parquet:"source" doc:"The file's path; empty for a file that --replace dropped."`
+	Source string `parquet:"source" doc:"The file's path."`
 	Digest string `parquet:"digest" doc:"A hash of the file's content."`
 }
 
@@ -115,7 +115,7 @@ func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos()
 
 // Run is one state of a run.
 type Run struct {
-	RunID        string `parquet:"run_id" doc:"The run's id."`
+	RunID        string `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
 	Kind         string `parquet:"kind" doc:"backfill, stream or reconcile."`
 	Revision     int64  `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
 	State        string `parquet:"state" doc:"running, published or failed."`

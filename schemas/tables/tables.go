@@ -30,7 +30,7 @@ var (
 	DivergenceRows = Table[Divergence]{"divergence_rows", "The differences that each reconcile found."}
 	Sources        = Table[Source]{"sources", "The files that each run read."}
 	DaySources     = Table[DaySource]{"day_sources", "The files on which each day of a backfill depends."}
-	Claims         = Table[Claim]{"claims", "Which run answers for which windows. The newest revision of a kind, meter and day is current."}
+	Claims         = Table[Claim]{"claims", "Which run answers for which windows. The newest revision of a kind, meter and day is current; those of streams add up."}
 	RunLog         = Table[Run]{"run_log", "The states that each run went through."}
 )
 
@@ -102,23 +102,6 @@ func (m Micros) Nanos() int64 { return int64(m) * 1000 }
 
 // Time converts to a time in UTC.
 func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
-
-// Batch holds rows on their way from a pipeline's steps to the warehouse.
-type Batch struct {
-	Usage      []Usage
-	Members    []Member
-	Rejects    []Reject
-	Late       []Late
-	Divergence []Divergence
-}
-
-// BatchRows is the number of rows at which a step hands its batch on.
-const BatchRows = 2048
-
-// Len returns the number of rows in the batch.
-func (b *Batch) Len() int {
-	return len(b.Usage) + len(b.Members) + len(b.Rejects) + len(b.Late) + len(b.Divergence)
-}
 
 // Ledger holds the rows with which the launching program records a run.
 type Ledger struct {

@@ -19,12 +19,15 @@ type Report struct {
 	Readings, Stored int64
 	// Orphans counts corrected identities of which no original was read.
 	Orphans int64
+	// Overflows counts the rows that have no value, because their sum overflowed.
+	Overflows int64
 
 	Digests    map[uint32]string          // of each file, by its index
 	Reasons    map[string]Reason          // for rejects, by cause
 	Identities map[string]map[string]bool // the kinds of identity of each metered event type
 	Windows    map[int64]bool             // the starts of those that a stream's records touch
 	Outputs    []Output
+	Comparison Comparison
 }
 
 // Day is what a run found of one billing day.
@@ -85,6 +88,8 @@ func (r *Report) Merge(other *Report) {
 	r.Readings += other.Readings
 	r.Stored += other.Stored
 	r.Orphans += other.Orphans
+	r.Overflows += other.Overflows
+	r.Comparison.Add(&other.Comparison)
 	r.Outputs = append(r.Outputs, other.Outputs...)
 	maps.Copy(r.Digests, other.Digests)
 	maps.Copy(r.Windows, other.Windows)

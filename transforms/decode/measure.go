@@ -89,7 +89,7 @@ const maxRawBytes = 64 << 10
 
 // OriginOf describes a record for the list of rejects.
 func OriginOf(record *files.Record, source string) event.Origin {
-	return event.Origin{Source: validText(source), Position: validText(record.Position()), Raw: validText(string(record.Raw[:min(len(record.Raw), maxRawBytes)]))}
+	return event.Origin{Source: files.Label(source), Position: validText(record.Position()), Raw: validText(string(record.Raw[:min(len(record.Raw), maxRawBytes)]))}
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\ufffd") }

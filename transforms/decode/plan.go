@@ -45,6 +45,8 @@ type typePlan struct {
 	byRow    bool
 	identity []int
 	names    []string // of the identity's properties
+
+	identities uint // a bit for each kind of identity that a record has had
 }
 
 type meterPlan struct {

@@ -1,0 +1,37 @@
+//go:build cgo
+
+package local
+
+import (
+	"fmt"
+
+	"tallyline/schemas/tables"
+)
+
+// DuckDB divides decimals as floats, and fails a whole query when one sum overflows. So whole parts
+// and fractions are added apart, and quotients are taken of integers.
+const macros = `
+CREATE MACRO exact_join(whole, fraction) AS
+  TRY(CAST(whole + CAST(trunc(fraction) AS HUGEINT) AS DECIMAL(38, 18)) + (fraction - CAST(trunc(fraction) AS DECIMAL(38, 18))));
+CREATE MACRO exact_total(whole, fraction) AS
+  COALESCE(exact_join(whole, fraction), exact_join(whole - sign(whole), fraction + sign(whole)));
+CREATE MACRO round_half_even(quotient, remainder, divisor) AS
+  quotient + IF(2 * abs(remainder) > divisor OR 2 * abs(remainder) = divisor AND quotient % 2 <> 0, sign(remainder), 0);
+CREATE MACRO exact_units(number) AS CAST(replace(CAST(number AS VARCHAR), '.', '') AS HUGEINT);
+CREATE MACRO exact_divide(number, divisor) AS
+  CAST(round_half_even(exact_units(number) // divisor, exact_units(number) % divisor, divisor) AS DECIMAL(38, 0))
+    * CAST('0.000000000000000001' AS DECIMAL(19, 18));
+`
+
+var dialect = tables.Dialect{
+	Relation: func(name string) string { return name },
+	AddSeconds: func(timestamp string, seconds int64) string {
+		return fmt.Sprintf("make_timestamptz(epoch_us(%s) + %d * 1000000::BIGINT)", timestamp, seconds)
+	},
+	FormatDate: func(date, layout string) string { return fmt.Sprintf("strftime(%s, '%s')", date, layout) },
+	Sum: func(number string) string {
+		return fmt.Sprintf("exact_total(SUM(CAST(trunc(%[1]s) AS HUGEINT)), SUM(%[1]s %% 1))", number)
+	},
+	Divide:  func(number, divisor string) string { return fmt.Sprintf("exact_divide(%s, %s)", number, divisor) },
+	Decimal: func(integer string) string { return fmt.Sprintf("CAST(%s AS DECIMAL(38, 18))", integer) },
+}

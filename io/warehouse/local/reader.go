@@ -1,0 +1,121 @@
+//go:build cgo
+
+package local
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	_ "github.com/duckdb/duckdb-go/v2" // registers the driver
+
+	"tallyline/io/warehouse"
+	"tallyline/schemas/tables"
+)
+
+// reader is a DuckDB of its own, in memory, whose views list the files that were published when it
+// opened. It takes no lock, and writers never wait for it.
+type reader struct {
+	db    *sql.DB
+	spill string
+}
+
+// Read implements warehouse.Warehouse.
+func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
+	settings, err := f.settings()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no warehouse at %s yet; a backfill or a stream makes one", f.dir)
+	}
+	if err == nil {
+		err = settings.CheckFormat()
+	}
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := f.definitions(settings)
+	if err != nil {
+		return nil, err
+	}
+	r := new(reader)
+	if r.spill, err = os.MkdirTemp("", "tallyline-"); err != nil {
+		return nil, err
+	}
+	if r.db, err = sql.Open("duckdb", "?autoinstall_known_extensions=false"); err != nil {
+		return nil, errors.Join(err, os.Remove(r.spill))
+	}
+	if _, err := r.db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = "+quote(r.spill)+";"+macros+definitions); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", f.dir, err), r.Close())
+	}
+	return r, nil
+}
+
+func (r *reader) Close() error { return errors.Join(r.db.Close(), os.RemoveAll(r.spill)) }
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+var columnTypes = map[tables.ColumnType]string{
+	tables.Text: "VARCHAR", tables.Integer: "BIGINT", tables.Boolean: "BOOLEAN", tables.Decimal: "DECIMAL(38, 18)",
+	tables.Date: "DATE", tables.Timestamp: "TIMESTAMPTZ",
+}
+
+var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+func (f *Folder) definitions(settings warehouse.Settings) (string, error) {
+	byTable, err := f.list()
+	if err != nil {
+		return "", err
+	}
+	var script strings.Builder
+	for _, table := range tables.All() {
+		var parts []string
+		for _, path := range byTable[table.Name] {
+			parts = append(parts, quote(globEscaper.Replace(path)))
+		}
+		query := "FROM read_parquet([" + strings.Join(parts, ", ") + "], hive_partitioning = false)"
+		if len(parts) == 0 {
+			for _, column := range table.Columns {
+				parts = append(parts, fmt.Sprintf(`NULL::%s AS "%s"`, columnTypes[column.Type], column.Name))
+			}
+			query = "SELECT " + strings.Join(parts, ", ") + " WHERE false"
+		}
+		fmt.Fprintf(&script, "CREATE VIEW %s AS %s;\n", table.Name, query)
+	}
+	views, err := tables.Views(dialect, settings.Window)
+	for _, view := range views {
+		fmt.Fprintf(&script, "CREATE VIEW %s AS %s;\n", view.Name, view.SQL)
+	}
+	return script.String(), err
+}
+
+func (r *reader) Export(ctx context.Context, query, dir string) error {
+	_, err := r.db.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT)", query, quote(dir)))
+	return err
+}
+
+func (r *reader) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
+	rows, err := r.db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return err
+	}
+	names, scanners, targets := make([]string, len(columns)), make([]cellScanner, len(columns)), make([]any, len(columns))
+	cells := make([]warehouse.Cell, len(columns))
+	for i, column := range columns {
+		scanners[i] = cellScanner{cell: &cells[i], typeName: column.DatabaseTypeName()}
+		names[i], targets[i] = column.Name(), &scanners[i]
+	}
+	for err = header(names); err == nil && rows.Next(); {
+		if err = rows.Scan(targets...); err == nil {
+			err = row(cells)
+		}
+	}
+	return errors.Join(err, rows.Err())
+}

@@ -1,0 +1,15 @@
+//go:build !cgo
+
+package local
+
+import (
+	"context"
+	"errors"
+
+	"tallyline/io/warehouse"
+)
+
+// Read implements warehouse.Warehouse. Workers, which are built without cgo, never call it.
+func (f *Folder) Read(context.Context) (warehouse.Reader, error) {
+	return nil, errors.New("this program was built without cgo, so it cannot query a local warehouse; install a C compiler and build it again")
+}

@@ -1,0 +1,126 @@
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+type writer struct {
+	folder   *Folder
+	staging  string
+	settings warehouse.Settings
+	lock     *flock.Flock
+}
+
+func (w *writer) Staging() string { return w.staging }
+
+func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.Close()) }
+
+func (w *writer) checkSettings() error {
+	has, err := w.folder.settings()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return has.Accept(w.settings)
+}
+
+// fixSettings gives a new warehouse its settings. Of two first writers, one link wins.
+func (w *writer) fixSettings() error {
+	if _, err := os.Stat(w.folder.path(settingsFile)); err == nil {
+		return w.checkSettings()
+	}
+	draft, err := os.Create(filepath.Join(w.staging, settingsFile))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(draft).Encode(w.settings), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), w.folder.path(settingsFile)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return errors.Join(syncFolder(w.folder.dir), w.checkSettings())
+}
+
+func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
+	byTable, err := w.folder.list()
+	if err != nil {
+		return nil, err
+	}
+	ledger := new(tables.Ledger)
+	return ledger, errors.Join(
+		readAll(byTable, tables.RunLog, &ledger.Runs), readAll(byTable, tables.Claims, &ledger.Claims), readAll(byTable, tables.DaySources, &ledger.DaySources))
+}
+
+func readAll[R any](byTable map[string][]string, table tables.Table[R], all *[]R) error {
+	for _, path := range byTable[table.Name] {
+		err := rowfile.Each(path, func(rows []R) error {
+			*all = append(*all, rows...)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) Publish(_ context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error {
+	if err := w.fixSettings(); err != nil {
+		return err
+	}
+	commit := filepath.Join(w.staging, "commit")
+	err := gather(commit, files, ledger)
+	if err == nil {
+		err = os.Rename(commit, w.folder.path("commits", runID))
+	}
+	if err == nil {
+		err = syncFolder(w.folder.path("commits"))
+	}
+	if err != nil {
+		return fmt.Errorf("publishing to %s: %w", w.folder.dir, err)
+	}
+	return nil
+}
+
+// gather puts all of a run's files into one folder, durably.
+func gather(commit string, files []tally.Output, ledger *tables.Ledger) error {
+	if _, err := rowfile.WriteLedger(commit, ledger); err != nil {
+		return err
+	}
+	for _, file := range files {
+		dir := filepath.Join(commit, file.Table)
+		if err := errors.Join(os.MkdirAll(dir, 0o777), os.Rename(file.Path, filepath.Join(dir, filepath.Base(file.Path)))); err != nil {
+			return err
+		}
+	}
+	return filepath.WalkDir(commit, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = syncFolder(path)
+		}
+		return err
+	})
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,86 @@
+package sink
+
+import (
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// A file holds the rows of one table and day, so that a run can publish some of its days.
+type fileKey struct {
+	table string
+	day   calendar.Day
+}
+
+// pending is the rows of one file, until it is written.
+type pending interface {
+	len() int
+	write(dir string) (string, error)
+}
+
+type pendingRows[R any] struct {
+	table tables.Table[R]
+	parts [][]R
+	rows  int
+}
+
+func (p *pendingRows[R]) len() int { return p.rows }
+
+func (p *pendingRows[R]) write(dir string) (string, error) {
+	return rowfile.Write(dir, p.table, p.parts...)
+}
+
+const (
+	fileRows     = 1 << 17
+	bufferedRows = 1 << 19
+)
+
+// buffer holds rows, without copying them, until they make a file that is worth writing.
+type buffer struct {
+	files map[fileKey]pending
+	rows  int
+	flush func(tally.Output, pending)
+}
+
+func add[R any](b *buffer, table tables.Table[R], rows []R, dayOf func(*R) calendar.Day) {
+	for len(rows) > 0 {
+		key, n := fileKey{table.Name, dayOf(&rows[0])}, 1
+		for n < len(rows) && dayOf(&rows[n]) == key.day {
+			n++
+		}
+		file, ok := b.files[key].(*pendingRows[R])
+		if !ok {
+			file = &pendingRows[R]{table: table}
+			b.files[key] = file
+		}
+		file.parts, file.rows, b.rows, rows = append(file.parts, rows[:n]), file.rows+n, b.rows+n, rows[n:]
+		if file.rows >= fileRows {
+			b.flushFile(key)
+		} else if b.rows >= bufferedRows {
+			b.flushFile(b.largest())
+		}
+	}
+}
+
+func (b *buffer) largest() (largest fileKey) {
+	most := 0
+	for key, file := range b.files {
+		if file.len() > most {
+			largest, most = key, file.len()
+		}
+	}
+	return largest
+}
+
+func (b *buffer) flushFile(key fileKey) {
+	b.rows -= b.files[key].len()
+	b.flush(tally.Output{Table: key.table, Day: key.day}, b.files[key])
+	delete(b.files, key)
+}
+
+func (b *buffer) flushAll() {
+	for key := range b.files {
+		b.flushFile(key)
+	}
+}

@@ -1,0 +1,127 @@
+// Package sink writes a pipeline's rows into files for the warehouse.
+package sink
+
+import (
+	"bytes"
+	"encoding/gob"
+	"reflect"
+	"sync"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+	"golang.org/x/sync/errgroup"
+
+	"tallyline/io/parcel"
+	"tallyline/io/reports"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+func init() {
+	beam.RegisterCoder(reflect.TypeFor[tables.Batch](), encodeRows, decodeRows)
+	register.DoFn2x0[tables.Batch, func(int, []byte)](&writeFn{})
+	register.DoFn2x1[int, func(*[]byte) bool, error](&listFn{})
+	register.Emitter2[int, []byte]()
+	register.Iter1[[]byte]()
+}
+
+// Beam finds functions by name, which instances of generic ones lack.
+func encodeRows(rows tables.Batch) ([]byte, error)   { return encode(rows) }
+func decodeRows(packed []byte) (tables.Batch, error) { return decode[tables.Batch](packed) }
+
+func encode[T any](value T) ([]byte, error) {
+	var packed bytes.Buffer
+	err := gob.NewEncoder(&packed).Encode(value)
+	return packed.Bytes(), err
+}
+
+func decode[T any](packed []byte) (value T, err error) {
+	err = gob.NewDecoder(bytes.NewReader(packed)).Decode(&value)
+	return value, err
+}
+
+// Write takes a PCollection<tables.Batch>. The name tells a job's sinks apart.
+//
+// A bounded run reports the files of the bundles that the runner committed, and only those are
+// published. A stream's rows need no such care: to the views, a repeated one is the same row.
+func Write(s beam.Scope, j job.Job, name string, rows beam.PCollection) {
+	s = s.Scope("Write " + name)
+	written := beam.ParDo(s, &writeFn{Job: j}, beam.WindowInto(s, window.NewGlobalWindows(), rows))
+	if !j.Streaming() {
+		beam.ParDo0(s, &listFn{Job: j, Name: name}, beam.GroupByKey(s, written))
+	}
+}
+
+type writeFn struct {
+	Job job.Job
+
+	buffer  buffer
+	writers *errgroup.Group
+	mutex   sync.Mutex // guards the report's outputs
+	report  *tally.Report
+}
+
+func (fn *writeFn) StartBundle(func(int, []byte)) {
+	fn.buffer, fn.report = buffer{files: map[fileKey]pending{}, flush: fn.writeFile}, tally.NewReport("")
+	fn.writers = new(errgroup.Group)
+	fn.writers.SetLimit(parcel.Workers())
+}
+
+func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
+	usage, members := tables.FinalRows, tables.FinalMembers
+	if fn.Job.Streaming() {
+		usage, members = tables.FastRows, tables.FastMembers
+	}
+	for i := range batch.Usage {
+		if fn.report.Stored += batch.Usage[i].Events; batch.Usage[i].Value == nil {
+			fn.report.Overflows++
+		}
+	}
+	add(&fn.buffer, usage, batch.Usage, func(row *tables.Usage) calendar.Day { return row.Day })
+	add(&fn.buffer, members, batch.Members, func(row *tables.Member) calendar.Day { return row.Day })
+	add(&fn.buffer, tables.RejectRows, batch.Rejects, func(*tables.Reject) calendar.Day { return 0 })
+	add(&fn.buffer, tables.LateRows, batch.Late, func(*tables.Late) calendar.Day { return 0 })
+	add(&fn.buffer, tables.DivergenceRows, batch.Divergence, func(*tables.Divergence) calendar.Day { return 0 })
+}
+
+func (fn *writeFn) writeFile(output tally.Output, rows pending) {
+	fn.writers.Go(func() (err error) {
+		output.Path, err = rows.write(fn.Job.Output)
+		fn.mutex.Lock()
+		defer fn.mutex.Unlock()
+		fn.report.Outputs = append(fn.report.Outputs, output)
+		return err
+	})
+}
+
+func (fn *writeFn) FinishBundle(emit func(int, []byte)) error {
+	fn.buffer.flushAll()
+	if err := fn.writers.Wait(); err != nil || fn.Job.Streaming() || len(fn.report.Outputs) == 0 {
+		return job.Mark(err)
+	}
+	packed, err := encode(fn.report)
+	if err == nil {
+		emit(0, packed)
+	}
+	return err
+}
+
+type listFn struct {
+	Job  job.Job
+	Name string
+}
+
+func (fn *listFn) ProcessElement(_ int, next func(*[]byte) bool) error {
+	all := tally.NewReport("sink-" + fn.Name)
+	for packed := []byte(nil); next(&packed); {
+		report, err := decode[tally.Report](packed)
+		if err != nil {
+			return err
+		}
+		all.Merge(&report)
+	}
+	return job.Mark(reports.Save(fn.Job.Reports, all))
+}

@@ -1,0 +1,115 @@
+// Package warehouse says what Tallyline needs of the place where its numbers are kept.
+package warehouse
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/schemas/wire"
+)
+
+// Warehouse holds the tables and views of package tables.
+type Warehouse interface {
+	// Lock makes the caller the one writer of a kind, and the warehouse itself if there is none yet.
+	// If another holds the lock, it tells waiting who that is, and waits.
+	Lock(ctx context.Context, kind string, settings Settings, waiting func(holder string)) (Writer, error)
+	// Read opens the views.
+	Read(ctx context.Context) (Reader, error)
+}
+
+// Writer publishes runs of one kind.
+type Writer interface {
+	// Staging is an empty folder for the run's own use, which goes when the writer closes or dies.
+	Staging() string
+	// Ledger returns the runs, claims and day sources published so far.
+	Ledger(ctx context.Context) (*tables.Ledger, error)
+	// Publish makes files of rows, and the ledger's, visible all at once.
+	Publish(ctx context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error
+	Close() error
+}
+
+// Reader runs SQL over the views.
+type Reader interface {
+	// Query calls header once, and then row for each row. The cells are valid until the next call.
+	Query(ctx context.Context, sql string, header func(names []string) error, row func([]Cell) error) error
+	// Export writes the result of a query into Parquet files in a new folder.
+	Export(ctx context.Context, sql, dir string) error
+	Close() error
+}
+
+// Cell is one value of a result, as text: a decimal with all its digits, a time in RFC 3339 and UTC.
+type Cell struct {
+	Kind CellKind
+	Text string
+}
+
+// CellKind says how a cell is shown.
+type CellKind int
+
+// The kinds of cell.
+const (
+	Null CellKind = iota
+	Text
+	Decimal // which JSON must quote, lest it be read as a float
+	Number  // any other
+	JSON    // true, false, a list or a struct
+)
+
+// AppendJSON appends the cell as a JSON value.
+func (c Cell) AppendJSON(dst []byte) []byte {
+	switch c.Kind {
+	case Null:
+		return append(dst, "null"...)
+	case Text, Decimal:
+		return wire.AppendQuoted(dst, c.Text)
+	default:
+		return append(dst, c.Text...)
+	}
+}
+
+// Settings are fixed when a warehouse begins.
+type Settings struct {
+	Format   int           `json:"format_version"`
+	Window   time.Duration `json:"window_nanoseconds"`
+	Timezone string        `json:"timezone"`
+}
+
+// SettingsOf returns the settings that a config needs.
+func SettingsOf(c *config.Config) Settings {
+	return Settings{Format: tables.FormatVersion, Window: time.Duration(c.Window), Timezone: c.Timezone.Location().String()}
+}
+
+// CheckFormat refuses a warehouse that this program could misread.
+func (s Settings) CheckFormat() error {
+	if s.Format != tables.FormatVersion {
+		return fmt.Errorf("the warehouse has format version %d, and this program reads version %d; use a newer Tallyline", s.Format, tables.FormatVersion)
+	}
+	return nil
+}
+
+// Accept refuses settings other than those that the warehouse has.
+func (s Settings) Accept(wanted Settings) error {
+	if err := s.CheckFormat(); err != nil || s == wanted {
+		return err
+	}
+	return &MismatchError{Has: s, Wanted: wanted}
+}
+
+// MismatchError says that a config does not fit a warehouse.
+type MismatchError struct{ Has, Wanted Settings }
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("the warehouse began with window %s and timezone %s, but the config has window %s and timezone %s; restore those, or use a new warehouse",
+		config.Duration(e.Has.Window), e.Has.Timezone, config.Duration(e.Wanted.Window), e.Wanted.Timezone)
+}
+
+// Holder describes this process to those who wait for its lock.
+func Holder(kind string) string {
+	host, _ := os.Hostname() // it is only a courtesy
+	return fmt.Sprintf("a %s (process %d on %s, since %s)", kind, os.Getpid(), host, time.Now().UTC().Format(time.RFC3339))
+}

@@ -1,0 +1,108 @@
+package pipelines
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"tallyline/io/reports"
+	"tallyline/io/warehouse"
+	"tallyline/pipelines/runner"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// Setup is what every run needs.
+type Setup struct {
+	Config    *config.Config
+	Warehouse warehouse.Warehouse
+	Runner    runner.Runner
+	// Waiting is told who holds the warehouse, if the run has to wait for it.
+	Waiting func(holder string)
+	// Now is the clock.
+	Now func() time.Time
+}
+
+// run is one turn at being a warehouse's writer of a kind.
+type run struct {
+	Setup
+	writer warehouse.Writer
+	before *tables.Ledger
+	job    job.Job
+	row    tables.Run
+	report *tally.Report
+}
+
+// withRun takes the warehouse's lock of a kind for the length of do.
+func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) error {
+	writer, err := s.Warehouse.Lock(ctx, kind, warehouse.SettingsOf(s.Config), s.Waiting)
+	if err != nil {
+		return err
+	}
+	// What a failed clean-up leaves, the next writer removes.
+	defer writer.Close() //nolint:errcheck // see above
+	r := &run{Setup: s, writer: writer, report: tally.NewReport("")}
+	if r.before, err = writer.Ledger(ctx); err != nil {
+		return err
+	}
+	revision, now := int64(1), s.Now().UnixNano()
+	for _, earlier := range r.before.Runs {
+		if earlier.Kind == kind {
+			revision = max(revision, earlier.Revision+1)
+		}
+	}
+	id := fmt.Sprintf("%s-%06d-%s", kind, revision, strings.ToLower(rand.Text()[:4]))
+	r.row = tables.Run{RunID: id, Kind: kind, Revision: revision, StartedAt: tables.MicrosOf(now), ConfigDigest: s.Config.Digest()}
+	r.job = job.Job{RunID: id, Kind: kind, Metering: s.Config.Metering(), Now: now, Range: calendar.Always, Shards: s.Runner.Shards()}
+	for name, folder := range map[string]*string{"scratch": &r.job.Scratch, "reports": &r.job.Reports, "output": &r.job.Output} {
+		*folder = filepath.Join(writer.Staging(), name)
+		if err := os.Mkdir(*folder, 0o777); err != nil {
+			return err
+		}
+	}
+	return do(r)
+}
+
+// execute runs a pipeline to its end, and collects its reports.
+func (r *run) execute(ctx context.Context, p *beam.Pipeline) error {
+	if err := r.Runner.Run(ctx, r.job.RunID, p); err != nil {
+		return err
+	}
+	return reports.Collect(r.job.Reports, r.report)
+}
+
+// publish makes the run's files and ledger rows visible, together with its row.
+func (r *run) publish(ctx context.Context, state string, files []tally.Output, ledger *tables.Ledger) error {
+	r.row.State, r.row.FinishedAt = state, tables.MicrosOf(r.Now().UnixNano())
+	ledger.Runs = []tables.Run{r.row}
+	return r.writer.Publish(ctx, r.row.RunID, files, ledger)
+}
+
+// fail records a run that publishes no numbers, and returns its cause.
+func (r *run) fail(ctx context.Context, cause error, files []tally.Output, ledger *tables.Ledger) error {
+	if ctx.Err() != nil {
+		return cause
+	}
+	r.row.Error = strings.ToValidUTF8(cause.Error(), "\ufffd")
+	return errors.Join(cause, r.publish(ctx, tables.Failed, files, ledger))
+}
+
+func (r *run) setRange(span calendar.Span) {
+	r.row.RangeFrom, r.row.RangeTo = tables.MicrosOf(span.From), tables.MicrosOf(span.To)
+}
+
+func (r *run) setCounts(c *tally.Counts) {
+	row := &r.row
+	row.Read, row.Counted, row.Duplicate, row.Conflict, row.Corrected = c.Read, c.Counted, c.Duplicate, c.Conflict, c.Corrected
+	row.Unmatched, row.OutOfRange, row.Rejected, row.Late, row.Missed = c.Unmatched, c.OutOfRange, c.Rejected, c.Late, c.Missed
+}

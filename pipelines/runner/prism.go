@@ -1,0 +1,94 @@
+// Package runner submits pipelines to a Beam runner.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/graphx"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/harness"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/util/hooks"
+	jobpb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/jobmanagement_v1"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/extworker"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/runnerlib"
+
+	"tallyline/schemas/job"
+)
+
+// Runner runs pipelines.
+type Runner interface {
+	// Shards returns the number of keys over which a job should spread its work.
+	Shards() int
+	// Run returns when the pipeline has ended. If ctx ends first, it cancels the pipeline.
+	Run(ctx context.Context, name string, p *beam.Pipeline) error
+}
+
+// Prism is Beam's local runner, within this process.
+type Prism struct{}
+
+// Shards implements Runner. Prism runs one bundle of a step at a time, and the steps use all cores
+// themselves.
+func (Prism) Shards() int { return 1 }
+
+var prismServer = sync.OnceValues(func() (jobpb.JobServiceClient, error) {
+	// Workers share this process and its log. The hook would send that through the job's service.
+	if err := hooks.DisableHook(harness.DefaultRemoteLoggingHook); err != nil {
+		return nil, err
+	}
+	return prism.CreateJobServer(context.Background(), prism.Options{})
+})
+
+// Run implements Runner. It does what beam.Run would, but leaves no file behind for a worker binary
+// that is never used, and never takes a cancelled job for a finished one.
+func (Prism) Run(ctx context.Context, name string, p *beam.Pipeline) error {
+	client, err := prismServer()
+	if err != nil {
+		return fmt.Errorf("starting Prism: %w", err)
+	}
+	edges, _, err := p.Build()
+	if err != nil {
+		return err
+	}
+	workers, err := extworker.StartLoopback(context.WithoutCancel(ctx), 0)
+	if err != nil {
+		return fmt.Errorf("starting the workers: %w", err)
+	}
+	defer workers.Stop(ctx) //nolint:errcheck // it never fails
+	environment, err := graphx.CreateEnvironment(ctx, "beam:env:external:v1", workers.EnvironmentConfig)
+	if err != nil {
+		return err
+	}
+	pipeline, err := graphx.Marshal(edges, &graphx.Options{Environment: environment})
+	if err != nil {
+		return err
+	}
+	options := &runnerlib.JobOptions{Name: name, Loopback: true, Experiments: []string{"prism_disable_sdf_split"}}
+	preparation, _, token, err := runnerlib.Prepare(ctx, client, pipeline, options)
+	if err != nil {
+		return err
+	}
+	id, err := runnerlib.Submit(ctx, client, preparation, token)
+	if err != nil {
+		return err
+	}
+	return await(ctx, client, id)
+}
+
+func await(ctx context.Context, client jobpb.JobServiceClient, id string) error {
+	err := runnerlib.WaitForCompletion(ctx, client, id)
+	if ctx.Err() != nil {
+		_, _ = client.Cancel(context.WithoutCancel(ctx), &jobpb.CancelJobRequest{JobId: id}) // it may have ended
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return job.Cause(err)
+	}
+	state, err := client.GetState(ctx, &jobpb.GetJobStateRequest{JobId: id})
+	if err == nil && state.GetState() != jobpb.JobState_DONE {
+		err = fmt.Errorf("the job ended as %s", state.GetState())
+	}
+	return err
+}

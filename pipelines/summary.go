@@ -1,0 +1,97 @@
+package pipelines
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tallyline/io/files"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// Summary says what became of a run's records.
+type Summary struct {
+	RunID string `json:"run_id"`
+	State string `json:"state"`
+	tally.Counts
+	Files int    `json:"files"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+
+	// Of a backfill: the days that it published, those that it left as they were because they are
+	// up to date, those that it found stale, and the time from which windows were still open.
+	Days     []string `json:"days,omitempty"`
+	Current  []string `json:"current_days,omitempty"`
+	Stale    []string `json:"stale_days,omitempty"`
+	OpenFrom string   `json:"open_from,omitempty"`
+
+	Reasons           []Reason            `json:"reasons,omitempty"`
+	MixedIdentities   map[string][]string `json:"mixed_identities,omitempty"` // by event type
+	OrphanCorrections int64               `json:"orphan_corrections,omitempty"`
+	Overflows         int64               `json:"overflows,omitempty"`
+}
+
+// Reason is one cause of rejects.
+type Reason struct {
+	Cause string `json:"cause"`
+	tally.Reason
+}
+
+// summarise also fills in the run's row.
+func (r *run) summarise(counts tally.Counts, span calendar.Span) *Summary {
+	r.setCounts(&counts)
+	r.setRange(span)
+	s := &Summary{
+		RunID: r.row.RunID, State: tables.Published, Counts: counts, Files: len(r.report.Digests),
+		MixedIdentities: map[string][]string{}, OrphanCorrections: r.report.Orphans, Overflows: r.report.Overflows,
+	}
+	if !span.Empty() {
+		s.From, s.To = instant.Format(span.From), instant.Format(span.To)
+	}
+	for cause, reason := range r.report.Reasons {
+		s.Reasons = append(s.Reasons, Reason{cause, reason})
+	}
+	slices.SortFunc(s.Reasons, func(a, b Reason) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause)) })
+	for eventType, kinds := range r.report.Identities {
+		if len(kinds) > 1 {
+			s.MixedIdentities[eventType] = slices.Sorted(maps.Keys(kinds))
+		}
+	}
+	return s
+}
+
+// Input is the files of a run, and how many of their records may be rejected.
+type Input struct {
+	Files         []files.File
+	MaxRejectRate float64
+}
+
+func (r *run) sources(in Input) []tables.Source {
+	sources := make([]tables.Source, len(in.Files))
+	for i, file := range in.Files {
+		sources[i] = tables.Source{RunID: r.row.RunID, Source: files.Label(file.Path), Digest: r.report.Digests[uint32(i)]}
+	}
+	return sources
+}
+
+// vet fails a run that lost track of a record, or rejected too many. It keeps the rejects, which
+// are what the user needs to see next.
+func (r *run) vet(ctx context.Context, s *Summary, in Input, outputs []tally.Output) error {
+	if s.Read != s.Disposed() || len(r.report.Digests) != len(in.Files) {
+		s.State = tables.Failed
+		return r.fail(ctx, fmt.Errorf("internal error: %d records were read from %d of %d files, but %d were accounted for",
+			s.Read, len(r.report.Digests), len(in.Files), s.Disposed()), nil, &tables.Ledger{})
+	}
+	if float64(s.Rejected) <= in.MaxRejectRate*float64(s.Read) {
+		return nil
+	}
+	s.State = tables.Failed
+	rejects := slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name })
+	return r.fail(ctx, fmt.Errorf("%d of %d records were rejected, more than --max-reject-rate %g allows, so no numbers were published; for example %s",
+		s.Rejected, s.Read, in.MaxRejectRate, s.Reasons[0].Example), rejects, &tables.Ledger{Sources: r.sources(in)})
+}

@@ -1,0 +1,53 @@
+// Package job holds what every step of a pipeline knows about its run.
+package job
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+)
+
+// Job travels to the workers inside each DoFn, since they never parse flags.
+type Job struct {
+	RunID    string
+	Kind     string // of the run: tables.Backfill, tables.Stream or tables.Reconcile
+	Metering config.Metering
+	// Now is the present for the whole run, in Unix nanoseconds, so that a retry decides alike.
+	Now int64
+	// Range holds the windows to compute. Records of others are out of range.
+	Range calendar.Span
+	// Shards is the number of keys over which work is spread. More keys let more workers help.
+	Shards int
+
+	// Folders that the launching program and all workers share.
+	Scratch string // for parked blocks; if empty, blocks cross the runner
+	Reports string
+	Output  string // for files of rows
+}
+
+// Streaming reports whether the job makes fast numbers.
+func (j *Job) Streaming() bool { return j.Kind == tables.Stream }
+
+// Mark wraps a step's error so that Cause can find it in what the runner makes of it.
+func Mark(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New("tallyline: " + strconv.Quote(err.Error()))
+}
+
+var marked = regexp.MustCompile(`tallyline: ("(?:[^"\\]|\\.)*")`)
+
+// Cause returns the error that a step marked, or else the runner's own.
+func Cause(runnerErr error) error {
+	if match := marked.FindStringSubmatch(runnerErr.Error()); match != nil {
+		if text, err := strconv.Unquote(match[1]); err == nil {
+			return errors.New(text)
+		}
+	}
+	return runnerErr
+}

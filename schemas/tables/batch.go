@@ -1,0 +1,39 @@
+package tables
+
+// Batch holds rows on their way from a pipeline's steps to the warehouse.
+type Batch struct {
+	Usage      []Usage
+	Members    []Member
+	Rejects    []Reject
+	Late       []Late
+	Divergence []Divergence
+}
+
+// BatchRows is the number of rows at which a step hands its batch on.
+const BatchRows = 2048
+
+// Len returns the number of rows in the batch.
+func (b *Batch) Len() int {
+	return len(b.Usage) + len(b.Members) + len(b.Rejects) + len(b.Late) + len(b.Divergence)
+}
+
+// Batcher gathers rows, and sends them on in batches.
+type Batcher struct {
+	Batch
+	Send func(Batch)
+}
+
+// Added sends the batch if it is full.
+func (b *Batcher) Added() {
+	if b.Len() >= BatchRows {
+		b.Flush()
+	}
+}
+
+// Flush sends the batch unless it is empty.
+func (b *Batcher) Flush() {
+	if b.Len() > 0 {
+		b.Send(b.Batch)
+		b.Batch = Batch{}
+	}
+}

@@ -1,0 +1,58 @@
+package tables
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+)
+
+// View is a query with a name. Its file in views/ begins with a comment that documents it.
+type View struct {
+	Name string
+	Doc  string
+	SQL  string
+}
+
+// Dialect spells what the warehouses' SQL does not share. Each function takes and returns SQL.
+type Dialect struct {
+	Relation   func(name string) string
+	AddSeconds func(timestamp string, seconds int64) string
+	FormatDate func(date, layout string) string
+	// Sum adds decimals exactly, and is NULL rather than an error past 20 digits.
+	Sum func(decimal string) string
+	// Divide rounds half to even to 18 decimals.
+	Divide  func(decimal, integer string) string
+	Decimal func(integer string) string
+}
+
+//go:embed views
+var viewFiles embed.FS
+
+// viewOrder lists each view after those that it reads.
+var viewOrder = []string{
+	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
+	"rejects", "late_events", "divergence",
+}
+
+// Views returns all views of a warehouse whose windows have the given length.
+func Views(d Dialect, window time.Duration) ([]View, error) {
+	templates, err := template.New("").Funcs(template.FuncMap{
+		"from": d.Relation, "formatDate": d.FormatDate, "sum": d.Sum, "divide": d.Divide, "decimal": d.Decimal,
+		"windowEnd": func(start string) string { return d.AddSeconds(start, int64(window/time.Second)) },
+	}).ParseFS(viewFiles, "views/*.sql")
+	if err != nil {
+		return nil, err
+	}
+	var views []View
+	for _, name := range viewOrder {
+		var text strings.Builder
+		if err := templates.ExecuteTemplate(&text, name+".sql", nil); err != nil {
+			return nil, fmt.Errorf("view %s: %w", name, err)
+		}
+		comment, sql, _ := strings.Cut(text.String(), "\n")
+		views = append(views, View{Name: name, Doc: strings.TrimPrefix(comment, "-- "), SQL: sql})
+	}
+	return views, nil
+}

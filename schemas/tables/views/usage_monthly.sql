@@ -1,0 +1,2 @@
+-- `usage` by billing month, exact for every aggregation.
+{{template "rollup" "%Y-%m"}}

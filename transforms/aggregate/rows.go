@@ -1,0 +1,161 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/wire"
+	"tallyline/transforms/keyed"
+)
+
+// meter is what rows repeat about one meter.
+type meter struct {
+	*config.Meter
+	kind       kind
+	definition string
+	dimensions []string
+	labels     [][]byte // each dimension's name in JSON, with its colon
+}
+
+func metersOf(c *config.Config) []meter {
+	meters := make([]meter, len(c.Meters))
+	for i, k := range kindsOf(c) {
+		m := meter{Meter: &c.Meters[i], kind: k, definition: c.Definition(&c.Meters[i]), dimensions: c.Meters[i].Dimensions()}
+		for _, name := range m.dimensions {
+			m.labels = append(m.labels, append(wire.AppendQuoted(nil, name), ':'))
+		}
+		meters[i] = m
+	}
+	return meters
+}
+
+// rowMaker turns totals into rows. It is not safe for concurrent use.
+type rowMaker struct {
+	runID  string
+	meters []meter
+	window int64
+	day    calendar.Day
+	rows   tables.Batcher
+
+	// Rows share these, which saves several allocations for each.
+	text    strings.Builder
+	numbers []byte
+	json    []byte
+}
+
+const sharedBytes = 32 << 10
+
+// addChanged makes a row for each series and member that has changed.
+func (r *rowMaker) addChanged(t *totals) {
+	for i, index := range t.changed {
+		if len(r.rows.Usage) == cap(r.rows.Usage) {
+			r.rows.Usage = slices.Grow(r.rows.Usage, min(len(t.changed)-i, tables.BatchRows-len(r.rows.Usage)))
+		}
+		r.addUsage(t.series.Key(int(index)), t.series.Value(int(index)))
+		r.rows.Added()
+	}
+	for i := t.sentMembers; i < t.members.Len(); i++ {
+		index, member := wire.CutUint(t.members.Key(i))
+		m, tenant, unit, dimensions := r.describe(t.series.Key(int(index)))
+		r.rows.Members = append(r.rows.Members, tables.Member{
+			RunID: r.runID, Meter: m.Slug, Day: r.day, WindowStart: tables.MicrosOf(r.window),
+			TenantID: tenant, Dimensions: dimensions, Unit: unit, Member: r.keep(member),
+		})
+		r.rows.Added()
+	}
+	t.settle()
+}
+
+func (r *rowMaker) addUsage(series []byte, s *total) {
+	m, tenant, unit, dimensions := r.describe(series)
+	row := tables.Usage{
+		RunID: r.runID, Meter: m.Slug, Definition: m.definition, Aggregation: string(m.Aggregation), Day: r.day,
+		WindowStart: tables.MicrosOf(r.window), TenantID: tenant, Dimensions: dimensions, Unit: unit,
+		Value: r.number(s.all.value(m.kind)), Events: s.all.events, LateEvents: s.all.events - s.onTime.events,
+	}
+	if m.kind == average {
+		row.Total = r.number(s.all.value(sum))
+	}
+	if row.LateEvents > 0 && s.onTime.events > 0 {
+		row.OnTimeValue = r.number(s.onTime.value(m.kind))
+	}
+	r.rows.Usage = append(r.rows.Usage, row)
+	if row.Value == nil {
+		r.rows.Rejects = append(r.rows.Rejects, tables.Reject{
+			RunID: r.runID, Key: fmt.Sprintf("%q %q %s", tenant, unit, dimensions), Reason: "the sum has more than 20 digits before the decimal point",
+			Position: "window " + instant.Format(r.window), Raw: dimensions, TenantID: tenant, Meter: m.Slug, Day: r.day, WindowStart: row.WindowStart,
+		})
+	}
+}
+
+func (r *rowMaker) describe(series []byte) (m *meter, tenant, unit, dimensions string) {
+	index, rest := wire.CutUint(series)
+	tenantBytes, rest := wire.CutBytes(rest)
+	unitBytes, rest := wire.CutBytes(rest)
+	m, r.json = &r.meters[index], append(r.json[:0], '{')
+	for i, label := range m.labels {
+		if i > 0 {
+			r.json = append(r.json, ',')
+		}
+		var value []byte
+		if value, rest = wire.CutBytes(rest); len(value) == 0 {
+			r.json = append(append(r.json, label...), "null"...)
+		} else {
+			r.json = wire.AppendQuoted(append(r.json, label...), value)
+		}
+	}
+	r.json = append(r.json, '}')
+	return m, r.keep(tenantBytes), r.keep(unitBytes), r.keep(r.json)
+}
+
+func (r *rowMaker) keep(text []byte) string {
+	if r.text.Cap()-r.text.Len() < len(text) {
+		r.text.Reset()
+		r.text.Grow(sharedBytes)
+	}
+	r.text.Write(text)
+	return r.text.String()[r.text.Len()-len(text):]
+}
+
+func (r *rowMaker) number(value decimal.Decimal, ok bool) tables.Number {
+	if !ok {
+		return nil
+	}
+	if len(r.numbers) == cap(r.numbers) {
+		r.numbers = make([]byte, 0, sharedBytes)
+	}
+	r.numbers = value.AppendBytes(r.numbers)
+	return r.numbers[len(r.numbers)-decimal.Size : len(r.numbers) : len(r.numbers)]
+}
+
+// tooManySeries names what has the most distinct values among a sample of the meter's series.
+func (r *rowMaker) tooManySeries(meterIndex int, sample *totals) error {
+	m := &r.meters[meterIndex]
+	names := []string{"tenant_id", "unit"}
+	for _, name := range m.dimensions {
+		names = append(names, "the groupBy dimension "+name)
+	}
+	distinct := make([]keyed.Table[struct{}], len(names))
+	for i := range sample.series.Len() {
+		index, rest := wire.CutUint(sample.series.Key(i))
+		for part := 0; int(index) == meterIndex && part < len(names); part++ {
+			var value []byte
+			value, rest = wire.CutBytes(rest)
+			distinct[part].Find(value)
+		}
+	}
+	most := 0
+	for part := range distinct {
+		if distinct[part].Len() > distinct[most].Len() {
+			most = part
+		}
+	}
+	return fmt.Errorf("meter %s has more than the limit of %d series in the window at %s; %s has the most values",
+		m.Slug, maxSeries, instant.Format(r.window), names[most])
+}

@@ -1,0 +1,99 @@
+package aggregate
+
+import (
+	"sync/atomic"
+
+	"tallyline/io/parcel"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+)
+
+// maxSeries is the most series that a meter may have in one window.
+var maxSeries int64 = 5_000_000
+
+// window is one shard of one window.
+type window struct {
+	start  int64
+	series []atomic.Int64 // by meter
+	// buckets keeps the totals between elements. It is nil if there is one element only.
+	buckets []totals
+}
+
+// merger merges partials into windows, on all cores. It is not safe for concurrent use.
+type merger struct {
+	shards   int
+	kinds    []kind
+	calendar calendar.Calendar
+	store    *parcel.Store
+	workers  []mergeWorker
+}
+
+type mergeWorker struct {
+	rowMaker
+	scratch   totals
+	packed    []byte
+	newSeries []int64
+}
+
+func newMerger(j *job.Job) (*merger, error) {
+	c, err := j.Metering.Config()
+	if err != nil {
+		return nil, err
+	}
+	m := &merger{shards: j.Shards, kinds: kindsOf(c), calendar: c.Calendar(), store: parcel.NewStore(j.Scratch), workers: make([]mergeWorker, parcel.Workers())}
+	meters := metersOf(c)
+	for i := range m.workers {
+		m.workers[i].runID, m.workers[i].meters, m.workers[i].newSeries = j.RunID, meters, make([]int64, len(meters))
+	}
+	return m, nil
+}
+
+func (m *merger) newWindow(start int64) *window {
+	return &window{start: start, series: make([]atomic.Int64, len(m.kinds))}
+}
+
+// merge adds partials to a window, and emits a row for each series that they change.
+func (m *merger) merge(w *window, parcels []parcel.Parcel, emit func(tables.Batch)) error {
+	stretches, day := parcel.Stretches(parcels), m.calendar.Day(w.start)
+	work := func(send func(tables.Batch)) error {
+		return parcel.Share(stretches, func(i int, stretch parcel.Stretch) error {
+			worker := &m.workers[i]
+			worker.window, worker.day, worker.rows.Send = w.start, day, send
+			defer worker.rows.Flush()
+			if w.buckets == nil {
+				worker.scratch.reset()
+				return m.mergeInto(&worker.scratch, w, worker, parcels, stretch)
+			}
+			for bucket := stretch.First; bucket < stretch.End; bucket++ {
+				if err := m.mergeInto(&w.buckets[bucket], w, worker, parcels, parcel.Stretch{First: bucket, End: bucket + 1}); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if len(stretches) <= 1 {
+		return work(emit)
+	}
+	return parcel.Relay(func(relay func(func())) error {
+		return work(func(rows tables.Batch) { relay(func() { emit(rows) }) })
+	})
+}
+
+func (m *merger) mergeInto(t *totals, w *window, worker *mergeWorker, parcels []parcel.Parcel, stretch parcel.Stretch) (err error) {
+	for i := range parcels {
+		if worker.packed, err = m.store.Read(worker.packed[:0], parcels[i:i+1], stretch.First, stretch.End); err != nil {
+			return err
+		}
+		t.merge(worker.packed, m.kinds, worker.newSeries)
+		for meter, added := range worker.newSeries {
+			// Series are spread evenly, so one shard stands for all.
+			if worker.newSeries[meter] = 0; added > 0 && w.series[meter].Add(added)*int64(m.shards) > maxSeries {
+				return worker.tooManySeries(meter, t)
+			}
+		}
+	}
+	worker.addChanged(t)
+	return nil
+}

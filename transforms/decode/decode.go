@@ -1,0 +1,91 @@
+// Package decode validates records, and reduces each to an event: its identity, its times and what
+// it means to each meter.
+package decode
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"tallyline/io/files"
+	"tallyline/io/parcel"
+	"tallyline/schemas/event"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+)
+
+func init() {
+	beam.RegisterType(reflect.TypeFor[Task]())
+	register.DoFn4x1[context.Context, Task, func(int, parcel.Batch), func(tables.Batch), error](&filesFn{})
+	register.Emitter1[tables.Batch]()
+}
+
+// Files reads all the files. It returns a bounded PCollection<KV<int, parcel.Batch>> with one batch
+// of events for each identity shard, and a PCollection<tables.Batch> of rejects.
+func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.PCollection) {
+	s = s.Scope("Decode")
+	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
+	return parcel.Gather(s, events), rejects
+}
+
+// Tasks deals the files out into a PCollection<Task>, in parts of about equal size.
+func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
+	var total, dealt int64
+	for _, input := range inputs {
+		total += input.Size
+	}
+	tasks := []Task{{}}
+	for i, input := range inputs {
+		if dealt*int64(j.Shards) > total*int64(len(tasks)) {
+			tasks = append(tasks, Task{First: int64(i)})
+		}
+		last := &tasks[len(tasks)-1]
+		last.Paths, dealt = append(last.Paths, input.Path), dealt+input.Size
+	}
+	if len(tasks) == 1 {
+		return beam.CreateList(s, tasks)
+	}
+	return beam.Reshuffle(s, beam.CreateList(s, tasks))
+}
+
+type filesFn struct{ Job job.Job }
+
+func (fn *filesFn) ProcessElement(ctx context.Context, task Task, events func(int, parcel.Batch), rejects func(tables.Batch)) error {
+	store := parcel.NewStore(fn.Job.Scratch)
+	err := parcel.Relay(func(relay func(func())) error {
+		newPacker := func() Packer {
+			return NewIdentityPacker(fn.Job.Shards, store, func(shard int, p parcel.Parcel) {
+				relay(func() { events(shard, parcel.Batch{Parcels: []parcel.Parcel{p}}) })
+			})
+		}
+		return task.Read(ctx, &fn.Job, newPacker, func(rows tables.Batch) { relay(func() { rejects(rows) }) })
+	})
+	return job.Mark(errors.Join(err, store.Close()))
+}
+
+// IdentityBuckets is the number of buckets in a parcel of events.
+const IdentityBuckets = 256
+
+// NewIdentityPacker returns a packer that puts all deliveries of an identity in one bucket of one
+// shard. No tenant or ad, however busy, makes a shard hot.
+func NewIdentityPacker(shards int, store *parcel.Store, send func(shard int, p parcel.Parcel)) Packer {
+	return &identityPacker{router: parcel.NewRouter(shards, IdentityBuckets), store: store, send: send}
+}
+
+type identityPacker struct {
+	router *parcel.Router
+	store  *parcel.Store
+	send   func(int, parcel.Parcel)
+}
+
+func (p *identityPacker) Add(packed event.Packed) error {
+	if p.router.Add(packed.Fingerprint().Hi, packed); p.router.Full() {
+		return p.Flush()
+	}
+	return nil
+}
+
+func (p *identityPacker) Flush() error { return p.router.Flush(p.store, p.send) }

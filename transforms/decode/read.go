@@ -1,0 +1,141 @@
+package decode
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tallyline/io/files"
+	"tallyline/io/parcel"
+	"tallyline/io/reports"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// Task is a run of neighbouring files that one bundle reads.
+type Task struct {
+	First int64 // the index of the first file in the job
+	Paths []string
+}
+
+// BytesRead counts the input that this process has consumed, for a progress bar.
+var BytesRead atomic.Int64
+
+// Read decodes a task's files on all cores, and saves its report.
+func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, rejects func(tables.Batch)) error {
+	c, err := j.Metering.Config()
+	if err != nil {
+		return err
+	}
+	workers := make([]*Worker, parcel.Workers())
+	for i := range workers {
+		workers[i] = NewWorker(c, j.RunID, time.Unix(0, j.Now), newPacker(), rejects)
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	queue := &fileQueue{task: t, hints: workers[0].decoder.Hints()}
+	defer queue.close()
+	_ = parcel.Share(workers, func(_ int, w *Worker) error {
+		if err := queue.drain(ctx, w); err != nil {
+			stop(err)
+		}
+		return nil
+	})
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	report := tally.NewReport(fmt.Sprint("decode-", t.First))
+	for _, w := range workers {
+		report.Merge(w.Report)
+	}
+	return reports.Save(j.Reports, report)
+}
+
+// fileQueue gives each worker a file of its own while there are any, and then lets it help with
+// another's, so that neither one huge file nor many small ones leave a core idle.
+type fileQueue struct {
+	task  *Task
+	hints files.Hints
+
+	mutex  sync.Mutex
+	opened int
+	open   []*sharedFile
+}
+
+type sharedFile struct {
+	index    uint32
+	path     string
+	ordinals Ordinals
+
+	mutex  sync.Mutex
+	reader *files.Reader
+	ended  bool
+}
+
+func (q *fileQueue) drain(ctx context.Context, w *Worker) error {
+	var chunk files.Chunk
+	for file := q.next(nil); file != nil && ctx.Err() == nil; {
+		err := file.read(&chunk, q.hints, w.Report)
+		if err == io.EOF {
+			file = q.next(file)
+			continue
+		}
+		if err == nil {
+			err = w.Decode(&chunk, file.index, &file.ordinals)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+func (q *fileQueue) next(finished *sharedFile) *sharedFile {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.open = slices.DeleteFunc(q.open, func(file *sharedFile) bool { return file == finished })
+	if q.opened < len(q.task.Paths) {
+		q.open = append(q.open, &sharedFile{index: uint32(q.task.First) + uint32(q.opened), path: q.task.Paths[q.opened]})
+		q.opened++
+	}
+	if len(q.open) == 0 {
+		return nil
+	}
+	return q.open[len(q.open)-1]
+}
+
+func (q *fileQueue) close() {
+	for _, file := range q.open {
+		if file.reader != nil && !file.ended {
+			file.reader.Close()
+		}
+	}
+}
+
+// read fills the chunk. The worker that meets the end of the file notes its digest.
+func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.Report) (err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.ended {
+		return io.EOF
+	}
+	var before int64
+	if f.reader != nil {
+		before = f.reader.BytesRead()
+	} else if f.reader, err = files.Open(f.path, hints); err != nil {
+		f.ended = true
+		return err
+	}
+	err = f.reader.Next(chunk)
+	BytesRead.Add(f.reader.BytesRead() - before)
+	if f.ended = err != nil; f.ended {
+		report.Digests[f.index] = f.reader.Digest()
+		f.reader.Close()
+	}
+	return err
+}

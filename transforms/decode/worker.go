@@ -1,0 +1,81 @@
+package decode
+
+import (
+	"fmt"
+	"time"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/event"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// Packer gathers events into parcels.
+type Packer interface {
+	// Add copies one event.
+	Add(event.Packed) error
+	// Flush sends all that has gathered.
+	Flush() error
+}
+
+// Worker decodes chunks and accounts for their records: each becomes an event or a reject.
+// It is not safe for concurrent use.
+type Worker struct {
+	Report *tally.Report
+
+	decoder *Decoder
+	runID   string
+	packer  Packer
+	rejects tables.Batcher
+	packed  []byte
+}
+
+// NewWorker returns a worker that gives events to packer and rejects to send.
+func NewWorker(c *config.Config, runID string, now time.Time, packer Packer, send func(tables.Batch)) *Worker {
+	return &Worker{Report: tally.NewReport(""), decoder: NewDecoder(c, now), runID: runID, packer: packer, rejects: tables.Batcher{Send: send}}
+}
+
+// Decode takes one chunk of the file with the given index.
+func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) error {
+	d := w.decoder
+	return d.Each(chunk, ordinals, func(record *files.Record, fault *Fault) error {
+		w.Report.Undated.Read++
+		if fault != nil {
+			w.reject(record, chunk.Source, fault)
+			return nil
+		}
+		d.planned.identities |= 1 << d.identity
+		d.Event.File = file
+		w.packed = d.Event.Append(w.packed[:0])
+		return w.packer.Add(w.packed)
+	})
+}
+
+func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
+	e, origin := &w.decoder.Event, OriginOf(record, source)
+	row := tables.Reject{
+		RunID: w.runID, Reason: validText(fault.String()), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
+		TenantID: validText(string(e.Tenant)), ArrivedAt: tables.MicrosOf(e.Arrival),
+	}
+	if message := record.Message; message != nil && message.ID != "" {
+		row.Key = fmt.Sprint(origin.Position, " at ", row.ArrivedAt) // the same in each delivery
+	}
+	w.Report.Undated.Rejected++
+	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + row.Reason})
+	w.rejects.Rejects = append(w.rejects.Rejects, row)
+	w.rejects.Added()
+}
+
+// Flush sends all events and rejects that have gathered, and completes the report.
+func (w *Worker) Flush() error {
+	w.rejects.Flush()
+	for eventType, planned := range w.decoder.plan.types {
+		for kind, name := range identityNames {
+			if planned.identities>>kind&1 == 1 && len(planned.meters) > 0 {
+				w.Report.Identify(eventType, name)
+			}
+		}
+	}
+	return w.packer.Flush()
+}

@@ -1,0 +1,122 @@
+// Package dedup lets each business fact count once, however often it is delivered.
+package dedup
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"tallyline/io/parcel"
+	"tallyline/io/reports"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/transforms/aggregate"
+	"tallyline/transforms/memo"
+)
+
+func init() {
+	register.DoFn5x1[state.Provider, int, parcel.Batch, func(beam.EventTime, int, parcel.Batch), func(tables.Batch), error](&dedupFn{})
+	register.Emitter3[beam.EventTime, int, parcel.Batch]()
+}
+
+// Events takes a PCollection<KV<int, parcel.Batch>> of events by identity shard, in the global
+// window: one batch for each shard if it is bounded, else one for each tick.
+//
+// It returns the partial results of the events that count, as a PCollection<KV<int, parcel.Batch>>
+// by series shard, each stamped with the last instant of its window. Late events and unreadable
+// values go to a PCollection<tables.Batch>, so the runner never has anything to drop.
+func Events(s beam.Scope, j job.Job, events beam.PCollection) (partials, rows beam.PCollection) {
+	fn := &dedupFn{Job: j, Ring: state.MakeValueState[[]byte]("ring")}
+	for i, bag := range fn.bags() {
+		*bag = state.MakeBagState[parcel.Batch](fmt.Sprint("seen", i))
+	}
+	return beam.ParDo2(s.Scope("Dedup"), fn, events)
+}
+
+type dedupFn struct {
+	Job  job.Job
+	Ring state.Value[[]byte]
+	// Beam finds state by field, and not within arrays.
+	Seen0, Seen1, Seen2, Seen3, Seen4, Seen5 state.Bag[parcel.Batch]
+
+	store   *parcel.Store
+	spool   *aggregate.Spool
+	workers []*worker
+}
+
+func (fn *dedupFn) Setup() error {
+	c, err := fn.Job.Metering.Config()
+	if err != nil {
+		return err
+	}
+	fn.store = parcel.NewStore(fn.Job.Scratch)
+	fn.spool = aggregate.NewSpool(c, fn.Job.Shards, fn.store)
+	for range parcel.Workers() {
+		fn.workers = append(fn.workers, newWorker(&fn.Job, c, fn.spool))
+	}
+	return nil
+}
+
+func (fn *dedupFn) ProcessElement(
+	p state.Provider, shard int, batch parcel.Batch, partials func(beam.EventTime, int, parcel.Batch), rows func(tables.Batch),
+) (err error) {
+	if fn.Job.Streaming() {
+		err = fn.processTick(p, shard, batch, rows)
+	} else {
+		err = fn.process(shard, batch, nil, rows) // it is the shard's only batch
+	}
+	if err != nil {
+		return job.Mark(err)
+	}
+	length := fn.workers[0].calendar.Window
+	return job.Mark(fn.spool.Drain(func(window int64, shard int, parcels []parcel.Parcel) {
+		partials(mtime.FromTime(time.Unix(0, window).Add(length-time.Millisecond)), shard, parcel.Batch{Parcels: parcels, Watermark: batch.Watermark})
+	}))
+}
+
+func (fn *dedupFn) processTick(p state.Provider, shard int, batch parcel.Batch, rows func(tables.Batch)) error {
+	key := memo.Key{RunID: fn.Job.RunID, Shard: shard}
+	seen, r, err := fn.recall(p, key)
+	if err == nil {
+		err = fn.process(shard, batch, seen, rows)
+	}
+	if err != nil {
+		return err
+	}
+	return fn.remember(p, key, seen, r, batch.Watermark)
+}
+
+func (fn *dedupFn) process(shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch)) error {
+	report := tally.NewReport(fmt.Sprint("dedup-", shard, "-", batch.Sequence))
+	err := parcel.Relay(func(relay func(func())) error {
+		for _, w := range fn.workers {
+			w.begin(batch.Watermark, func(found tables.Batch) { relay(func() { rows(found) }) })
+		}
+		err := parcel.Share(parcel.Stretches(batch.Parcels), func(i int, stretch parcel.Stretch) (err error) {
+			w := fn.workers[i]
+			if w.block, err = fn.store.Read(w.block[:0], batch.Parcels, stretch.First, stretch.End); err == nil {
+				w.process(w.block, seen)
+			}
+			return err
+		})
+		for _, w := range fn.workers {
+			w.rows.Flush()
+			w.combiner.Flush()
+			report.Merge(w.report)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return reports.Save(fn.Job.Reports, report)
+}
+
+func (fn *dedupFn) FinishBundle(func(beam.EventTime, int, parcel.Batch), func(tables.Batch)) error {
+	return fn.store.Close()
+}

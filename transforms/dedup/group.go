@@ -1,0 +1,62 @@
+package dedup
+
+import (
+	"math/bits"
+	"slices"
+
+	"tallyline/schemas/event"
+)
+
+// grouper finds the deliveries of each identity in a block. The zero value is ready.
+type grouper struct {
+	slots      []int32 // indexes of items, from 1
+	items      []item
+	deliveries []event.Event
+}
+
+type item struct {
+	fingerprint event.Fingerprint
+	offset      int
+	next        int32 // another delivery of the identity, from 1
+	repeat      bool  // an earlier item has the identity
+}
+
+// each visits every identity of the block once, with all of its deliveries.
+func (g *grouper) each(block event.Packed, visit func([]event.Event)) {
+	g.items = g.items[:0]
+	for offset := 0; offset < len(block); offset += block[offset:].Size() {
+		g.items = append(g.items, item{fingerprint: block[offset:].Fingerprint(), offset: offset})
+	}
+	g.link()
+	for i := range g.items {
+		if g.items[i].repeat {
+			continue
+		}
+		g.deliveries = g.deliveries[:0]
+		for at := int32(i + 1); at != 0; at = g.items[at-1].next {
+			g.deliveries = slices.Grow(g.deliveries, 1)[:len(g.deliveries)+1]
+			block[g.items[at-1].offset:].Unpack(&g.deliveries[len(g.deliveries)-1])
+		}
+		visit(g.deliveries)
+	}
+}
+
+func (g *grouper) link() {
+	size := 2 << bits.Len(uint(len(g.items)))
+	g.slots = slices.Grow(g.slots[:0], size)[:size]
+	clear(g.slots)
+	mask := uint64(size - 1)
+	for i := range g.items {
+		it := &g.items[i]
+		at := it.fingerprint.Lo & mask
+		for g.slots[at] != 0 && g.items[g.slots[at]-1].fingerprint != it.fingerprint {
+			at = (at + 1) & mask
+		}
+		if g.slots[at] == 0 {
+			g.slots[at] = int32(i + 1)
+		} else {
+			first := &g.items[g.slots[at]-1]
+			it.repeat, it.next, first.next = true, first.next, int32(i+1)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package dedup
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
+
+	"tallyline/io/parcel"
+	"tallyline/transforms/memo"
+)
+
+// A shard's sightings are appended to a ring of bags, each for a slice of arrival time, so that
+// expiring them is clearing a bag. State then holds from one to one and a half horizons.
+const (
+	ringSize       = 6
+	slicesInHorizon = 4
+)
+
+// ring is the value state that describes the bags.
+type ring struct {
+	Token   int64 // of the memory that matches the bags
+	Current int64
+	Started int64           // the watermark at which the current bag was begun
+	Latest  [ringSize]int64 // the latest arrival in each bag; zero if it is empty
+}
+
+var memories memo.Cache[*memory]
+
+func (fn *dedupFn) bags() [ringSize]*state.Bag[parcel.Batch] {
+	return [...]*state.Bag[parcel.Batch]{&fn.Seen0, &fn.Seen1, &fn.Seen2, &fn.Seen3, &fn.Seen4, &fn.Seen5}
+}
+
+// recall returns a shard's memory, which it rebuilds from state unless this process has it.
+func (fn *dedupFn) recall(p state.Provider, key memo.Key) (*memory, *ring, error) {
+	r, seen := new(ring), new(memory)
+	packed, known, err := fn.Ring.Read(p)
+	if known && err == nil {
+		_, err = binary.Decode(packed, binary.LittleEndian, r)
+	}
+	if kept, ok := memories.Take(key, r.Token); ok || err != nil {
+		return kept, r, err
+	}
+	for i, bag := range fn.bags() {
+		if r.Latest[i] == 0 {
+			continue
+		}
+		batches, _, err := bag.Read(p)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, batch := range batches {
+			if packed, err = fn.store.Read(packed[:0], batch.Parcels, 0, len(batch.Parcels[0].Ends)); err != nil {
+				return nil, nil, err
+			}
+			seen.restore(packed)
+		}
+	}
+	return seen, r, nil
+}
+
+// remember stores a batch's sightings, and expires those that the watermark has left behind.
+func (fn *dedupFn) remember(p state.Provider, key memo.Key, seen *memory, r *ring, watermark int64) error {
+	horizon := fn.workers[0].horizon
+	if next := (r.Current + 1) % ringSize; watermark-r.Started >= horizon/slicesInHorizon && r.Latest[next] < watermark-horizon {
+		if err := fn.bags()[next].Clear(p); err != nil {
+			return err
+		}
+		r.Current, r.Started, r.Latest[next] = next, watermark, 0
+		seen.forgetBefore(watermark - horizon)
+	}
+	var sightings [][]byte
+	for _, w := range fn.workers {
+		sightings, r.Latest[r.Current] = append(sightings, w.sightings), max(r.Latest[r.Current], latestArrival(w.sightings))
+	}
+	stored, err := fn.store.Pack(sightings)
+	if err == nil && stored.Size() > 0 {
+		err = fn.bags()[r.Current].Add(p, parcel.Batch{Parcels: []parcel.Parcel{stored}})
+	}
+	if err != nil {
+		return err
+	}
+	r.Token = memories.Keep(key, seen)
+	packed, err := binary.Append(nil, binary.LittleEndian, r)
+	if err != nil {
+		return err
+	}
+	return fn.Ring.Write(p, packed)
+}
