@@ -206,3 +206,22 @@ func (r *Reader) Close() {
 	r.release()
 	_ = r.file.Close() // it was only read
 }
+
+// Head visits a file's chunks from its start, for as long as visit wants more.
+func Head(path string, hints Hints, visit func(format string, chunk *Chunk) (more bool, err error)) error {
+	r, err := Open(path, hints)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	var chunk Chunk
+	for more := true; more && err == nil; {
+		if err = r.Next(&chunk); err == nil {
+			more, err = visit(r.Format, &chunk)
+		}
+	}
+	if err == io.EOF {
+		return nil
+	}
+	return err
+}

@@ -6,19 +6,36 @@ import (
 )
 
 func init() {
-	register.Function2x2(gatherFn)
+	register.Function3x0(gatherFn)
 	register.Iter1[Batch]()
 	register.Emitter2[int, Batch]()
 }
 
-// Gather joins all batches of a key and window into one. It takes a bounded
-// PCollection<KV<int, Batch>> and returns another.
-func Gather(s beam.Scope, batches beam.PCollection) beam.PCollection {
+// Gather joins all batches of each shard into one. It takes a bounded PCollection<KV<int, Batch>>
+// and returns another. A GroupByKey would stamp its results with the end of time, and so make all
+// that later steps stamp with an event's time late.
+func Gather(s beam.Scope, shards int, batches beam.PCollection) beam.PCollection {
 	s = s.Scope("Gather")
-	return beam.ParDo(s, gatherFn, beam.GroupByKey(s, batches))
+	numbers := make([]int, shards)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return beam.ParDo(s, gatherFn, Spread(s, numbers), beam.SideInput{Input: batches})
 }
 
-func gatherFn(key int, next func(*Batch) bool) (int, Batch) { return key, Join(next) }
+// Spread makes a PCollection whose elements different workers can take.
+func Spread[T any](s beam.Scope, elements []T) beam.PCollection {
+	if len(elements) == 1 {
+		return beam.CreateList(s, elements)
+	}
+	return beam.Reshuffle(s, beam.CreateList(s, elements))
+}
+
+func gatherFn(shard int, batchesOf func(int) func(*Batch) bool, emit func(int, Batch)) {
+	if all := Join(batchesOf(shard)); len(all.Parcels) > 0 {
+		emit(shard, all)
+	}
+}
 
 // Join returns one batch with the parcels of all that next yields.
 func Join(next func(*Batch) bool) Batch {

@@ -72,7 +72,7 @@ func (c Cell) AppendJSON(dst []byte) []byte {
 	}
 }
 
-// Settings are fixed when a warehouse begins.
+// Settings are fixed with a warehouse's first numbers.
 type Settings struct {
 	Format   int           `json:"format_version"`
 	Window   time.Duration `json:"window_nanoseconds"`
@@ -84,6 +84,9 @@ func SettingsOf(c *config.Config) Settings {
 	return Settings{Format: tables.FormatVersion, Window: time.Duration(c.Window), Timezone: c.Timezone.Location().String()}
 }
 
+// Fixed reports whether the warehouse has a window and a timezone yet.
+func (s Settings) Fixed() bool { return s.Window != 0 }
+
 // CheckFormat refuses a warehouse that this program could misread.
 func (s Settings) CheckFormat() error {
 	if s.Format != tables.FormatVersion {
@@ -94,7 +97,7 @@ func (s Settings) CheckFormat() error {
 
 // Accept refuses settings other than those that the warehouse has.
 func (s Settings) Accept(wanted Settings) error {
-	if err := s.CheckFormat(); err != nil || s == wanted {
+	if err := s.CheckFormat(); err != nil || !s.Fixed() || s == wanted {
 		return err
 	}
 	return &MismatchError{Has: s, Wanted: wanted}

@@ -16,4 +16,3 @@ func Init(logs io.Writer) {
 	}
 	slog.SetDefault(slog.New(handler))
 }
-

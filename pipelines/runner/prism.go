@@ -35,9 +35,7 @@ func (Prism) Shards() int { return 1 }
 
 var prismServer = sync.OnceValues(func() (jobpb.JobServiceClient, error) {
 	// Workers share this process and its log. The hook would send that through the job's service.
-	if err := hooks.DisableHook(harness.DefaultRemoteLoggingHook); err != nil {
-		return nil, err
-	}
+	hooks.DisableHook(harness.DefaultRemoteLoggingHook)
 	return prism.CreateJobServer(context.Background(), prism.Options{})
 })
 

@@ -71,7 +71,9 @@ func (c Calendar) WindowStart(instant int64) int64 { return instant - instant%in
 func (c Calendar) Closes(windowStart int64) int64 { return windowStart + int64(c.Window+c.Lateness) }
 
 // ClosedBefore returns the end of the last window that has closed by the given arrival time.
-func (c Calendar) ClosedBefore(arrival int64) int64 { return c.WindowStart(arrival - int64(c.Lateness)) }
+func (c Calendar) ClosedBefore(arrival int64) int64 {
+	return c.WindowStart(arrival - int64(c.Lateness))
+}
 
 // Day returns the billing day of an instant.
 func (c Calendar) Day(instant int64) Day { return DayOf(time.Unix(0, instant).In(c.Zone)) }

@@ -110,3 +110,6 @@ type Ledger struct {
 	DaySources []DaySource
 	Claims     []Claim
 }
+
+// Failed reports whether the ledger records a run that publishes no numbers.
+func (l *Ledger) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Failed }

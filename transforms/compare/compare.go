@@ -38,7 +38,7 @@ type Params struct {
 func Files(s beam.Scope, j job.Job, p Params) beam.PCollection {
 	s = s.Scope("Compare")
 	sides := beam.ParDo(s, &readFn{Job: j, Windows: p.Windows}, beam.Create(s, p.Files))
-	return beam.ParDo(s, &judgeFn{Job: j, Limits: p.Limits}, parcel.Gather(s, sides))
+	return beam.ParDo(s, &judgeFn{Job: j, Limits: p.Limits}, parcel.Gather(s, j.Shards, sides))
 }
 
 const accountBuckets = 256

@@ -28,7 +28,7 @@ func init() {
 func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.PCollection) {
 	s = s.Scope("Decode")
 	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
-	return parcel.Gather(s, events), rejects
+	return parcel.Gather(s, j.Shards, events), rejects
 }
 
 // Tasks deals the files out into a PCollection<Task>, in parts of about equal size.
@@ -45,10 +45,7 @@ func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
 		last := &tasks[len(tasks)-1]
 		last.Paths, dealt = append(last.Paths, input.Path), dealt+input.Size
 	}
-	if len(tasks) == 1 {
-		return beam.CreateList(s, tasks)
-	}
-	return beam.Reshuffle(s, beam.CreateList(s, tasks))
+	return parcel.Spread(s, tasks)
 }
 
 type filesFn struct{ Job job.Job }

@@ -12,7 +12,7 @@ import (
 // A shard's sightings are appended to a ring of bags, each for a slice of arrival time, so that
 // expiring them is clearing a bag. State then holds from one to one and a half horizons.
 const (
-	ringSize       = 6
+	ringSize        = 6
 	slicesInHorizon = 4
 )
 

@@ -161,7 +161,9 @@ func (w *worker) meter(e *event.Event, window int64, late bool, counts *tally.Co
 	*disposition++
 }
 
-func nameOf(e *event.Event) string { return fmt.Sprintf("%016x%016x", e.Fingerprint.Hi, e.Fingerprint.Lo) }
+func nameOf(e *event.Event) string {
+	return fmt.Sprintf("%016x%016x", e.Fingerprint.Hi, e.Fingerprint.Lo)
+}
 
 func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading) {
 	origin, slug := event.UnpackOrigin(e.Trailer), w.meters[reading.Meter].Slug

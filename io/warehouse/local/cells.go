@@ -30,7 +30,9 @@ func (s *cellScanner) Scan(value any) error {
 }
 
 func cellOf(value any, typeName string) warehouse.Cell {
-	cell := func(kind warehouse.CellKind, text string) warehouse.Cell { return warehouse.Cell{Kind: kind, Text: text} }
+	cell := func(kind warehouse.CellKind, text string) warehouse.Cell {
+		return warehouse.Cell{Kind: kind, Text: text}
+	}
 	switch v := value.(type) {
 	case nil:
 		return warehouse.Cell{}

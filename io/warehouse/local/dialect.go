@@ -11,16 +11,14 @@ import (
 // DuckDB divides decimals as floats, and fails a whole query when one sum overflows. So whole parts
 // and fractions are added apart, and quotients are taken of integers.
 const macros = `
-CREATE MACRO exact_join(whole, fraction) AS
-  TRY(CAST(whole + CAST(trunc(fraction) AS HUGEINT) AS DECIMAL(38, 18)) + (fraction - CAST(trunc(fraction) AS DECIMAL(38, 18))));
+CREATE MACRO to_units(number) AS CAST(replace(CAST(number AS VARCHAR), '.', '') AS HUGEINT);
+CREATE MACRO from_units(units) AS TRY_CAST(units AS DECIMAL(38, 0)) * CAST('0.000000000000000001' AS DECIMAL(19, 18));
 CREATE MACRO exact_total(whole, fraction) AS
-  COALESCE(exact_join(whole, fraction), exact_join(whole - sign(whole), fraction + sign(whole)));
+  IF(abs(whole) < 150000000000000000000, from_units(whole * 1000000000000000000 + to_units(fraction)), NULL);
 CREATE MACRO round_half_even(quotient, remainder, divisor) AS
   quotient + IF(2 * abs(remainder) > divisor OR 2 * abs(remainder) = divisor AND quotient % 2 <> 0, sign(remainder), 0);
-CREATE MACRO exact_units(number) AS CAST(replace(CAST(number AS VARCHAR), '.', '') AS HUGEINT);
 CREATE MACRO exact_divide(number, divisor) AS
-  CAST(round_half_even(exact_units(number) // divisor, exact_units(number) % divisor, divisor) AS DECIMAL(38, 0))
-    * CAST('0.000000000000000001' AS DECIMAL(19, 18));
+  from_units(round_half_even(to_units(number) // divisor, to_units(number) % divisor, divisor));
 `
 
 var dialect = tables.Dialect{

@@ -39,22 +39,30 @@ func (w *writer) checkSettings() error {
 	return has.Accept(w.settings)
 }
 
-// fixSettings gives a new warehouse its settings. Of two first writers, one link wins.
-func (w *writer) fixSettings() error {
-	if _, err := os.Stat(w.folder.path(settingsFile)); err == nil {
+// fixSettings gives a new warehouse its format version and, with its first numbers, its window and
+// timezone.
+func (w *writer) fixSettings(withNumbers bool) error {
+	lock := flock.New(w.folder.path("locks", "settings"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	has, err := w.folder.settings()
+	if err == nil && (has.Fixed() || !withNumbers) || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return w.checkSettings()
+	}
+	settings := w.settings
+	if !withNumbers {
+		settings = warehouse.Settings{Format: settings.Format}
 	}
 	draft, err := os.Create(filepath.Join(w.staging, settingsFile))
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(draft).Encode(w.settings), draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(draft).Encode(settings), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), w.folder.path(settingsFile)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return errors.Join(syncFolder(w.folder.dir), w.checkSettings())
+	return errors.Join(os.Rename(draft.Name(), w.folder.path(settingsFile)), syncFolder(w.folder.dir))
 }
 
 func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
@@ -81,7 +89,7 @@ func readAll[R any](byTable map[string][]string, table tables.Table[R], all *[]R
 }
 
 func (w *writer) Publish(_ context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error {
-	if err := w.fixSettings(); err != nil {
+	if err := w.fixSettings(!ledger.Failed()); err != nil {
 		return err
 	}
 	commit := filepath.Join(w.staging, "commit")

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"tallyline/pipelines"
+)
+
+func newBackfill() *cobra.Command {
+	var (
+		common  pipelineFlags
+		inputs  inputFlags
+		windows rangeFlags
+		options pipelines.BackfillOptions
+	)
+	cmd := &cobra.Command{
+		Use:   "backfill --input PATH...",
+		Short: "Compute final numbers from files",
+		Long: `Backfill computes final numbers, and publishes all of them or none.
+
+With a range it replaces that range. Without one it computes each billing day that is new, or stale:
+touched by records, or by a changed meter, that the day's last run did not see.`,
+		Example: `  tallyline backfill --input events/
+  tallyline backfill --input 'exports/*.csv.gz' --day 2026-03-12`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			setup, err := common.setup(cmd)
+			if err != nil {
+				return err
+			}
+			if options.Range, err = windows.span(cmd, setup.Config); err != nil {
+				return err
+			}
+			if options.Input, err = inputs.input(args); err != nil {
+				return err
+			}
+			return common.meter(cmd, options.Input, func() (*pipelines.Summary, error) { return setup.Backfill(cmd.Context(), options) })
+		},
+	}
+	inputs.addTo(cmd, "input")
+	windows.addTo(cmd)
+	common.addTo(cmd)
+	cmd.Flags().BoolVar(&options.Replace, "replace", false, "allow replacing numbers that were computed from files not given now")
+	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+	return cmd
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tallyline/io/files"
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/local"
+	"tallyline/pipelines"
+	"tallyline/pipelines/runner"
+	"tallyline/schemas/config"
+)
+
+func addConfigFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "config", "tallyline.yaml", "the config `FILE`")
+}
+
+func addWarehouseFlag(cmd *cobra.Command, location *string) {
+	cmd.Flags().StringVar(location, "warehouse", "tallyline-warehouse", "the warehouse's `FOLDER`")
+}
+
+func openWarehouse(location string) (warehouse.Warehouse, error) {
+	if location == "" || strings.Contains(location, "://") {
+		return nil, wrongCall("--warehouse %q is not a folder", location)
+	}
+	return local.At(location)
+}
+
+// pipelineFlags are those of every command that runs a pipeline.
+type pipelineFlags struct {
+	config, warehouse, runner string
+	json, verbose             bool
+}
+
+func (f *pipelineFlags) addTo(cmd *cobra.Command) {
+	addConfigFlag(cmd, &f.config)
+	addWarehouseFlag(cmd, &f.warehouse)
+	cmd.Flags().StringVar(&f.runner, "runner", "prism", "the Beam `RUNNER`; direct means prism")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the summary as one JSON object")
+	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "show the runner's logs")
+}
+
+func (f *pipelineFlags) setup(cmd *cobra.Command) (s pipelines.Setup, err error) {
+	if name := strings.TrimSuffix(strings.ToLower(f.runner), "runner"); name != "prism" && name != "direct" {
+		return s, wrongCall("--runner %s is not one of prism, direct", f.runner)
+	}
+	var logs io.Writer
+	if f.verbose {
+		logs = cmd.ErrOrStderr()
+	}
+	runner.Init(logs)
+	s = pipelines.Setup{Runner: runner.Prism{}, Now: time.Now, Waiting: func(holder string) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting for %s, which holds the warehouse.\n", printable(holder))
+	}}
+	if s.Config, err = config.Load(f.config); err != nil {
+		return s, err
+	}
+	s.Warehouse, err = openWarehouse(f.warehouse)
+	return s, err
+}
+
+// inputFlags name the files of a run.
+type inputFlags struct {
+	paths         []string
+	maxRejectRate float64
+}
+
+func (f *inputFlags) addTo(cmd *cobra.Command, name string) {
+	cmd.Flags().StringArrayVar(&f.paths, name, nil, "a file, folder or glob `PATH`; the flag can repeat")
+	cmd.Flags().Float64Var(&f.maxRejectRate, "max-reject-rate", 0.5, "fail if more than this `SHARE` of records is rejected")
+}
+
+// input also takes the command's arguments, which is what a shell makes of a glob.
+func (f *inputFlags) input(args []string) (in pipelines.Input, err error) {
+	if in.MaxRejectRate = f.maxRejectRate; !(f.maxRejectRate >= 0 && f.maxRejectRate <= 1) {
+		return in, wrongCall("--max-reject-rate is a share from 0 to 1, not %v", f.maxRejectRate)
+	}
+	in.Files, err = files.Match(append(f.paths, args...))
+	return in, err
+}

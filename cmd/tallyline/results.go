@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bufio"
+	"encoding/csv"
+	"fmt"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"tallyline/io/warehouse"
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/wire"
+)
+
+// resultPrinter shows a query's result in one format.
+type resultPrinter interface {
+	header(names []string) error
+	row(cells []warehouse.Cell) error
+	end() error
+}
+
+func newResultPrinter(out *bufio.Writer, format string) (resultPrinter, error) {
+	switch format {
+	case "table":
+		return &tablePrinter{out: out}, nil
+	case "csv":
+		return &csvPrinter{out: csv.NewWriter(out)}, nil
+	case "json":
+		return &jsonPrinter{out: out}, nil
+	}
+	return nil, wrongCall("--format %s is not one of table, csv, json", format)
+}
+
+type jsonPrinter struct {
+	out   *bufio.Writer
+	names []string
+}
+
+func (p *jsonPrinter) header(names []string) error {
+	p.names = names
+	return nil
+}
+
+func (p *jsonPrinter) row(cells []warehouse.Cell) error {
+	line := append(p.out.AvailableBuffer(), '{')
+	for i, cell := range cells {
+		if i > 0 {
+			line = append(line, ',')
+		}
+		line = cell.AppendJSON(append(wire.AppendQuoted(line, p.names[i]), ':'))
+	}
+	_, err := p.out.Write(append(line, '}', '\n'))
+	return err
+}
+
+func (p *jsonPrinter) end() error { return nil }
+
+type csvPrinter struct {
+	out    *csv.Writer
+	record []string
+}
+
+func (p *csvPrinter) header(names []string) error { return p.out.Write(names) }
+
+func (p *csvPrinter) row(cells []warehouse.Cell) error {
+	p.record = p.record[:0]
+	for _, cell := range cells {
+		p.record = append(p.record, inert(cell.Text))
+	}
+	return p.out.Write(p.record)
+}
+
+// inert puts an apostrophe before text that a spreadsheet would run as a formula.
+func inert(text string) string {
+	if text == "" || !strings.ContainsRune("=+-@\t\r", rune(text[0])) {
+		return text
+	}
+	if _, err := decimal.Parse([]byte(text)); err != decimal.ErrSyntax { //nolint:errorlint // never wrapped
+		return text
+	}
+	return "'" + text
+}
+
+func (p *csvPrinter) end() error {
+	p.out.Flush()
+	return p.out.Error()
+}
+
+// tablePrinter sizes its columns by the first rows, so that a large result takes little memory.
+type tablePrinter struct {
+	out     *bufio.Writer
+	pending [][]string
+	widths  []int
+	numeric []bool
+	rows    int
+}
+
+const sizingRows = 1000
+
+func (p *tablePrinter) header(names []string) error {
+	p.widths, p.numeric = make([]int, len(names)), make([]bool, len(names))
+	p.add(names)
+	return nil
+}
+
+func (p *tablePrinter) row(cells []warehouse.Cell) error {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		if texts[i] = cell.Text; cell.Kind == warehouse.Null {
+			texts[i] = "NULL"
+		}
+		p.numeric[i] = p.numeric[i] || cell.Kind == warehouse.Decimal || cell.Kind == warehouse.Number
+	}
+	p.add(texts)
+	if p.rows++; p.rows < sizingRows {
+		return nil
+	}
+	return p.flush()
+}
+
+func (p *tablePrinter) add(texts []string) {
+	for i := range texts {
+		texts[i] = printable(texts[i])
+		p.widths[i] = max(p.widths[i], uniseg.StringWidth(texts[i]))
+	}
+	p.pending = append(p.pending, texts)
+}
+
+func (p *tablePrinter) flush() (err error) {
+	for _, texts := range p.pending {
+		for i, text := range texts {
+			if padding := strings.Repeat(" ", p.widths[i]-uniseg.StringWidth(text)); p.numeric[i] {
+				texts[i] = padding + text
+			} else {
+				texts[i] = text + padding
+			}
+		}
+		_, err = fmt.Fprintln(p.out, strings.TrimRight(strings.Join(texts, "  "), " "))
+	}
+	p.pending = p.pending[:0]
+	return err
+}
+
+func (p *tablePrinter) end() error {
+	if err := p.flush(); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(p.out, "(%s)\n", counted(p.rows, "row"))
+	return err
+}

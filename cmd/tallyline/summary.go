@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"tallyline/pipelines"
+	"tallyline/schemas/tables"
+)
+
+// meter shows the progress of a run over files, and then its summary.
+func (f *pipelineFlags) meter(cmd *cobra.Command, in pipelines.Input, run func() (*pipelines.Summary, error)) error {
+	stop := showProgress(cmd.ErrOrStderr(), in.Files)
+	summary, err := run()
+	stop()
+	switch {
+	case summary == nil:
+	case f.json:
+		err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
+	default:
+		printSummary(cmd.OutOrStdout(), summary)
+	}
+	return err
+}
+
+func printSummary(w io.Writer, s *pipelines.Summary) {
+	switch {
+	case s.State == tables.Failed:
+		say(w, "Run %s failed, and published no numbers.", s.RunID)
+	case len(s.Days) > 0:
+		say(w, "Run %s published final numbers for %s.", s.RunID, abridged(s.Days))
+	case s.From != "":
+		say(w, "Run %s published fast numbers from %s to %s.", s.RunID, s.From, s.To)
+	default:
+		say(w, "Run %s had no new numbers to publish.", s.RunID)
+	}
+	say(w, "")
+	for i, line := range []struct {
+		name    string
+		count   int64
+		meaning string
+	}{
+		{"read", s.Read, "records in " + counted(s.Files, "file")},
+		{"counted", s.Counted, "by at least one meter"},
+		{"duplicate", s.Duplicate, "repeated deliveries"},
+		{"conflict", s.Conflict, "repeats that differ from the delivery that counts"},
+		{"corrected", s.Corrected, "corrections, and the events that they void or replace"},
+		{"unmatched", s.Unmatched, "taken by no meter"},
+		{"out of range", s.OutOfRange, "in windows that this run did not publish"},
+		{"late", s.Late, "listed in late_events; a backfill counts them"},
+		{"missed", s.Missed, "on time, but after their window had gone; a backfill counts them"},
+		{"rejected", s.Rejected, "listed in rejects"},
+	} {
+		if line.count > 0 || i < 2 {
+			say(w, "  %-12s %13s  %s", line.name, humanize.Comma(line.count), line.meaning)
+		}
+	}
+	if notes := notesOn(s); len(notes) > 0 {
+		say(w, "")
+		for _, note := range notes {
+			say(w, "%s", note)
+		}
+	}
+}
+
+func notesOn(s *pipelines.Summary) (notes []string) {
+	const shownReasons = 5
+	note := func(applies bool, parts ...string) {
+		if applies {
+			notes = append(notes, strings.Join(parts, ""))
+		}
+	}
+	for i, reason := range s.Reasons {
+		note(i < shownReasons, counted(reason.Count, "reject"), " like ", reason.Example)
+	}
+	note(len(s.Reasons) > shownReasons, "The view rejects has ", counted(len(s.Reasons)-shownReasons, "other cause"), ".")
+	for _, meter := range slices.Sorted(maps.Keys(s.Skipped)) {
+		note(true, "Meter ", meter, " skipped ", counted(s.Skipped[meter], "event"), " without a value.")
+	}
+	for _, eventType := range slices.Sorted(maps.Keys(s.MixedIdentities)) {
+		note(true, "Type ", eventType, " mixes kinds of identity: ", strings.Join(s.MixedIdentities[eventType], ", "),
+			". One fact sent under two of them counts twice; input.identity pins one.")
+	}
+	note(s.Overflows > 0, "The value is missing from ", counted(s.Overflows, "row"), " whose sum has more than 20 digits; see rejects.")
+	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "corrected event"), ".")
+	note(len(s.Current) > 0, "Already up to date: ", abridged(s.Current), ".")
+	note(len(s.Stale) > 0, "Stale: ", abridged(s.Stale), ". Backfill with all of their files to bring them up to date.")
+	note(s.OpenFrom != "", "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")
+	return notes
+}
