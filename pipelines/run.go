@@ -83,7 +83,7 @@ func (r *run) execute(ctx context.Context, p *beam.Pipeline) error {
 
 // publish makes the run's files and ledger rows visible, together with its row.
 func (r *run) publish(ctx context.Context, state string, files []tally.Output, ledger *tables.Ledger) error {
-	r.row.State, r.row.FinishedAt = state, tables.MicrosOf(r.Now().UnixNano())
+	r.row.State, r.row.FinishedAt = state, new(tables.MicrosOf(r.Now().UnixNano()))
 	ledger.Runs = []tables.Run{r.row}
 	return r.writer.Publish(ctx, r.row.RunID, files, ledger)
 }
@@ -93,12 +93,12 @@ func (r *run) fail(ctx context.Context, cause error, files []tally.Output, ledge
 	if ctx.Err() != nil {
 		return cause
 	}
-	r.row.Error = strings.ToValidUTF8(cause.Error(), "\ufffd")
+	r.row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
 	return errors.Join(cause, r.publish(ctx, tables.Failed, files, ledger))
 }
 
 func (r *run) setRange(span calendar.Span) {
-	r.row.RangeFrom, r.row.RangeTo = tables.MicrosOf(span.From), tables.MicrosOf(span.To)
+	r.row.RangeFrom, r.row.RangeTo = tables.Optional(tables.MicrosOf(span.From)), tables.Optional(tables.MicrosOf(span.To))
 }
 
 func (r *run) setCounts(c *tally.Counts) {

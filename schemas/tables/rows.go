@@ -13,11 +13,11 @@ type Usage struct {
 	TenantID    string       `parquet:"tenant_id,plain" doc:"The tenant."`
 	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values, as JSON with sorted keys."`
 	Unit        string       `parquet:"unit,dict" doc:"The unit, for a meter that reads the quantity; else empty."`
-	Value       Number       `parquet:"value,optional,decimal(18:38)" doc:"The value; NULL if its sum overflowed."`
+	Value       Number       `parquet:"value,decimal(18:38)" doc:"The value; NULL if its sum overflowed."`
 	Events      int64        `parquet:"events" doc:"The number of events behind the value."`
-	Total       Number       `parquet:"total,optional,decimal(18:38)" doc:"For AVG, the sum."`
+	Total       Number       `parquet:"total,decimal(18:38)" doc:"For AVG, the sum."`
 	LateEvents  int64        `parquet:"late_events" doc:"In final rows, how many of the events were late."`
-	OnTimeValue Number       `parquet:"on_time_value,optional,decimal(18:38)" doc:"Where some but not all events were late, the value without them."`
+	OnTimeValue Number       `parquet:"on_time_value,decimal(18:38)" doc:"Where some but not all events were late, the value without them."`
 }
 
 // Member is one distinct value of a UNIQUE_COUNT series in one window.
@@ -34,17 +34,17 @@ type Member struct {
 
 // Reject is a record that no meter could read, or a value that one meter could not.
 type Reject struct {
-	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
-	Key         string       `parquet:"key" doc:"The same for each delivery of a message, and within a meter and window; else empty."`
-	Reason      string       `parquet:"reason" doc:"What is wrong."`
-	Source      string       `parquet:"source,dict" doc:"The file."`
-	Position    string       `parquet:"position" doc:"The place in the file."`
-	Raw         string       `parquet:"raw" doc:"The record, up to 64 KB of it."`
-	TenantID    string       `parquet:"tenant_id,optional" doc:"The tenant, where known."`
-	Meter       string       `parquet:"meter,optional" doc:"The meter, if only its value was unreadable."`
-	Day         calendar.Day `parquet:"day,optional,date" doc:"With a meter, the billing day."`
-	WindowStart Micros       `parquet:"window_start,optional,timestamp(microsecond)" doc:"With a meter, the start of the window."`
-	ArrivedAt   Micros       `parquet:"arrived_at,optional,timestamp(microsecond)" doc:"The arrival, where known."`
+	RunID       string        `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Key         string        `parquet:"key" doc:"The same for each delivery of a message, and within a meter and window; else empty."`
+	Reason      string        `parquet:"reason" doc:"What is wrong."`
+	Source      string        `parquet:"source,dict" doc:"The file."`
+	Position    string        `parquet:"position" doc:"The place in the file."`
+	Raw         string        `parquet:"raw" doc:"The record, up to 64 KB of it."`
+	TenantID    *string       `parquet:"tenant_id" doc:"The tenant, where known."`
+	Meter       *string       `parquet:"meter" doc:"The meter, if only its value was unreadable."`
+	Day         *calendar.Day `parquet:"day,date" doc:"With a meter, the billing day."`
+	WindowStart *Micros       `parquet:"window_start,timestamp(microsecond)" doc:"With a meter, the start of the window."`
+	ArrivedAt   *Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"The arrival, where known."`
 }
 
 // Late is an event that counts in final numbers but not in fast ones.
@@ -68,8 +68,8 @@ type Divergence struct {
 	TenantID    string       `parquet:"tenant_id" doc:"The tenant."`
 	Dimensions  string       `parquet:"dimensions" doc:"The groupBy values."`
 	Unit        string       `parquet:"unit,dict" doc:"The unit."`
-	FastValue   Number       `parquet:"fast_value,optional,decimal(18:38)" doc:"The fast value; NULL if there is none."`
-	FinalValue  Number       `parquet:"final_value,optional,decimal(18:38)" doc:"The final value; NULL if there is none."`
+	FastValue   Number       `parquet:"fast_value,decimal(18:38)" doc:"The fast value; NULL if there is none."`
+	FinalValue  Number       `parquet:"final_value,decimal(18:38)" doc:"The final value; NULL if there is none."`
 	FastEvents  int64        `parquet:"fast_events" doc:"The events behind the fast value."`
 	FinalEvents int64        `parquet:"final_events" doc:"The events behind the final value."`
 	Cause       string       `parquet:"cause,dict" doc:"late or unexplained."`
@@ -115,26 +115,26 @@ func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos()
 
 // Run is one state of a run.
 type Run struct {
-	RunID        string `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
-	Kind         string `parquet:"kind" doc:"backfill, stream or reconcile."`
-	Revision     int64  `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
-	State        string `parquet:"state" doc:"running, published or failed."`
-	StartedAt    Micros `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
-	FinishedAt   Micros `parquet:"finished_at,optional,timestamp(microsecond)" doc:"When it ended."`
-	RangeFrom    Micros `parquet:"range_from,optional,timestamp(microsecond)" doc:"The start of its first window."`
-	RangeTo      Micros `parquet:"range_to,optional,timestamp(microsecond)" doc:"The end of its last window."`
-	ConfigDigest string `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
-	Error        string `parquet:"error,optional" doc:"Why it failed."`
-	Read         int64  `parquet:"read" doc:"Records read."`
-	Counted      int64  `parquet:"counted" doc:"Events that a meter counted."`
-	Duplicate    int64  `parquet:"duplicate" doc:"Repeated deliveries."`
-	Conflict     int64  `parquet:"conflict" doc:"Repeated deliveries that would have metered differently."`
-	Corrected    int64  `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
-	Unmatched    int64  `parquet:"unmatched" doc:"Events that no meter took."`
-	OutOfRange   int64  `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
-	Rejected     int64  `parquet:"rejected" doc:"Records that could not be read."`
-	Late         int64  `parquet:"late" doc:"In a stream, events that arrived late."`
-	Missed       int64  `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
+	RunID        string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
+	Kind         string  `parquet:"kind" doc:"backfill, stream or reconcile."`
+	Revision     int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
+	State        string  `parquet:"state" doc:"running, published or failed."`
+	StartedAt    Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
+	FinishedAt   *Micros `parquet:"finished_at,timestamp(microsecond)" doc:"When it ended."`
+	RangeFrom    *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
+	RangeTo      *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
+	ConfigDigest string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
+	Error        *string `parquet:"error" doc:"Why it failed."`
+	Read         int64   `parquet:"read" doc:"Records read."`
+	Counted      int64   `parquet:"counted" doc:"Events that a meter counted."`
+	Duplicate    int64   `parquet:"duplicate" doc:"Repeated deliveries."`
+	Conflict     int64   `parquet:"conflict" doc:"Repeated deliveries that would have metered differently."`
+	Corrected    int64   `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
+	Unmatched    int64   `parquet:"unmatched" doc:"Events that no meter took."`
+	OutOfRange   int64   `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
+	Rejected     int64   `parquet:"rejected" doc:"Records that could not be read."`
+	Late         int64   `parquet:"late" doc:"In a stream, events that arrived late."`
+	Missed       int64   `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
 }
 
 // The kinds of run. Each has one writer at a time.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/decimal"
 )
 
 // FormatVersion is stored in every warehouse. It rises when an older program could misread one.
@@ -74,24 +75,38 @@ func (t Table[R]) Describe() Description {
 	description := Description{Name: t.Name, Doc: t.Doc}
 	for field := range reflect.TypeFor[R]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
-		description.Columns = append(description.Columns, Column{Name: name, Type: columnTypes[field.Type], Doc: field.Tag.Get("doc")})
+		column := Column{Name: name, Type: columnTypes[field.Type], Doc: field.Tag.Get("doc")}
+		if field.Type.Kind() == reflect.Pointer {
+			column.Type = columnTypes[field.Type.Elem()]
+		}
+		description.Columns = append(description.Columns, column)
 	}
 	return description
 }
 
 var columnTypes = map[reflect.Type]ColumnType{
-	reflect.TypeFor[string]():       Text,
-	reflect.TypeFor[int64]():        Integer,
-	reflect.TypeFor[bool]():         Boolean,
-	reflect.TypeFor[Number]():       Decimal,
-	reflect.TypeFor[calendar.Day](): Date,
-	reflect.TypeFor[Micros]():       Timestamp,
+	reflect.TypeFor[string]():        Text,
+	reflect.TypeFor[int64]():         Integer,
+	reflect.TypeFor[bool]():          Boolean,
+	reflect.TypeFor[Number]().Elem(): Decimal,
+	reflect.TypeFor[calendar.Day]():  Date,
+	reflect.TypeFor[Micros]():        Timestamp,
 }
 
 // Number is what decimal.Decimal.AppendBytes wrote, or nil for NULL.
-type Number = []byte
+type Number = *[decimal.Size]byte
 
-// Micros is a timestamp in Unix microseconds. In an optional column, zero is NULL.
+// Optional returns a column's value, or NULL for the zero value. Optional columns are pointers:
+// with the tag "optional", parquet-go 0.32 stores some runs of NULLs as values.
+func Optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// Micros is a timestamp in Unix microseconds.
 type Micros int64
 
 // MicrosOf converts Unix nanoseconds.

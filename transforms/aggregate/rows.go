@@ -89,7 +89,8 @@ func (r *rowMaker) addUsage(series []byte, s *total) {
 	if row.Value == nil {
 		r.rows.Rejects = append(r.rows.Rejects, tables.Reject{
 			RunID: r.runID, Key: fmt.Sprintf("%q %q %s", tenant, unit, dimensions), Reason: "the sum has more than 20 digits before the decimal point",
-			Position: "window " + instant.Format(r.window), Raw: dimensions, TenantID: tenant, Meter: m.Slug, Day: r.day, WindowStart: row.WindowStart,
+			Position: "window " + instant.Format(r.window), Raw: dimensions, TenantID: new(tenant), Meter: &m.Slug,
+			Day: new(r.day), WindowStart: new(row.WindowStart),
 		})
 	}
 }
@@ -131,7 +132,7 @@ func (r *rowMaker) number(value decimal.Decimal, ok bool) tables.Number {
 		r.numbers = make([]byte, 0, sharedBytes)
 	}
 	r.numbers = value.AppendBytes(r.numbers)
-	return r.numbers[len(r.numbers)-decimal.Size : len(r.numbers) : len(r.numbers)]
+	return tables.Number(r.numbers[len(r.numbers)-decimal.Size:])
 }
 
 // tooManySeries names what has the most distinct values among a sample of the meter's series.

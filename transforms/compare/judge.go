@@ -118,7 +118,14 @@ func (j *judge) judgePair(index int) {
 	tally.Increase(&j.found.Causes, cause, 1)
 	row := unpackKey(key)
 	row.RunID, row.Cause, row.FastEvents, row.FinalEvents = j.runID, cause, p.fast.events, p.final.events
-	row.FastValue, row.FinalValue = append(tables.Number(nil), p.fast.value...), append(tables.Number(nil), p.final.value...)
+	row.FastValue, row.FinalValue = numberOf(p.fast.value), numberOf(p.final.value)
 	j.rows.Divergence = append(j.rows.Divergence, row)
 	j.rows.Added()
+}
+
+func numberOf(value []byte) tables.Number {
+	if len(value) == 0 {
+		return nil
+	}
+	return tables.Number(bytes.Clone(value))
 }

@@ -24,15 +24,15 @@ type exported struct {
 	WindowStart tables.Micros `parquet:"window_start,optional,timestamp(microsecond)"`
 	Dimensions  string        `parquet:"dimensions,optional"`
 	Aggregation string        `parquet:"aggregation,optional"`
-	Value       tables.Number `parquet:"value,optional,decimal(18:38)"`
+	Value       []byte        `parquet:"value,optional,decimal(18:38)"`
 	Events      int64         `parquet:"events,optional"`
 	LateEvents  int64         `parquet:"late_events,optional"`
-	OnTimeValue tables.Number `parquet:"on_time_value,optional,decimal(18:38)"`
+	OnTimeValue []byte        `parquet:"on_time_value,optional,decimal(18:38)"`
 }
 
 // side is the fast or the final row of a series and window. The zero value is no row.
 type side struct {
-	value, onTimeValue tables.Number
+	value, onTimeValue []byte // empty for NULL
 	events, lateEvents int64
 	isFinal, additive  bool
 }

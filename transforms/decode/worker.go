@@ -56,10 +56,10 @@ func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 	e, origin := &w.decoder.Event, OriginOf(record, source)
 	row := tables.Reject{
 		RunID: w.runID, Reason: validText(fault.String()), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
-		TenantID: validText(string(e.Tenant)), ArrivedAt: tables.MicrosOf(e.Arrival),
+		TenantID: tables.Optional(validText(string(e.Tenant))), ArrivedAt: tables.Optional(tables.MicrosOf(e.Arrival)),
 	}
 	if message := record.Message; message != nil && message.ID != "" {
-		row.Key = fmt.Sprint(origin.Position, " at ", row.ArrivedAt) // the same in each delivery
+		row.Key = fmt.Sprint(origin.Position, " at ", message.PublishTime.UnixMicro()) // the same in each delivery
 	}
 	w.Report.Undated.Rejected++
 	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + row.Reason})

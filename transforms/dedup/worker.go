@@ -170,7 +170,7 @@ func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading)
 	w.report.Reject("meter "+slug+": "+string(reading.Group), tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + string(reading.Value)})
 	w.rows.Rejects = append(w.rows.Rejects, tables.Reject{
 		RunID: w.runID, Key: fmt.Sprint(nameOf(e), " ", e.Arrival), Reason: string(reading.Value), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
-		TenantID: string(e.Tenant), Meter: slug, Day: w.dayOf(e).date, WindowStart: tables.MicrosOf(window), ArrivedAt: tables.MicrosOf(e.Arrival),
+		TenantID: new(string(e.Tenant)), Meter: &slug, Day: new(w.dayOf(e).date), WindowStart: new(tables.MicrosOf(window)), ArrivedAt: new(tables.MicrosOf(e.Arrival)),
 	})
 	w.rows.Added()
 }

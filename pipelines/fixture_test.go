@@ -1,0 +1,116 @@
+package pipelines_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tallyline/internal/model"
+	"tallyline/io/files"
+	"tallyline/io/warehouse/local"
+	"tallyline/pipelines"
+	"tallyline/pipelines/runner"
+	"tallyline/schemas/config"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed of each property test")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds each property test tries")
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	runner.Init(nil)
+	os.Exit(m.Run())
+}
+
+// eachSeed names each subtest after its seed, which -seed takes.
+func eachSeed(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%.4000s", what, diff)
+	}
+}
+
+// sharded is Prism with as many keys as a cluster would have.
+type sharded struct {
+	runner.Prism
+	shards int
+}
+
+func (s sharded) Shards() int { return s.shards }
+
+// newSetup has an empty warehouse and the model's config.
+func newSetup(t *testing.T, shards int) pipelines.Setup {
+	return pipelines.Setup{
+		Config: must(config.Parse("model", []byte(model.Config)))(t), Warehouse: must(local.At(t.TempDir()))(t),
+		Runner: sharded{shards: shards}, Now: time.Now,
+	}
+}
+
+func inputOf(t *testing.T, paths ...string) pipelines.Input {
+	return pipelines.Input{Files: must(files.Match(paths))(t), MaxRejectRate: 1}
+}
+
+func oneFile(t *testing.T, records []model.Record) string {
+	path := filepath.Join(t.TempDir(), "events.jsonl")
+	check(t, os.WriteFile(path, model.Lines(records), 0o666))
+	return path
+}
+
+func scattered(t *testing.T, random *rand.Rand, records []model.Record) string {
+	dir := t.TempDir()
+	check(t, model.Scatter(random, dir, records))
+	return dir
+}
+
+func backfill(t *testing.T, s pipelines.Setup, paths ...string) *pipelines.Summary {
+	t.Helper()
+	return must(s.Backfill(t.Context(), pipelines.BackfillOptions{Input: inputOf(t, paths...)}))(t)
+}
+
+func windows(t *testing.T, s pipelines.Setup, view string) map[model.Key]model.Number {
+	t.Helper()
+	return must(model.Numbers(t.Context(), s.Warehouse, view, "window_start"))(t)
+}
+
+func rows(t *testing.T, s pipelines.Setup, sql string) [][]string {
+	t.Helper()
+	return must(model.Rows(t.Context(), s.Warehouse, sql))(t)
+}
+
+func countsOf(s *pipelines.Summary) model.Counts {
+	return model.Counts{
+		Read: s.Read, Counted: s.Counted, Duplicate: s.Duplicate, Conflict: s.Conflict, Corrected: s.Corrected,
+		Unmatched: s.Unmatched, Rejected: s.Rejected, Late: s.Late,
+	}
+}
