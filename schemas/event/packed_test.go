@@ -1,0 +1,43 @@
+package event
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
+)
+
+func TestPackedEventsComeBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.SliceOfN(rapid.Make[Event](), 0, 5).Draw(t, "events")
+		var packed Packed
+		for _, e := range want {
+			packed = e.Append(packed)
+		}
+		var got []Event
+		for one := range packed.All() {
+			got = append(got, Event{})
+			one.Unpack(&got[len(got)-1])
+		}
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+func TestReadingsComeBack(t *testing.T) {
+	want := []Reading{{Meter: 300, Outcome: Unreadable, Group: []byte("g"), Value: make([]byte, 200)}, {Outcome: Absent}}
+	first, rest := CutReading(AppendReading(AppendReading(nil, want[0]), want[1]))
+	second, rest := CutReading(rest)
+	if diff := cmp.Diff(want, []Reading{first, second}, cmpopts.EquateEmpty()); diff != "" || len(rest) > 0 {
+		t.Errorf("%d bytes left\n%s", len(rest), diff)
+	}
+}
+
+func TestOriginComesBack(t *testing.T) {
+	want := Origin{Source: "a.csv", Position: "line 2", Raw: "x,y"}
+	if got := UnpackOrigin(want.Append(nil)); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
