@@ -135,7 +135,7 @@ func (p *Parser) parseSpelled(text string) (int64, error) {
 		}
 		return time.ParseInLocation(layout, text, p.Zone)
 	}
-	if t, err := parse(p.lastLayout); err == nil && p.lastLayout != "" {
+	if t, err := parse(p.lastLayout); err == nil && p.lastLayout != "" && len(text) <= longestSpelling {
 		return checked(t)
 	}
 	if len(text) <= longestSpelling && hasYear.MatchString(text) && !dayAndMonthFirst.MatchString(text) {
@@ -155,10 +155,14 @@ func (p *Parser) parseSpelled(text string) (int64, error) {
 	return 0, ErrUnreadable
 }
 
-// checkedZone refuses a zone abbreviation that the parser's zone does not define: Go would
-// read it as UTC.
+// checkedZone refuses a zone abbreviation that the parser's zone does not define, and GMT+2: Go
+// would read their clocks as UTC.
 func (p *Parser) checkedZone(t time.Time) (int64, error) {
-	if name, offset := t.Zone(); offset == 0 && t.Location() != p.Zone && name != "" && name != "UTC" && name != "GMT" {
+	name, offset := t.Zone()
+	if offset != 0 && strings.HasPrefix(name, "GMT") {
+		return 0, fmt.Errorf("names the zone %s; write its offset like +02:00", name)
+	}
+	if offset == 0 && t.Location() != p.Zone && name != "" && name != "UTC" && name != "GMT" {
 		return 0, fmt.Errorf("names the zone %s; set input.timezone to a place that uses it", name)
 	}
 	return checked(t)
