@@ -60,18 +60,24 @@ func (p Path) Equal(other Path) bool { return slices.Equal(p, other) }
 
 // String spells the path as Parse reads it.
 func (p Path) String() string {
+	if slices.Contains(p, "") { // a name such as "No." has no spelling step by step
+		return "$" + spellStep(p.Name())
+	}
 	text := "$"
 	for _, step := range p {
-		switch {
-		case step != "" && !strings.ContainsAny(step, " []'\"*#:,{}"):
-			text += "." + step
-		case strings.Contains(step, "']"):
-			text += `["` + step + `"]`
-		default:
-			text += "['" + step + "']"
-		}
+		text += spellStep(step)
 	}
 	return text
+}
+
+func spellStep(step string) string {
+	switch {
+	case step != "" && !strings.ContainsAny(step, " .[]'\"*#:,{}"):
+		return "." + step
+	case strings.Contains(step, "']"):
+		return `["` + step + `"]`
+	}
+	return "['" + step + "']"
 }
 
 var separators = strings.NewReplacer(" ", "", "_", "", "-", "", ".", "")
