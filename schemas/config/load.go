@@ -48,7 +48,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(text, &root); err != nil {
-		return nil, &Error{path, explain(err)}
+		return nil, &Error{path, []string{explainSyntax(err, text)}}
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
@@ -57,7 +57,9 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	v := validator{root: &root}
 	var second yaml.Node
-	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
+		v.problems = append(v.problems, explainSyntax(err, text))
+	} else if err == nil && second.Content[0].Tag != "!!null" {
 		v.problems = append(v.problems, fmt.Sprintf("line %d: a config is one YAML document; remove this ---", second.Line))
 	}
 	if v.validate(c); len(v.problems) > 0 {
@@ -76,6 +78,22 @@ var (
 	wrongShape = regexp.MustCompile(`cannot unmarshal (.*) into (\S+)$`)
 	yamlKinds  = strings.NewReplacer("!!map", "keys and values", "!!seq", "a list", "!!str ", "", "!!int ", "", "!!float ", "", "!!bool ", "")
 )
+
+// explainSyntax points out a tab or a no-break space near the fault, because editors hide them.
+func explainSyntax(err error, text []byte) string {
+	problem, lines := strings.TrimPrefix(err.Error(), "yaml: "), strings.Split(string(text), "\n")
+	var number int
+	if _, err := fmt.Sscanf(problem, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
+		return problem
+	}
+	// The parser often notices such a space only on the line after it.
+	for _, line := range lines[max(number-2, 0):number] {
+		if strings.ContainsAny(line, "\t\u00a0") {
+			return fmt.Sprintf("%s; use plain spaces in %.80q", problem, line)
+		}
+	}
+	return problem
+}
 
 // explain rewords the decoder's errors, which speak of Go types.
 func explain(err error) []string {

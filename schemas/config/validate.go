@@ -102,6 +102,7 @@ func (v *validator) meter(m *Meter, place string) {
 		operands := len(condition.Operands())
 		v.require(condition.Property != nil, at, "the filter has no property")
 		v.require(operands > 0 || condition.Exists != nil, at, "the filter needs a value for one of eq, ne, lt, le, gt, ge, in, notIn, exists")
+		v.require(condition.In == nil || len(condition.In) > 0, at, "in lists no value")
 		v.require(operands == 0 || condition.Exists == nil || *condition.Exists, at, "a property that does not exist cannot be compared")
 	}
 	if m.Top != nil {
