@@ -65,7 +65,8 @@ func (c *Chunk) Each(visit func(*Record) error) error {
 		record.number++
 	}
 	for line := range bytes.Lines(c.data) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		// Files that were joined keep their byte order marks.
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
 			record.part = 0
 			if err := visitJSON(&record, line, visit); err != nil {
 				return err

@@ -40,13 +40,13 @@ func allEmpty(cells [][]byte) bool {
 	return !slices.ContainsFunc(cells, func(cell []byte) bool { return len(cell) > 0 })
 }
 
-// checkWidth refuses a short row, which may have been cut within its last number.
+// checkWidth refuses a short row, which may have been cut within its last number, and a wide one.
 func (c *Chunk) checkWidth(size int) error {
 	width := len(c.Layout.Columns)
 	switch {
 	case size > event.MaxRecordBytes:
 		return errTooLong
-	case len(c.cells) < width || !allEmpty(c.cells[width:]):
+	case len(c.cells) < width || len(c.cells) > c.Layout.width || !allEmpty(c.cells[width:]):
 		return fmt.Errorf("the row has %d cells, but the header has %d", len(c.cells), width)
 	}
 	c.cells = c.cells[:width]

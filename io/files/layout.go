@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"tallyline/schemas/property"
 )
@@ -19,6 +20,7 @@ type Layout struct {
 	Decimal    byte     // '.', ',' or zero if the head does not show it
 
 	numbers []int // the columns that are read as numbers
+	width   int   // the most cells that a row may have, with the empty ones that pad it
 }
 
 // maxTitleRows is how far down the header may stand, unless input.csv.headerRow names it.
@@ -38,6 +40,7 @@ func openCSV(text io.Reader, head []byte, hints Hints) (chunker, error) {
 		return nil, fmt.Errorf("line %d: %w", layout.HeaderLine, err)
 	}
 	bodyLine := 1 + bytes.Count(head[:bodyOffset], []byte{'\n'})
+	layout.findPadding(head[bodyOffset:])
 	if hints.CSV.Decimal != "" {
 		layout.Decimal = hints.CSV.Decimal[0]
 	} else if err := layout.findDecimal(head[bodyOffset:], bodyLine); err != nil {
@@ -65,8 +68,10 @@ func findHeader(head []byte, hints Hints) (best *Layout, bodyOffset int) {
 					names[name] = true
 				}
 			}
-			if offset += size; err == nil && len(names) > bestScore && (hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line) {
-				best, bestScore, bodyOffset = &Layout{Delimiter: delimiter, HeaderLine: line}, len(names), offset
+			// Where exports were joined, a later header with a column more must not turn the rows above it into titles.
+			joined := len(wanted) > 0 && bestScore > 1 && best.Delimiter == delimiter && 2*bestScore > len(names)
+			if offset += size; err == nil && len(names) > bestScore && !joined && (hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line) {
+				best, bestScore, bodyOffset = &Layout{Delimiter: delimiter, HeaderLine: line, width: len(row.cells)}, len(names), offset
 				for _, cell := range row.cells {
 					best.Columns = append(best.Columns, string(cell))
 				}
@@ -75,6 +80,21 @@ func findHeader(head []byte, hints Hints) (best *Layout, bodyOffset int) {
 		}
 	}
 	return best, bodyOffset
+}
+
+// findPadding allows for an export that ends every row but the header with a delimiter. Where only
+// some rows are wider, an unquoted delimiter has shifted their cells, as in 1,5.
+func (l *Layout) findPadding(body []byte) {
+	var row Chunk
+	narrowest := 0
+	for rows := 0; len(body) > 0 && rows < maxTitleRows; rows++ {
+		size, _, err := row.split(body, l.Delimiter)
+		if n := len(row.cells); err == nil && n >= len(l.Columns) && !allEmpty(row.cells) && (narrowest == 0 || n < narrowest) {
+			narrowest = n
+		}
+		body = body[size:]
+	}
+	l.width = max(l.width, narrowest)
 }
 
 // matchColumns respells the columns that the config reads. An exact match comes before one that
@@ -95,6 +115,9 @@ func (l *Layout) matchColumns(hints Hints) error {
 		}
 		if len(exact) == 0 {
 			exact = loose
+		}
+		if len(exact) == 0 && utf8.RuneCountInString(name) < len(name) && !utf8.ValidString(strings.Join(header, " ")) {
+			return fmt.Errorf("the header is not UTF-8 text, so %s cannot be found in it; save the file as UTF-8", name)
 		}
 		if len(exact) > 1 {
 			return fmt.Errorf("columns %d and %d could both be %s; rename one", exact[0]+1, exact[1]+1, name)

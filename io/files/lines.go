@@ -57,6 +57,7 @@ func (l *lineChunker) cut(data []byte) int {
 	if l.ended {
 		return len(data)
 	}
+	read := len(data)
 	data = data[:bytes.LastIndexByte(data, '\n')+1]
 	if l.layout == nil {
 		return len(data)
@@ -69,7 +70,7 @@ func (l *lineChunker) cut(data []byte) int {
 		}
 		cut += bytes.LastIndexByte(data[cut:cut+quote], '\n') + 1
 		size, err := splitQuoted(data[cut:], l.layout.Delimiter, nil)
-		if err == errUnclosedQuote && len(data)-cut < event.MaxRecordBytes { //nolint:errorlint // never wrapped
+		if err == errUnclosedQuote && read-cut < event.MaxRecordBytes { //nolint:errorlint // never wrapped
 			return cut
 		}
 		cut += size

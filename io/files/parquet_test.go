@@ -1,0 +1,81 @@
+package files
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+
+	"tallyline/schemas/decimal"
+)
+
+func parquetFile[T any](rows ...T) string {
+	var file strings.Builder
+	check(parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(7000)))
+	return file.String()
+}
+
+func TestParquetColumnsKeepTheirDigits(t *testing.T) {
+	type item struct{ SKU string }
+	type row struct {
+		Text     string
+		Missing  *string
+		Flag     bool
+		Signed   int32
+		Unsigned uint64
+		Single   float32
+		Double   float64
+		NaN      float64
+		Cents    int64    `parquet:",decimal(2:18)"`
+		Wide     [16]byte `parquet:",decimal(18:38)"`
+		Millis   int64    `parquet:",timestamp(millisecond)"`
+		Local    int64    `parquet:",timestamp(microsecond:local)"`
+		Nanos    int64    `parquet:",timestamp(nanosecond)"`
+		Spark    deprecated.Int96
+		Day      int32    `parquet:",date"`
+		UUID     [16]byte `parquet:",uuid"`
+		Nested   item
+		Tags     map[string]string
+		Items    []item `parquet:",list"`
+		Repeated []int64
+	}
+	const digits = "-12345678901234567890.123456789012345678"
+	wide, err := decimal.Parse([]byte(digits))
+	check(err)
+	at := time.Date(2026, 3, 12, 8, 15, 30, 123456789, time.UTC)
+	got, err := readFile(t, "e.parquet", parquetFile(row{
+		Text: "a\"\n\\é", Flag: true, Signed: -5, Unsigned: math.MaxUint64, Single: 0.1, Double: 0.1, NaN: math.NaN(),
+		Cents: -105, Wide: [16]byte(wide.AppendBytes(nil)), Millis: at.UnixMilli(), Local: at.UnixMicro(), Nanos: at.UnixNano(),
+		Spark: deprecated.Int96{1e9, 0, 2440588 + 20524}, Day: 20524, UUID: [16]byte{15: 1},
+		Nested: item{"n"}, Tags: map[string]string{"env": "prod", "team": "x"}, Items: []item{{"p"}, {"q"}}, Repeated: []int64{7, 8},
+	}), Hints{})
+	if err != nil || len(got.records) != 1 {
+		t.Fatal(got, err)
+	}
+	var values map[string]string
+	check(json.Unmarshal([]byte(strings.TrimPrefix(got.records[0], "row 1: ")), &values))
+	if diff := cmp.Diff(map[string]string{
+		"Text": "a\"\n\\é", "Flag": "true", "Signed": "-5", "Unsigned": "18446744073709551615", "Single": "0.1", "Double": "0.1", "NaN": "NaN",
+		"Cents": "-1.05", "Wide": digits, "Millis": "2026-03-12T08:15:30.123Z", "Local": "2026-03-12T08:15:30.123456",
+		"Nanos": "2026-03-12T08:15:30.123456789Z", "Spark": "2026-03-12T00:00:01Z", "Day": "2026-03-12",
+		"UUID": "00000000-0000-0000-0000-000000000001", "Nested.SKU": "n", "Tags.env": "prod", "Tags.team": "x",
+		"Items.0.SKU": "p", "Items.1.SKU": "q", "Repeated.0": "7", "Repeated.1": "8",
+	}, values); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestParquetRowsAcrossGroupsAndChunks(t *testing.T) {
+	rows, want := make([]struct{ ID string }, 30_000), make([]string, 30_000)
+	for i := range rows {
+		rows[i].ID, want[i] = fmt.Sprint(i), fmt.Sprintf(`row %d: {"ID":"%d"}`, i+1, i)
+	}
+	wantRecords(t, "e.parquet", parquetFile(rows...), want...)
+	wantRecords(t, "e.parquet", parquetFile(rows[:0]...))
+}
