@@ -1,9 +1,13 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/base64"
+	"strings"
 
 	"github.com/valyala/fastjson"
+
+	"tallyline/io/files"
 )
 
 // cloudEvent is the envelope of a CloudEvent. Once it is open, the properties are those of its data.
@@ -12,7 +16,7 @@ type cloudEvent struct {
 	id, source, eventType, subject, time []byte
 }
 
-func (d *Decoder) openCloudEvent() {
+func (d *Decoder) openCloudEvent(record *files.Record) {
 	slots, text := &d.plan.envelope, func(slot int) []byte { return d.values[slot].text }
 	d.cloud = cloudEvent{true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time)}
 	data, encoded := d.values[slots.data].tree, text(slots.dataBase64)
@@ -20,9 +24,33 @@ func (d *Decoder) openCloudEvent() {
 	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
 	if data != nil && data.Type() == fastjson.TypeObject {
 		d.walkChildren(d.root, data, 1)
+	} else if encoded == nil {
+		d.walkDataColumns(record)
 	} else if decoded, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil {
 		d.walkData(decoded)
+	} else {
+		d.misshapen = &Fault{Subject: "data_base64", Cause: "is not base64"}
 	}
+}
+
+// walkDataColumns takes data that a table has spread over columns such as data.tokens.
+func (d *Decoder) walkDataColumns(record *files.Record) {
+	const prefix = "data."
+	if d.layout != nil {
+		for i, cell := range record.Cells {
+			if name, ok := strings.CutPrefix(d.layout.Columns[i], prefix); ok {
+				d.leaf(d.child(d.root, i, []byte(name)), cell, 1)
+			}
+		}
+		return
+	}
+	position := 0
+	d.object.GetObject().Visit(func(key []byte, v *fastjson.Value) {
+		if name, ok := bytes.CutPrefix(key, []byte(prefix)); ok {
+			d.walk(d.child(d.root, position, name), v, 1)
+			position++
+		}
+	})
 }
 
 func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte) {
@@ -39,7 +67,7 @@ func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte
 // walkData takes data that is no JSON object, such as text or an image, as having no properties.
 // Data that begins as an object but is broken rejects the event, or its value would be lost unseen.
 func (d *Decoder) walkData(data []byte) {
-	if len(data) > 0 && data[0] == '{' {
+	if data = bytes.TrimSpace(data); len(data) > 0 && data[0] == '{' {
 		d.misshapen = d.walkJSON(data)
 	}
 }

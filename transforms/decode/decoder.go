@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,6 +46,7 @@ type Decoder struct {
 	inMessage Ordinals
 
 	// Of the current record:
+	object    *fastjson.Value // unless it is a CSV row
 	mapping   *mapping
 	cloud     cloudEvent
 	misshapen *Fault
@@ -139,7 +141,7 @@ func (d *Decoder) readProperties(record *files.Record) *Fault {
 		fault = d.walkJSON(record.Raw)
 	}
 	if !d.cloud.present && d.values[d.plan.envelope.specVersion].text != nil {
-		d.openCloudEvent()
+		d.openCloudEvent(record)
 	}
 	if d.tooDeep {
 		return tooDeep
@@ -157,6 +159,7 @@ func (d *Decoder) walkJSON(text []byte) *Fault {
 	case root.Type() != fastjson.TypeObject:
 		return &Fault{Subject: "the record", Cause: "is not a JSON object"}
 	}
+	d.object = root
 	d.walkChildren(d.root, root, 1)
 	return nil
 }
@@ -219,11 +222,13 @@ func (d *Decoder) missing(subject string) *Fault {
 	return &Fault{Subject: subject, Cause: "is missing"}
 }
 
+var scientific = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
+
 // refuseRounded catches a long id or epoch that a spreadsheet saved as 1.23457E+15: different
 // ones have become the same.
 func (d *Decoder) refuseRounded(subject string, text []byte) *Fault {
 	n := len(text)
-	if d.layout != nil && n >= len("1E+11") && n <= len("1.23457E+15") && text[n-3] == '+' && text[n-4] == 'E' && text[0]-'0' <= 9 {
+	if d.layout != nil && n >= len("1E+11") && text[n-3] == '+' && text[n-4] == 'E' && scientific.Match(text) {
 		return &Fault{Subject: subject, Value: string(text), Cause: "was rounded by a spreadsheet; export that column as text"}
 	}
 	return nil

@@ -13,6 +13,7 @@ type condition struct {
 	*config.Condition
 	slot    int
 	numeric bool // some operand is a number
+	accents bool // some operand is not ASCII, so text in another encoding would never equal it
 }
 
 // holds tests a property, which is nil if absent.

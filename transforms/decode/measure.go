@@ -19,10 +19,14 @@ func (d *Decoder) measure(record *files.Record, source string) {
 	var number [decimal.Size]byte
 	for i := range d.planned.meters {
 		m := &d.planned.meters[i]
-		if e.Kind == event.Void || !d.passes(m) {
+		passes, fault := d.passes(m)
+		if e.Kind == event.Void || !passes {
 			continue
 		}
-		reading, fault := d.read(m, number[:0])
+		var reading event.Reading
+		if fault == nil {
+			reading, fault = d.read(m, number[:0])
+		}
 		if fault != nil {
 			reading = event.Reading{Meter: m.index, Outcome: event.Unreadable, Group: []byte(fault.Subject + " " + fault.Cause), Value: []byte(fault.String())}
 			d.trailer = OriginOf(record, source).Append(d.trailer[:0])
@@ -35,13 +39,17 @@ func (d *Decoder) measure(record *files.Record, source string) {
 	}
 }
 
-func (d *Decoder) passes(m *meterPlan) bool {
+// passes reports whether no condition rules the event out, with a fault if one cannot be judged.
+func (d *Decoder) passes(m *meterPlan) (ok bool, fault *Fault) {
 	for i := range m.conditions {
-		if c := &m.conditions[i]; !c.holds(d.textOf(c.slot)) {
-			return false
+		c := &m.conditions[i]
+		if text := d.textOf(c.slot); c.accents && !utf8.Valid(text) {
+			fault = &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: notUTF8}
+		} else if !c.holds(text) {
+			return false, nil
 		}
 	}
-	return d.Event.Occurred >= int64(m.EventFrom)
+	return d.Event.Occurred >= int64(m.EventFrom), fault
 }
 
 func (d *Decoder) read(m *meterPlan, number []byte) (event.Reading, *Fault) {

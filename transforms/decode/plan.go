@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"tallyline/io/files"
 	"tallyline/schemas/config"
@@ -146,6 +147,7 @@ func (p *plan) compileMeter(index int) meterPlan {
 		if c.numeric = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return o.Number != nil }); c.numeric {
 			p.numberSlot(c.Property)
 		}
+		c.accents = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })
 		m.conditions = append(m.conditions, c)
 	}
 	for _, name := range m.Dimensions() {
