@@ -96,7 +96,7 @@ func fromSamples(inputs []files.File) (string, error) {
 const defaultType = "usage"
 
 var (
-	timeNames = regexp.MustCompile(`(?i)time|date|(^|[_. ])(at|ts|on)$`)
+	timeNames = regexp.MustCompile(`(?i)time|date|(^|[_. ])(at|ts|on)$|(?-i:[a-z]At$)`)
 	idNames   = regexp.MustCompile(`(?i:(^|[_. ])id|key|code|status|version|zip|port|price)$|[a-z]Id$`)
 )
 
@@ -109,12 +109,18 @@ func (d *draft) writeInput() (typeName string, err error) {
 		event.EventType:  d.named(always, "event_type", "event_name"),
 		event.TenantID: d.named(always, "tenant_id", "tenant", "customer_id", "customer", "sub_account_id", "advertiser_id",
 			"organization_id", "org_id", "workspace_id", "account_id", "account", "user_id"),
-		event.EventID: d.named(always, "event_id"),
+	}
+	// The decoder knows a JSON key only by its exact name, so idempotencyKey needs a mapping.
+	for _, field := range []event.Field{event.EventID, event.IdempotencyKey, event.Quantity, event.Unit} {
+		fields[field] = d.named(always, field.String())
+	}
+	if resource, trace := d.named(always, "resource_id"), d.named(always, "business_trace_id"); resource != "" && trace != "" {
+		fields[event.ResourceID], fields[event.BusinessTraceID] = resource, trace
 	}
 	if fields[event.OccurredAt] == "" {
 		return "", fmt.Errorf("no property holds a time; there are %s", strings.Join(d.names, ", "))
 	}
-	hasIdentity := fields[event.EventID] != "" || d.named(always, "idempotency_key", "business_trace_id") != ""
+	hasIdentity := fields[event.EventID]+fields[event.IdempotencyKey]+fields[event.BusinessTraceID] != ""
 	if !hasIdentity {
 		fields[event.EventID] = d.named(nearlyUnique, "request_id", "click_id", "transaction_id", "message_id", "uuid", "id")
 	}
