@@ -1,15 +1,20 @@
 package pipelines_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"tallyline/internal/model"
+	"tallyline/io/warehouse"
 	"tallyline/pipelines"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
 )
 
 var everything = model.Mix{OldRetries: true, Corrections: true}
@@ -152,4 +157,38 @@ func TestNoOpenWindowIsClaimed(t *testing.T) {
 	now = now.Add(time.Hour)
 	backfill(t, s, path)
 	equal(t, "sources an hour later", [][]string{{"final", "5"}}, rows(t, s, sources))
+}
+
+// writesTwice publishes each file of a stream's rows a second time, as a retried bundle would.
+type writesTwice struct {
+	warehouse.Warehouse
+	warehouse.Writer
+}
+
+func (w writesTwice) Lock(ctx context.Context, kind string, s warehouse.Settings, waiting func(string)) (_ warehouse.Writer, err error) {
+	w.Writer, err = w.Warehouse.Lock(ctx, kind, s, waiting)
+	return w, err
+}
+
+func (w writesTwice) Publish(ctx context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error {
+	for _, file := range slices.Clone(files) {
+		again := tally.Output{Table: file.Table, Path: file.Path + "-again.parquet"}
+		if err := os.Link(file.Path, again.Path); err != nil {
+			return err
+		}
+		files = append(files, again)
+	}
+	return w.Writer.Publish(ctx, runID, files, ledger)
+}
+
+func TestARetriedWriteIsOneLogicalRow(t *testing.T) {
+	history, s := model.History(rand.New(rand.NewPCG(*firstSeed, 0)), 500, everything), newSetup(t, 1)
+	once := newSetup(t, 1)
+	s.Warehouse = writesTwice{Warehouse: s.Warehouse}
+	in := inputOf(t, oneFile(t, history))
+	must(s.Replay(t.Context(), in))(t)
+	must(once.Replay(t.Context(), in))(t)
+	equal(t, "windows", model.Fast(history).Windows(), windows(t, s, "usage_fast"))
+	const others = "SELECT (SELECT count(*) FROM rejects), (SELECT count(*) FROM late_events), (SELECT count(*) FROM usage_members)"
+	equal(t, "other views", rows(t, once, others), rows(t, s, others))
 }

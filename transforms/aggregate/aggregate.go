@@ -27,7 +27,7 @@ func Windows(s beam.Scope, j job.Job, partials beam.PCollection) beam.PCollectio
 	if !j.Streaming() {
 		return beam.ParDo(s, &wholeFn{Job: j}, beam.GroupByKey(s, partials))
 	}
-	return beam.ParDo(s, &refreshFn{Job: j, Token: state.MakeValueState[int64]("token"), Partials: state.MakeBagState[parcel.Batch]("partials")}, partials)
+	return beam.ParDo(s, newRefreshFn(j), partials)
 }
 
 func (m *merger) startOf(w beam.Window) int64 {
@@ -59,6 +59,10 @@ type refreshFn struct {
 
 	merger    *merger
 	watermark int64
+}
+
+func newRefreshFn(j job.Job) *refreshFn {
+	return &refreshFn{Job: j, Token: state.MakeValueState[int64]("token"), Partials: state.MakeBagState[parcel.Batch]("partials")}
 }
 
 var openWindows memo.Cache[*window]

@@ -31,11 +31,15 @@ func init() {
 // by series shard, each stamped with the last instant of its window. Late events and unreadable
 // values go to a PCollection<tables.Batch>, so the runner never has anything to drop.
 func Events(s beam.Scope, j job.Job, events beam.PCollection) (partials, rows beam.PCollection) {
+	return beam.ParDo2(s.Scope("Dedup"), newDedupFn(j), events)
+}
+
+func newDedupFn(j job.Job) *dedupFn {
 	fn := &dedupFn{Job: j, Ring: state.MakeValueState[[]byte]("ring")}
 	for i, bag := range fn.bags() {
 		*bag = state.MakeBagState[parcel.Batch](fmt.Sprint("seen", i))
 	}
-	return beam.ParDo2(s.Scope("Dedup"), fn, events)
+	return fn
 }
 
 type dedupFn struct {

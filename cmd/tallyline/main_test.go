@@ -1,0 +1,54 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tallyline": main}) }
+
+func TestScenarios(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "../../testdata/scenarios",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "sql": sql, "gzip-half": gzipHalf,
+		},
+	})
+}
+
+// exits CODE ARGS... runs tallyline, and checks its exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	status := "exit status 0"
+	if err := ts.Exec("tallyline", args[1:]...); err != nil {
+		status = err.Error()
+	}
+	if status != "exit status "+args[0] {
+		ts.Fatalf("got %s, want %s", status, args[0])
+	}
+}
+
+// sql QUERY ROW... checks all rows of a query's result, as CSV.
+func sql(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec("tallyline", "query", "--format=csv", args[0]))
+	want := ""
+	for _, row := range args[1:] {
+		want += row + "\n"
+	}
+	if _, got, _ := bytes.Cut([]byte(ts.ReadFile("stdout")), []byte("\n")); string(got) != want {
+		ts.Fatalf("got:\n%swant:\n%s", got, want)
+	}
+}
+
+// gzip-half FROM TO writes a compressed copy that is cut short.
+func gzipHalf(ts *testscript.TestScript, _ bool, args []string) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write([]byte(ts.ReadFile(args[0])))
+	ts.Check(err)
+	ts.Check(w.Close())
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), packed.Bytes()[:packed.Len()/2], 0o666))
+}
