@@ -19,6 +19,8 @@ var (
 	ErrAmbiguous  = errors.New(`does not say which is the day and which the month; set input.timeLayout, such as "1/2/2006 15:04" or "2/1/2006 15:04"`)
 	ErrTooEarly   = errors.New("is before the year 2000")
 	ErrTooLate    = errors.New("is too far in the future")
+
+	errSheetDay = fmt.Errorf("%w as epoch seconds; if it is a spreadsheet's day number, format that column as a date", ErrTooEarly)
 )
 
 // Parser reads times as Unix nanoseconds. It is not safe for concurrent use.
@@ -96,6 +98,10 @@ func fromEpoch(number decimal.Decimal) (int64, error) {
 	whole, fraction, ok := number.Split()
 	if !ok {
 		return 0, ErrTooLate
+	}
+	const sheetDay2000, sheetDay2100 = 36526, 73051
+	if sheetDay2000 <= whole && whole < sheetDay2100 {
+		return 0, errSheetDay
 	}
 	unit := int64(time.Second)
 	for ceiling := int64(1e11); whole >= ceiling && unit > 1; ceiling *= 1000 {

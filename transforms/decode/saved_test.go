@@ -78,7 +78,7 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 func TestWhatCannotBeKnownIsNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		respelled("2026-03-02T08:15:00Z", "02/03/2026 08:15"): "set input.timeLayout",
-		respelled("2026-03-02T08:15:00Z", "46083.34375"):      "before the year 2000",
+		respelled("2026-03-02T08:15:00Z", "46083.34375"):      "a spreadsheet's day number",
 		respelled("2026-03-02T08:15:00Z", "1.77244E+12"):      "rounded by a spreadsheet",
 		respelled("c1", "1.23457E+15"):                        "rounded by a spreadsheet",
 		respelled("c1", "1.23456789012346E+17"):               "rounded by a spreadsheet",
