@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"tallyline/io/files"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
@@ -36,22 +37,14 @@ func (s Setup) Backfill(ctx context.Context, o BackfillOptions) (summary *Summar
 }
 
 func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, error) {
-	closed := r.Config.Calendar().ClosedBefore(r.job.Now)
-	if r.job.Range.To = closed; !o.Range.Empty() {
-		r.job.Range = r.job.Range.Intersect(o.Range)
+	b := &claims.Backfill{
+		Run: r.row, Config: r.Config, Before: r.before, Range: o.Range, Closed: r.Config.Calendar().ClosedBefore(r.job.Now),
+		Replace: o.Replace, Given: map[string]bool{}, Paths: map[string]bool{},
 	}
-	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects beam.PCollection) {
-		return decode.Files(s, r.job, o.Files)
-	}))
-	if err == nil && r.report.Readings != r.report.Stored {
-		err = fmt.Errorf("internal error: meters counted %d events, but the rows hold %d", r.report.Readings, r.report.Stored)
+	for _, file := range o.Files {
+		b.Paths[files.Label(file.Path)] = true
 	}
-	if err != nil {
-		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
-	}
-
-	sources := r.sources(o.Input)
-	plan, err := r.findings(o, closed, sources).Plan()
+	plan, err := r.compute(ctx, &o.Input, b)
 	if err != nil {
 		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
@@ -60,11 +53,12 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, error)
 	if err := r.vet(ctx, summary, o.Input, r.report.Outputs); err != nil {
 		return summary, err
 	}
-	summary.Days, summary.Current, summary.Stale = spell(slices.Sorted(maps.Keys(plan.Days))), spell(plan.Current), spell(plan.Stale)
-	if o.Range.To > closed || o.Range.Empty() && r.touchesDayFrom(closed) {
-		summary.OpenFrom = instant.Format(closed)
+	summary.Days, summary.Current = spell(slices.Sorted(maps.Keys(plan.Days))), spell(plan.Current)
+	summary.Stale, summary.Rewritten = spell(plan.Stale), spell(plan.Rewritten)
+	if o.Range.To > b.Closed || o.Range.Empty() && r.touchesDayFrom(b.Closed) {
+		summary.OpenFrom = instant.Format(b.Closed)
 	}
-	plan.Ledger.Sources = sources
+	plan.Ledger.Sources = r.sources(o.Input)
 	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool { return output.Day != 0 && !published(output.Day) })
 	if err := r.publish(ctx, tables.Published, outputs, &plan.Ledger); err != nil {
 		return nil, err
@@ -72,21 +66,35 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, error)
 	return summary, nil
 }
 
-func (r *run) findings(o BackfillOptions, closed int64, sources []tables.Source) *claims.Backfill {
-	b := &claims.Backfill{
-		Run: r.row, Config: r.Config, Before: r.before, Range: o.Range, Closed: closed, Replace: o.Replace,
-		Given: map[string]bool{}, Needs: map[calendar.Day]map[string]string{},
+// compute runs the pipeline over the files that matter, to which it narrows in, and decides which of
+// the results to publish.
+func (r *run) compute(ctx context.Context, in *Input, b *claims.Backfill) (_ *claims.Plan, err error) {
+	if in.Files, err = r.narrow(*in, b); err != nil {
+		return nil, err
 	}
+	if r.job.Range.To = b.Closed; !b.Range.Empty() {
+		r.job.Range = r.job.Range.Intersect(b.Range)
+	}
+	err = r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		events, rejects = decode.Files(s, r.job, in.Files)
+		return events, rejects, marks
+	}))
+	if err != nil {
+		return nil, err
+	}
+	if r.report.Readings != r.report.Stored {
+		return nil, fmt.Errorf("internal error: meters counted %d events, but the rows hold %d", r.report.Readings, r.report.Stored)
+	}
+	sources := r.sources(*in)
 	for _, source := range sources {
 		b.Given[source.Digest] = true
 	}
 	for day, found := range r.report.Days {
-		b.Needs[day] = map[string]string{}
 		for file := range found.Files {
-			b.Needs[day][sources[file].Digest] = sources[file].Source
+			b.Need(day, sources[file].Digest, sources[file].Source)
 		}
 	}
-	return b
+	return b.Plan()
 }
 
 func (r *run) touchesDayFrom(instant int64) bool {

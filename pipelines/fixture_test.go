@@ -12,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tallyline/internal/model"
-	"tallyline/io/files"
 	"tallyline/io/warehouse/local"
 	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
@@ -78,7 +77,7 @@ func newSetup(t *testing.T, shards int) pipelines.Setup {
 }
 
 func inputOf(t *testing.T, paths ...string) pipelines.Input {
-	return pipelines.Input{Files: must(files.Match(paths))(t), MaxRejectRate: 1}
+	return must(pipelines.OpenInput(paths, 1))(t)
 }
 
 func oneFile(t *testing.T, records []model.Record) string {

@@ -6,7 +6,6 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/warehouse/rowfile"
-	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/replay"
@@ -22,11 +21,15 @@ func (s Setup) Replay(ctx context.Context, in Input) (summary *Summary, err erro
 }
 
 func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
-	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects beam.PCollection) {
-		return replay.Files(s, r.job, in.Files)
+	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		events, rejects = replay.Files(s, r.job, in.Files)
+		return events, rejects, marks
 	}))
 	if err != nil {
 		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
+	}
+	if err := r.supersede(); err != nil {
+		return nil, err
 	}
 	outputs, err := rowfile.List(r.job.Output)
 	if err != nil {
@@ -41,9 +44,36 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 	if err := r.vet(ctx, summary, in, outputs); err != nil {
 		return summary, err
 	}
-	ledger := &tables.Ledger{Sources: r.sources(in), Claims: claims.Stream(r.row, r.Config, touched)}
+	ledger := &tables.Ledger{Sources: r.sources(in), Claims: r.row.StreamClaims(r.Config, touched)}
 	if err := r.publish(ctx, tables.Published, outputs, ledger); err != nil {
 		return nil, err
 	}
 	return summary, nil
+}
+
+// supersede makes the replay the last to have written to each window in which it saw records on
+// time, with a row of no events. Else an earlier stream's numbers would stay where a meter now has none.
+func (r *run) supersede() error {
+	var earlier []calendar.Span
+	for _, claim := range r.before.Claims {
+		if claim.Kind == tables.Stream {
+			earlier = append(earlier, claim.Span())
+		}
+	}
+	var rows []tables.Usage
+	covered, days := calendar.Union(earlier...), r.Config.Calendar()
+	for i := range r.Config.Meters {
+		row := tables.Usage{RunID: r.row.RunID, Meter: r.Config.Meters[i].Slug, Lineage: r.Config.Lineage(&r.Config.Meters[i], r.job.Origin())}
+		for start, onTime := range r.report.Windows {
+			if onTime && covered.Contains(start) {
+				row.Day, row.WindowStart = days.Day(start), tables.MicrosOf(start)
+				rows = append(rows, row)
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	_, err := rowfile.Write(r.job.Output, tables.FastRows, rows)
+	return err
 }

@@ -49,8 +49,7 @@ func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) er
 	if err != nil {
 		return err
 	}
-	// What a failed clean-up leaves, the next writer removes.
-	defer writer.Close() //nolint:errcheck // see above
+	defer writer.Close() // what a failed clean-up leaves, the next writer removes
 	r := &run{Setup: s, writer: writer, report: tally.NewReport("")}
 	if r.before, err = writer.Ledger(ctx); err != nil {
 		return err
@@ -83,9 +82,11 @@ func (r *run) execute(ctx context.Context, p *beam.Pipeline) error {
 
 // publish makes the run's files and ledger rows visible, together with its row.
 func (r *run) publish(ctx context.Context, state string, files []tally.Output, ledger *tables.Ledger) error {
-	r.row.State, r.row.FinishedAt = state, new(tables.MicrosOf(r.Now().UnixNano()))
+	if r.row.State = state; state != tables.Running {
+		r.row.FinishedAt = new(tables.MicrosOf(r.Now().UnixNano()))
+	}
 	ledger.Runs = []tables.Run{r.row}
-	return r.writer.Publish(ctx, r.row.RunID, files, ledger)
+	return r.writer.Publish(ctx, files, ledger)
 }
 
 // fail records a run that publishes no numbers, and returns its cause.

@@ -25,10 +25,12 @@ type Summary struct {
 
 	// Of a backfill: the days that it published, those that it left as they were because they are
 	// up to date, those that it found stale, and the time from which windows were still open.
-	Days     []string `json:"days,omitempty"`
-	Current  []string `json:"current_days,omitempty"`
-	Stale    []string `json:"stale_days,omitempty"`
-	OpenFrom string   `json:"open_from,omitempty"`
+	Days    []string `json:"days,omitempty"`
+	Current []string `json:"current_days,omitempty"`
+	Stale   []string `json:"stale_days,omitempty"`
+	// Rewritten is the days that keep numbers from an earlier content of a path that the run was given.
+	Rewritten []string `json:"days_from_earlier_content,omitempty"`
+	OpenFrom  string   `json:"open_from,omitempty"`
 
 	Reasons           []Reason            `json:"reasons,omitempty"`
 	MixedIdentities   map[string][]string `json:"mixed_identities,omitempty"` // by event type
@@ -65,12 +67,6 @@ func (r *run) summarise(counts tally.Counts, span calendar.Span) *Summary {
 	return s
 }
 
-// Input is the files of a run, and how many of their records may be rejected.
-type Input struct {
-	Files         []files.File
-	MaxRejectRate float64
-}
-
 func (r *run) sources(in Input) []tables.Source {
 	sources := make([]tables.Source, len(in.Files))
 	for i, file := range in.Files {
@@ -87,11 +83,16 @@ func (r *run) vet(ctx context.Context, s *Summary, in Input, outputs []tally.Out
 		return r.fail(ctx, fmt.Errorf("internal error: %d records were read from %d of %d files, but %d were accounted for",
 			s.Read, len(r.report.Digests), len(in.Files), s.Disposed()), nil, &tables.Ledger{})
 	}
-	if float64(s.Rejected) <= in.MaxRejectRate*float64(s.Read) {
+	// Records of other days must not hide that most of those to be published are unreadable.
+	rejected, of := s.Rejected, s.Read
+	if undated := r.report.Undated.Rejected; float64(rejected) <= in.MaxRejectRate*float64(of) {
+		rejected, of = rejected-undated, of-undated-s.OutOfRange
+	}
+	if float64(rejected) <= in.MaxRejectRate*float64(of) {
 		return nil
 	}
 	s.State = tables.Failed
 	rejects := slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name })
 	return r.fail(ctx, fmt.Errorf("%d of %d records were rejected, more than --max-reject-rate %g allows, so no numbers were published; for example %s",
-		s.Rejected, s.Read, in.MaxRejectRate, s.Reasons[0].Example), rejects, &tables.Ledger{Sources: r.sources(in)})
+		rejected, of, in.MaxRejectRate, s.Reasons[0].Example), rejects, &tables.Ledger{Sources: r.sources(in)})
 }

@@ -12,24 +12,27 @@ import (
 	"tallyline/schemas/job"
 	"tallyline/transforms/aggregate"
 	"tallyline/transforms/dedup"
+	"tallyline/transforms/live"
 )
 
-// source returns decoded events by identity shard, and the records that it rejected.
-type source func(s beam.Scope) (events, rejects beam.PCollection)
+// source returns decoded events by identity shard and the records that it rejected. A live one
+// also returns how far it has read.
+type source func(s beam.Scope) (events, rejects, marks beam.PCollection)
 
 // usage is the one definition of fast and final numbers. A bounded source makes it a backfill, and
 // an unbounded one a stream.
 func usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
 	pipeline, s := beam.NewPipelineWithRoot()
 
-	events, rejects := read(s)
+	events, rejects, marks := read(s)
 	partials, leftOut := dedup.Events(s, j, events)
 	windowed := beam.WindowInto(s, window.NewFixedWindows(time.Duration(c.Window)), partials,
 		beam.AllowedLateness(time.Duration(c.AllowedLateness)))
 	rows := aggregate.Windows(s, j, windowed)
 
-	sink.Write(s, j, "usage", rows)
-	sink.Write(s, j, "rejects", rejects)
-	sink.Write(s, j, "left out", leftOut)
+	written := []beam.PCollection{sink.Write(s, j, "usage", rows), sink.Write(s, j, "rejects", rejects), sink.Write(s, j, "left out", leftOut)}
+	if marks.IsValid() {
+		live.Settle(s, j, marks, written)
+	}
 	return pipeline
 }

@@ -170,7 +170,7 @@ func (w writesTwice) Lock(ctx context.Context, kind string, s warehouse.Settings
 	return w, err
 }
 
-func (w writesTwice) Publish(ctx context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error {
+func (w writesTwice) Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error {
 	for _, file := range slices.Clone(files) {
 		again := tally.Output{Table: file.Table, Path: file.Path + "-again.parquet"}
 		if err := os.Link(file.Path, again.Path); err != nil {
@@ -178,7 +178,7 @@ func (w writesTwice) Publish(ctx context.Context, runID string, files []tally.Ou
 		}
 		files = append(files, again)
 	}
-	return w.Writer.Publish(ctx, runID, files, ledger)
+	return w.Writer.Publish(ctx, files, ledger)
 }
 
 func TestARetriedWriteIsOneLogicalRow(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,54 +12,114 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/pipelines"
 	"tallyline/pipelines/sample"
 )
 
 func newDemo() *cobra.Command {
-	var dir string
+	var d demo
+	var live bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the whole loop on generated events",
-		Long: `Demo makes up an hour of events, some of them repeated, late or unreadable. It streams them, backfills
-them and reconciles the two, in a folder that you can then query.`,
+		Long: `Demo makes up an hour of events, some of them repeated, late or unreadable, and publishes them to a
+Pub/Sub within this process. It streams them, backfills the archive and reconciles the two, in a
+folder that you can then query. With --live it streams new events until Ctrl-C.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, dir) },
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := prepareDemo(d.dir); err != nil {
+				return err
+			}
+			if d.topic, err = sample.NewTopic(); err != nil {
+				return err
+			}
+			defer d.topic.Close()
+			if d.cmd = cmd; live {
+				return d.keepStreaming()
+			}
+			return d.run()
+		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", "tallyline-demo", "the `FOLDER` to work in; an earlier demo's is replaced")
+	cmd.Flags().StringVar(&d.dir, "dir", "tallyline-demo", "the `FOLDER` to work in; an earlier demo's is replaced")
+	cmd.Flags().BoolVar(&live, "live", false, "keep streaming new events")
 	return cmd
 }
 
-func runDemo(cmd *cobra.Command, dir string) error {
-	if err := prepareDemo(dir); err != nil {
+type demo struct {
+	cmd   *cobra.Command
+	dir   string
+	topic *sample.Topic
+}
+
+func (d *demo) path(name string) string { return filepath.Join(d.dir, name) }
+
+// call returns a command's arguments, with the demo's warehouse and config.
+func (d *demo) call(name string, args ...string) []string {
+	call := []string{name, "--warehouse=" + d.path("warehouse")}
+	if name != "query" {
+		call = append(call, "--config="+d.path("tallyline.yaml"))
+	}
+	return append(call, args...)
+}
+
+func (d *demo) streamCall() []string {
+	return d.call("stream", "--subscription="+sample.Subscription, "--archive="+d.path("archive"))
+}
+
+const usageByTenant = "SELECT meter, tenant_id, period, sum(value) AS value FROM usage_daily GROUP BY ALL ORDER BY ALL"
+
+func (d *demo) run() error {
+	start := time.Now().UTC().Truncate(24 * time.Hour).Add(-15 * time.Hour)
+	d.topic.Backlog(sample.Traffic(1, 20_000, start, time.Hour))
+	if err := d.streamUntil(start.Add(2 * time.Hour)); err != nil {
 		return err
 	}
-	events, house := filepath.Join(dir, "events.jsonl"), "--warehouse="+filepath.Join(dir, "warehouse")
-	var lines strings.Builder
-	for _, delivery := range sample.Traffic(1, 20_000, time.Now().UTC().Truncate(24*time.Hour).Add(-15*time.Hour), time.Hour) {
-		lines.WriteString(delivery.Record + "\n")
-	}
-	if err := os.WriteFile(events, []byte(lines.String()), 0o666); err != nil {
-		return err
-	}
-	config := "--config=" + filepath.Join(dir, "tallyline.yaml")
 	for _, args := range [][]string{
-		{"stream", config, house, "--replay=" + events},
-		{"backfill", config, house, "--input=" + events},
-		{"reconcile", config, house},
-		{"query", house, "SELECT meter, tenant_id, period, sum(value) AS value FROM usage_daily GROUP BY ALL ORDER BY ALL"},
+		d.call("backfill", "--input="+d.path("archive"), "--day="+start.Format(time.DateOnly)), d.call("reconcile"), d.call("query", usageByTenant),
 	} {
-		if err := demonstrate(cmd, args); err != nil {
+		if err := demonstrate(d.cmd, args); err != nil {
 			return err
 		}
 	}
-	w := cmd.OutOrStdout()
+	w := d.cmd.OutOrStdout()
 	say(w, "Look next at:")
 	for _, view := range []string{"divergence", "late_events", "rejects"} {
-		say(w, "  %s", commandLine("query", house, "SELECT * FROM "+view+" LIMIT 10"))
+		say(w, "  %s", commandLine(d.call("query", "SELECT * FROM "+view+" LIMIT 10")...))
 	}
 	say(w, "Then meter your own files:")
 	say(w, "  tallyline init FILE > tallyline.yaml && tallyline backfill --input FILE")
 	return nil
+}
+
+// streamUntil stops the stream, as Ctrl-C would, once its watermark has passed a time.
+func (d *demo) streamUntil(end time.Time) error {
+	flags := pipelineFlags{config: d.path("tallyline.yaml"), warehouse: d.path("warehouse"), runner: "prism"}
+	setup, err := flags.setup(d.cmd)
+	if err != nil {
+		return err
+	}
+	say(d.cmd.OutOrStdout(), "$ %s", commandLine(d.streamCall()...))
+	ctx, stop := context.WithCancel(d.cmd.Context())
+	defer stop()
+	summary, err := setup.Stream(ctx, pipelines.StreamOptions{
+		Subscription: sample.Subscription, Archive: d.path("archive"), Delay: 400 * time.Millisecond,
+		Watch: func(s pipelines.Status) {
+			if s.Mark.After(end) && d.topic.Drained() {
+				stop()
+			}
+		},
+	})
+	defer say(d.cmd.OutOrStdout(), "")
+	return flags.summarise(d.cmd, summary, err)
+}
+
+func (d *demo) keepStreaming() error {
+	ctx, stop := context.WithCancel(d.cmd.Context())
+	defer stop()
+	go d.topic.Flow(ctx)
+	say(d.cmd.OutOrStdout(), "In another terminal, watch the numbers grow:")
+	say(d.cmd.OutOrStdout(), "  %s", commandLine(d.call("query", usageByTenant)...))
+	return demonstrate(d.cmd, d.streamCall())
 }
 
 // demonstrate shows a command as a user would type it, and runs it.
@@ -89,6 +150,7 @@ func prepareDemo(dir string) error {
 	if _, err := os.Stat(marker); len(entries) > 0 && errors.Is(err, fs.ErrNotExist) {
 		return wrongCall("%s holds files that are not a demo's; give --dir an empty or new folder", dir)
 	}
-	return errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(marker, nil, 0o666), os.RemoveAll(filepath.Join(dir, "warehouse")),
+	return errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(marker, nil, 0o666),
+		os.RemoveAll(filepath.Join(dir, "warehouse")), os.RemoveAll(filepath.Join(dir, "archive")),
 		os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(sample.Config), 0o666))
 }

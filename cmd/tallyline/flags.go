@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/files"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/local"
+	"tallyline/io/warehouse/locate"
 	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/config"
@@ -25,10 +24,11 @@ func addWarehouseFlag(cmd *cobra.Command, location *string) {
 }
 
 func openWarehouse(location string) (warehouse.Warehouse, error) {
-	if location == "" || strings.Contains(location, "://") {
-		return nil, wrongCall("--warehouse %q is not a folder", location)
+	house, err := locate.Warehouse(location)
+	if err != nil {
+		return nil, wrongCall("--warehouse %w", err)
 	}
-	return local.At(location)
+	return house, nil
 }
 
 // pipelineFlags are those of every command that runs a pipeline.
@@ -77,9 +77,8 @@ func (f *inputFlags) addTo(cmd *cobra.Command, name string) {
 
 // input also takes the command's arguments, which is what a shell makes of a glob.
 func (f *inputFlags) input(args []string) (in pipelines.Input, err error) {
-	if in.MaxRejectRate = f.maxRejectRate; !(f.maxRejectRate >= 0 && f.maxRejectRate <= 1) {
+	if valid := f.maxRejectRate >= 0 && f.maxRejectRate <= 1; !valid {
 		return in, wrongCall("--max-reject-rate is a share from 0 to 1, not %v", f.maxRejectRate)
 	}
-	in.Files, err = files.Match(append(f.paths, args...))
-	return in, err
+	return pipelines.OpenInput(append(f.paths, args...), f.maxRejectRate)
 }

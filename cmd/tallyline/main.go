@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/io/notice"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/config"
 )
@@ -43,6 +44,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	notice.SendTo(stderr)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		parsed = err == nil
@@ -81,7 +83,7 @@ Exit codes: 0 done, 1 failed, 2 wrong call or config, 3 divergence found.`,
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(newDemo(), newInit(), newCheck(), newBackfill(), newStream(), newReconcile(), newQuery())
+	root.AddCommand(append(meteringCommands(), settlementCommands()...)...)
 	return root
 }
 

@@ -72,9 +72,11 @@ func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
 		}
 		say(w, "")
 	}
-	if r.OnlyFast+r.OnlyFinal > 0 {
-		say(w, "Not compared: %s that only a stream covers, and %s that only a backfill does.",
-			counted(r.OnlyFast, "meter window"), humanize.Comma(r.OnlyFinal))
+	if r.OnlyFast > 0 {
+		say(w, "Not compared, as no backfill covers them: %s.", counted(r.OnlyFast, "meter window"))
+	}
+	if r.OnlyFinal > 0 {
+		say(w, "Not compared, as no stream covers them: %s.", counted(r.OnlyFinal, "meter window"))
 	}
 	const shown = 10
 	for _, f := range r.Findings[:min(len(r.Findings), shown)] {

@@ -1,26 +1,39 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"tallyline/io/pubsub"
 	"tallyline/pipelines"
 )
 
 func newStream() *cobra.Command {
 	var (
-		common pipelineFlags
-		inputs inputFlags
+		common  pipelineFlags
+		inputs  inputFlags
+		options pipelines.StreamOptions
+		metrics string
 	)
 	cmd := &cobra.Command{
-		Use:   "stream --replay PATH...",
-		Short: "Compute fast numbers",
-		Long: `Stream runs the pipeline unbounded. With --replay it plays files in order of arrival, at full speed,
-and publishes the fast numbers when they end. Late events go to late_events.`,
-		Example: `  tallyline stream --replay events/`,
+		Use:   "stream (--subscription NAME --archive DIR | --replay PATH...)",
+		Short: "Compute fast numbers, from Pub/Sub or from files",
+		Long: `Stream runs the pipeline unbounded. Late events go to late_events.
+
+With --subscription it archives each message, acknowledges it, and refreshes open windows within
+seconds, until Ctrl-C or SIGTERM. After any stop or crash, starting it again loses and doubles nothing.
+
+With --replay it plays files in order of arrival, at full speed, and publishes when they end.`,
+		Example: `  tallyline stream --subscription projects/P/subscriptions/usage --archive archive/
+  tallyline stream --replay events/`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			setup, err := common.setup(cmd)
 			if err != nil {
 				return err
+			}
+			if len(inputs.paths) == 0 {
+				return streamLive(cmd, args, &common, setup, options, metrics)
 			}
 			input, err := inputs.input(args)
 			if err != nil {
@@ -29,8 +42,40 @@ and publishes the fast numbers when they end. Late events go to late_events.`,
 			return common.meter(cmd, input, func() (*pipelines.Summary, error) { return setup.Replay(cmd.Context(), input) })
 		},
 	}
+	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
+	cmd.Flags().StringVar(&options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
+	cmd.Flags().DurationVar(&options.Delay, "delivery-delay", 5*time.Second, "how long a message may take to be delivered; windows close that much later")
+	cmd.Flags().StringVar(&metrics, "metrics", "", "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9464")
 	inputs.addTo(cmd, "replay")
 	common.addTo(cmd)
-	cobra.CheckErr(cmd.MarkFlagRequired("replay"))
+	cmd.MarkFlagsOneRequired("subscription", "replay")
+	cmd.MarkFlagsRequiredTogether("subscription", "archive")
+	cmd.MarkFlagsMutuallyExclusive("subscription", "replay")
+	cmd.MarkFlagsMutuallyExclusive("metrics", "replay")
 	return cmd
+}
+
+func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup pipelines.Setup, o pipelines.StreamOptions, metrics string) error {
+	switch {
+	case len(args) > 0:
+		return wrongCall("--subscription takes no files, such as %s", args[0])
+	case !pubsub.ValidName(o.Subscription, "subscriptions"):
+		return wrongCall("--subscription %q is not of the form projects/P/subscriptions/S", o.Subscription)
+	case o.Archive == "":
+		return wrongCall("--archive names no folder")
+	case o.Delay < 100*time.Millisecond:
+		return wrongCall("--delivery-delay is at least 100ms")
+	}
+	status := newStatusBoard(cmd.ErrOrStderr())
+	if metrics != "" {
+		stop, err := status.serve(metrics)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	o.Watch = status.update
+	summary, err := setup.Stream(cmd.Context(), o)
+	status.end()
+	return common.summarise(cmd, summary, err)
 }

@@ -19,6 +19,10 @@ func (f *pipelineFlags) meter(cmd *cobra.Command, in pipelines.Input, run func()
 	stop := showProgress(cmd.ErrOrStderr(), in.Files)
 	summary, err := run()
 	stop()
+	return f.summarise(cmd, summary, err)
+}
+
+func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *pipelines.Summary, err error) error {
 	switch {
 	case summary == nil:
 	case f.json:
@@ -33,6 +37,8 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 	switch {
 	case s.State == tables.Failed:
 		say(w, "Run %s failed, and published no numbers.", s.RunID)
+	case s.State == tables.Stopped:
+		say(w, "Run %s has stopped. The archive has all that it acknowledged.", s.RunID)
 	case len(s.Days) > 0:
 		say(w, "Run %s published final numbers for %s.", s.RunID, abridged(s.Days))
 	case s.From != "":
@@ -41,24 +47,24 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 		say(w, "Run %s had no new numbers to publish.", s.RunID)
 	}
 	say(w, "")
-	for i, line := range []struct {
-		name    string
-		count   int64
-		meaning string
-	}{
-		{"read", s.Read, "records in " + counted(s.Files, "file")},
-		{"counted", s.Counted, "by at least one meter"},
-		{"duplicate", s.Duplicate, "repeated deliveries"},
-		{"conflict", s.Conflict, "repeats that differ from the delivery that counts"},
-		{"corrected", s.Corrected, "corrections, and the events that they void or replace"},
-		{"unmatched", s.Unmatched, "taken by no meter"},
-		{"out of range", s.OutOfRange, "in windows that this run did not publish"},
-		{"late", s.Late, "listed in late_events; a backfill counts them"},
-		{"missed", s.Missed, "on time, but after their window had gone; a backfill counts them"},
-		{"rejected", s.Rejected, "listed in rejects"},
-	} {
-		if line.count > 0 || i < 2 {
-			say(w, "  %-12s %13s  %s", line.name, humanize.Comma(line.count), line.meaning)
+	meanings := map[string]string{
+		"read":         "records in " + counted(s.Files, "file"),
+		"counted":      "by at least one meter",
+		"duplicate":    "repeated deliveries",
+		"conflict":     "repeats that differ from the delivery that counts",
+		"corrected":    "corrections, and the events that they void or replace",
+		"unmatched":    "taken by no meter",
+		"out_of_range": "of windows that are up to date, still open or not asked for",
+		"late":         "listed in late_events; a backfill counts them",
+		"missed":       "on time, but after their window had gone; a backfill counts them",
+		"rejected":     "listed in rejects",
+	}
+	if s.State == tables.Stopped {
+		meanings["read"] = "records"
+	}
+	for name, n := range s.All() {
+		if n > 0 || name == "read" || name == "counted" {
+			say(w, "  %-12s %13s  %s", strings.ReplaceAll(name, "_", " "), humanize.Comma(n), meanings[name])
 		}
 	}
 	if notes := notesOn(s); len(notes) > 0 {
@@ -88,9 +94,11 @@ func notesOn(s *pipelines.Summary) (notes []string) {
 			". One fact sent under two of them counts twice; input.identity pins one.")
 	}
 	note(s.Overflows > 0, "The value is missing from ", counted(s.Overflows, "row"), " whose sum has more than 20 digits; see rejects.")
-	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "corrected event"), ".")
+	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "corrected event"), ". If a run has counted one, backfill its file too.")
 	note(len(s.Current) > 0, "Already up to date: ", abridged(s.Current), ".")
 	note(len(s.Stale) > 0, "Stale: ", abridged(s.Stale), ". Backfill with all of their files to bring them up to date.")
+	note(len(s.Rewritten) > 0, "Numbers from an earlier content of these paths stay in ", abridged(s.Rewritten),
+		". If you edited the files, run again with that range and --replace.")
 	note(s.OpenFrom != "", "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")
 	return notes
 }

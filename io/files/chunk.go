@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"tallyline/schemas/event"
+	"tallyline/schemas/wire"
 )
 
 // Chunk is a stretch of whole records of one file.
@@ -75,4 +76,18 @@ func (c *Chunk) Each(visit func(*Record) error) error {
 		record.number++
 	}
 	return nil
+}
+
+// AppendJSON appends the record on one line. A CSV row becomes an object of its cells.
+func (r *Record) AppendJSON(dst []byte, layout *Layout) []byte {
+	if layout == nil {
+		for line := range bytes.Lines(r.Raw) {
+			dst = append(dst, bytes.TrimSpace(line)...)
+		}
+		return dst
+	}
+	for i, cell := range r.Cells {
+		dst = wire.AppendQuoted(append(wire.AppendQuoted(append(dst, "{,"[min(i, 1)]), layout.Columns[i]), ':'), cell)
+	}
+	return append(dst, '}')
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"tallyline/io/blob"
 )
 
 // File is one input of a run.
@@ -22,19 +24,23 @@ type File struct {
 // IgnoreMarker is a file whose folder holds no input, such as a warehouse beside the events.
 const IgnoreMarker = ".tallyline-ignore"
 
+// ArchiveMarker is the file that makes its folder an archive.
+const ArchiveMarker = "tallyline-archive.json"
+
 // Match returns the files that the paths name, each once. A path is a file, a folder or a glob,
 // and one that matches nothing is an error.
-func Match(paths []string) ([]File, error) {
+func Match(paths []string) (_ []File, err error) {
 	m := matcher{seen: map[string]bool{}}
 	for _, path := range paths {
-		if strings.Contains(path, "://") {
-			return nil, fmt.Errorf("%s: only local paths can be read", path)
-		}
 		before := m.matches
-		_, err := os.Stat(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		switch _, err = os.Stat(path); {
+		case blob.IsRemote(path):
+			err = m.addObjects(path)
+		case strings.Contains(path, "://"):
+			err = fmt.Errorf("%s: a path is local or begins with gs://", path)
+		case errors.Is(err, fs.ErrNotExist):
 			err = m.addGlob(path)
-		} else {
+		default:
 			err = m.add(path)
 		}
 		if err != nil {
@@ -62,12 +68,16 @@ func (m *matcher) addGlob(pattern string) error {
 	return m.addFound(paths)
 }
 
+func isData(path string) bool {
+	name := filepath.Base(path)
+	return !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$") && name != "_SUCCESS" && name != ArchiveMarker &&
+		!slices.Contains([]string{".md", ".yaml", ".yml"}, filepath.Ext(name))
+}
+
 // addFound adds what a folder or a glob turned up, less what is plainly not data.
 func (m *matcher) addFound(paths []string) error {
 	for _, path := range paths {
-		name := filepath.Base(path)
-		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "_SUCCESS" ||
-			slices.Contains([]string{".md", ".yaml", ".yml"}, filepath.Ext(name)) {
+		if !isData(path) || blob.Exists(filepath.Join(filepath.Dir(path), IgnoreMarker)) {
 			continue
 		}
 		if err := m.add(path); err != nil {

@@ -32,7 +32,7 @@ type parquetChunker struct {
 const maxUnpackedParquet = 4 << 30
 
 func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error) {
-	seekable, copied := r.file.File, io.Discard
+	seekable, copied := io.ReaderAt(r.file.File), io.Discard
 	if compressed {
 		temporary, err := os.CreateTemp("", "tallyline-")
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"tallyline/io/blob"
 	"tallyline/schemas/config"
 )
 
@@ -52,7 +52,7 @@ type chunker interface {
 }
 
 type countingFile struct {
-	*os.File
+	blob.File
 	read int64
 }
 
@@ -64,7 +64,7 @@ func (f *countingFile) Read(p []byte) (int, error) {
 
 // Open recognises a file's compression and format from its head.
 func Open(path string, hints Hints) (*Reader, error) {
-	file, err := os.Open(path)
+	file, err := blob.At(path).Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +74,12 @@ func Open(path string, hints Hints) (*Reader, error) {
 		return nil, r.explain(err)
 	}
 	return r, nil
+}
+
+// OpenMessages reads Avro messages that are not a file of their own. The reader has only Next and Each.
+func OpenMessages(source string, content io.Reader) (*Reader, error) {
+	messages, err := openAvro(content)
+	return &Reader{Path: source, source: messages}, err
 }
 
 func (r *Reader) recognise(hints Hints) error {
@@ -207,6 +213,20 @@ func (r *Reader) Close() {
 	_ = r.file.Close() // it was only read
 }
 
+// Each visits the remaining chunks.
+func (r *Reader) Each(visit func(*Chunk) error) (err error) {
+	var chunk Chunk
+	for err == nil {
+		if err = r.Next(&chunk); err == nil {
+			err = visit(&chunk)
+		}
+	}
+	if err == io.EOF {
+		return nil
+	}
+	return err
+}
+
 // Head visits a file's chunks from its start, for as long as visit wants more.
 func Head(path string, hints Hints, visit func(format string, chunk *Chunk) (more bool, err error)) error {
 	r, err := Open(path, hints)
@@ -214,14 +234,11 @@ func Head(path string, hints Hints, visit func(format string, chunk *Chunk) (mor
 		return err
 	}
 	defer r.Close()
-	var chunk Chunk
-	for more := true; more && err == nil; {
-		if err = r.Next(&chunk); err == nil {
-			more, err = visit(r.Format, &chunk)
+	return r.Each(func(chunk *Chunk) error {
+		more, err := visit(r.Format, chunk)
+		if err == nil && !more {
+			return io.EOF
 		}
-	}
-	if err == io.EOF {
-		return nil
-	}
-	return err
+		return err
+	})
 }

@@ -15,9 +15,14 @@ import (
 
 // Warehouse holds the tables and views of package tables.
 type Warehouse interface {
+	// Location names the warehouse to other processes.
+	Location() string
 	// Lock makes the caller the one writer of a kind, and the warehouse itself if there is none yet.
 	// If another holds the lock, it tells waiting who that is, and waits.
 	Lock(ctx context.Context, kind string, settings Settings, waiting func(holder string)) (Writer, error)
+	// Append publishes a live stream's rows, under the lock of the program that launched it. write puts
+	// them into files under a folder, which are added in order. Repeating that does no harm.
+	Append(ctx context.Context, write func(dir string) ([]tally.Output, error)) error
 	// Read opens the views.
 	Read(ctx context.Context) (Reader, error)
 }
@@ -26,10 +31,12 @@ type Warehouse interface {
 type Writer interface {
 	// Staging is an empty folder for the run's own use, which goes when the writer closes or dies.
 	Staging() string
-	// Ledger returns the runs, claims and day sources published so far.
+	// Ledger returns the rows of all runs so far.
 	Ledger(ctx context.Context) (*tables.Ledger, error)
-	// Publish makes files of rows, and the ledger's, visible all at once.
-	Publish(ctx context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error
+	// Publish makes files of rows, and the ledger of one run, visible all at once.
+	Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error
+	// Compact drops some of the rows that live streams have superseded. Readers see no change.
+	Compact(ctx context.Context) error
 	Close() error
 }
 

@@ -24,8 +24,24 @@ type Backfill struct {
 	Replace bool
 
 	Given map[string]bool // the digests of the run's files
-	// Needs holds the files on which each day depends: a path for each digest.
-	Needs map[calendar.Day]map[string]string
+	Paths map[string]bool // of those files
+	// Covered is the arrival times for which an archive is complete, whether or not it has events.
+	Covered calendar.Spans
+	// Whole is the days for which all files were read, or nil if that is every day.
+	Whole map[calendar.Day]bool
+
+	needs map[calendar.Day]map[string]string // a path for each digest
+}
+
+// Need notes that a day depends on a file.
+func (b *Backfill) Need(day calendar.Day, digest, path string) {
+	if b.needs == nil {
+		b.needs = map[calendar.Day]map[string]string{}
+	}
+	if b.needs[day] == nil {
+		b.needs[day] = map[string]string{}
+	}
+	b.needs[day][digest] = path
 }
 
 // Plan is what a backfill publishes.
@@ -33,7 +49,9 @@ type Plan struct {
 	Days    map[calendar.Day]calendar.Span
 	Current []calendar.Day // that the files touch, but that need no new numbers
 	Stale   []calendar.Day // that still do after this run
-	Ledger  tables.Ledger
+	// Rewritten is the days that keep numbers from a path whose content has changed since.
+	Rewritten []calendar.Day
+	Ledger    tables.Ledger
 }
 
 type runDay struct {
@@ -48,6 +66,8 @@ type planner struct {
 	calendar calendar.Calendar
 	bases    map[string]string
 	saw      map[runDay]map[string]string // what earlier runs needed
+	guarded  []string                     // the days that would lose files
+	lacking  []string                     // and those files
 }
 
 // Plan fails if the run would replace numbers computed from files that it was not given.
@@ -71,23 +91,30 @@ func (b *Backfill) Plan() (*Plan, error) {
 		if !b.Range.Empty() {
 			span = span.Intersect(b.Range)
 		}
-		if !span.Empty() && (!b.Range.Empty() || p.due(day, span)) {
-			if err := p.claim(day, span); err != nil {
-				return nil, err
-			}
+		if !span.Empty() && (b.Whole == nil || b.Whole[day]) && (!b.Range.Empty() || p.due(day, span)) {
+			p.claim(day, span)
+		} else if p.rewritten(day) {
+			p.Rewritten = append(p.Rewritten, day)
 		}
 		if p.markStale(day) {
 			p.Stale = append(p.Stale, day)
-		} else if p.Days[day].Empty() && !span.Empty() && len(b.Needs[day]) > 0 {
+		} else if p.Days[day].Empty() && !span.Empty() && len(b.needs[day]) > 0 {
 			p.Current = append(p.Current, day)
 		}
+	}
+	if len(p.guarded) > 0 {
+		return nil, fmt.Errorf("the final numbers of %s were computed from files that this run was not given, or that have changed since: %s. "+
+			"Nothing was published. Add them with --input, or pass --replace to compute without them", listed(p.guarded, 10), listed(p.lacking, 3))
 	}
 	p.Ledger.Claims = p.book.Revised()
 	return &p.Plan, nil
 }
 
 func (p *planner) candidates() []calendar.Day {
-	days := slices.AppendSeq(p.calendar.Days(p.Range.Intersect(calendar.Span{To: p.Closed})), maps.Keys(p.Needs))
+	days := slices.AppendSeq(p.calendar.Days(p.Range.Intersect(calendar.Span{To: p.Closed})), maps.Keys(p.needs))
+	for _, span := range p.Covered {
+		days = append(days, p.calendar.Days(span)...)
+	}
 	for key := range p.book.current {
 		days = append(days, key.day)
 	}
@@ -97,7 +124,7 @@ func (p *planner) candidates() []calendar.Day {
 
 // due reports whether a day is new or stale, and these files are the ones to compute it from.
 func (p *planner) due(day calendar.Day, span calendar.Span) bool {
-	touched := len(p.Needs[day]) > 0
+	touched := len(p.needs[day]) > 0 || len(p.Covered.Intersect(calendar.Spans{span})) > 0
 	for meter, basis := range p.bases {
 		var covered []calendar.Span
 		for _, claim := range p.book.current[meterDay{meter, day}] {
@@ -105,7 +132,8 @@ func (p *planner) due(day calendar.Day, span calendar.Span) bool {
 			missing := p.missing(saw)
 			// A day that these files do not touch may just be one whose files were pruned.
 			ours := touched || len(saw) == 0 || len(missing) < len(saw)
-			if claim.Basis != basis && ours || len(p.unseen(&claim)) > 0 || p.Replace && touched && (len(missing) > 0 || claim.Stale) {
+			answered := slices.ContainsFunc(awaited(&claim), func(digest string) bool { return p.Given[digest] })
+			if claim.Basis != basis && ours || len(p.unseen(&claim)) > 0 || answered && ours {
 				return true
 			}
 			covered = append(covered, claim.Span())
@@ -131,7 +159,7 @@ func (p *planner) missing(files map[string]string) []string {
 // unseen returns the digests of the files that touch a claim's day, but that its run did not see.
 func (p *planner) unseen(claim *tables.Claim) []string {
 	var digests []string
-	for digest := range p.Needs[claim.Day] {
+	for digest := range p.needs[claim.Day] {
 		if _, seen := p.saw[runDay{claim.RunID, claim.Day}][digest]; !seen {
 			digests = append(digests, digest)
 		}
@@ -148,7 +176,7 @@ func joined(digests []string) string {
 	return strings.Join(slices.Compact(digests), ",")
 }
 
-func (p *planner) claim(day calendar.Day, span calendar.Span) error {
+func (p *planner) claim(day calendar.Day, span calendar.Span) {
 	for meter, basis := range p.bases {
 		var awaits []string
 		for _, old := range p.book.current[meterDay{meter, day}] {
@@ -156,7 +184,7 @@ func (p *planner) claim(day calendar.Day, span calendar.Span) error {
 				continue
 			}
 			if missing := p.missing(p.saw[runDay{old.RunID, day}]); len(missing) > 0 {
-				return replaceError(day, missing)
+				p.guarded, p.lacking = append(p.guarded, day.String()), append(p.lacking, missing...)
 			}
 			awaits = append(awaits, slices.DeleteFunc(awaited(&old), func(digest string) bool { return p.Given[digest] })...)
 		}
@@ -164,21 +192,30 @@ func (p *planner) claim(day calendar.Day, span calendar.Span) error {
 		claim.Stale, claim.Awaits = len(awaits) > 0, joined(awaits)
 	}
 	p.Days[day] = span
-	for digest, path := range p.Needs[day] {
+	for digest, path := range p.needs[day] {
 		p.Ledger.DaySources = append(p.Ledger.DaySources, tables.DaySource{RunID: p.Run.RunID, Day: day, Source: path, Digest: digest})
 	}
-	return nil
 }
 
-func replaceError(day calendar.Day, missing []string) error {
-	const shown = 3
-	slices.Sort(missing)
-	names := strings.Join(missing[:min(len(missing), shown)], ", ")
-	if len(missing) > shown {
-		names += fmt.Sprintf(" and %d more", len(missing)-shown)
+func listed(names []string, most int) string {
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
-	return fmt.Errorf("the final numbers of %s were computed from files that this run was not given, or that have changed since: %s. "+
-		"Nothing was published. Add them with --input, or pass --replace to compute the day without them", day, names)
+	return strings.Join(names, ", ")
+}
+
+// rewritten reports whether a day has numbers from a path that now has other content. The file may
+// have been edited, or the path used again for another day's export: only the user knows which.
+func (p *planner) rewritten(day calendar.Day) bool {
+	for meter := range p.bases {
+		for _, claim := range p.book.current[meterDay{meter, day}] {
+			if slices.ContainsFunc(p.missing(p.saw[runDay{claim.RunID, day}]), func(path string) bool { return p.Paths[path] }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // markStale marks the claims of earlier runs that this one shows to be out of date, and reports

@@ -47,16 +47,8 @@ func (b *Book) Claim(meter string, day calendar.Day, span calendar.Span, basis s
 			claims = append(claims, old)
 		}
 	}
-	b.current[key], b.revised[key] = append(claims, New(b.run, meter, day, span, basis)), true
+	b.current[key], b.revised[key] = append(claims, b.run.Claim(meter, day, span, basis)), true
 	return &b.current[key][len(claims)]
-}
-
-// New returns a run's claim on a meter's windows within a day.
-func New(run tables.Run, meter string, day calendar.Day, span calendar.Span, basis string) tables.Claim {
-	return tables.Claim{
-		Kind: run.Kind, Revision: run.Revision, Meter: meter, Day: day, From: tables.MicrosOf(span.From), To: tables.MicrosOf(span.To),
-		RunID: run.RunID, Basis: basis,
-	}
 }
 
 // Revised returns all claims of each meter and day that has changed, under the run's revision.

@@ -22,6 +22,8 @@ import (
 type Runner interface {
 	// Shards returns the number of keys over which a job should spread its work.
 	Shards() int
+	// InProcess reports whether all steps run within this process.
+	InProcess() bool
 	// Run returns when the pipeline has ended. If ctx ends first, it cancels the pipeline.
 	Run(ctx context.Context, name string, p *beam.Pipeline) error
 }
@@ -32,6 +34,9 @@ type Prism struct{}
 // Shards implements Runner. Prism runs one bundle of a step at a time, and the steps use all cores
 // themselves.
 func (Prism) Shards() int { return 1 }
+
+// InProcess implements Runner.
+func (Prism) InProcess() bool { return true }
 
 var prismServer = sync.OnceValues(func() (jobpb.JobServiceClient, error) {
 	// Workers share this process and its log. The hook would send that through the job's service.

@@ -55,10 +55,10 @@ func Traffic(seed uint64, n int, start time.Time, length time.Duration) []Delive
 			}
 			usage = fmt.Sprintf(`"event_type":"llm.tokens.consumed","quantity":%s,"unit":"token","dimensions":{"model":%q}`, quantity, pick("small", "large"))
 		}
-		head := fmt.Sprintf(`{"event_id":"evt_%d_%d","tenant_id":%q,%s,"occurred_at":%q`,
+		record := fmt.Sprintf(`{"event_id":"evt_%d_%d","tenant_id":%q,%s,"occurred_at":%q}`,
 			seed, i, pick("tenant_a", "tenant_b", "tenant_c"), usage, occurred.UTC().Format(time.RFC3339Nano))
 		for again := true; again; again = random.IntN(20) == 0 {
-			deliveries = append(deliveries, Delivery{arrival, fmt.Sprintf(`%s,"recorded_at":%q}`, head, arrival.UTC().Format(time.RFC3339Nano))})
+			deliveries = append(deliveries, Delivery{arrival, record})
 			arrival = arrival.Add(time.Duration(1+random.IntN(30)) * time.Second)
 		}
 	}

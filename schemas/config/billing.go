@@ -26,24 +26,6 @@ type Alerts struct {
 	Webhook string `yaml:"webhook"`
 }
 
-// Settlement says how bills are cleared against invoices and payments.
-type Settlement struct {
-	MatchOn          string                     `yaml:"matchOn"`
-	BlockAfterMonths int                        `yaml:"blockAfterMonths"`
-	Eligible         map[string][]string        `yaml:"eligible"`
-	Hold             []string                   `yaml:"hold"`
-	Tables           map[string]SettlementTable `yaml:"tables"`
-}
-
-// SettlementTable maps one foreign table or file to documents.
-type SettlementTable struct {
-	Kind       string            `yaml:"kind"`
-	Files      string            `yaml:"files"`
-	Fields     map[string]Path   `yaml:"fields"`
-	Defaults   map[string]string `yaml:"defaults"`
-	TimeLayout string            `yaml:"timeLayout"`
-}
-
 // Unused returns the keys that are set but that no command acts on.
 func (c *Config) Unused() []string {
 	var keys []string

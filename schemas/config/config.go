@@ -66,6 +66,19 @@ func (c *Config) Basis(m *Meter) string {
 	return digest([]string{c.Definition(m), c.Dedup.FinalHorizon.String(), c.AllowedLateness.String()})
 }
 
+// Reading digests all that decides a record's identity and its billing day.
+func (c *Config) Reading() string {
+	return digest(struct {
+		Input    Input
+		Timezone Zone
+	}{c.Input, c.Timezone})
+}
+
+// Lineage digests all that decides the meter's fast rows, given where the events come from.
+func (c *Config) Lineage(m *Meter, origin string) string {
+	return digest([]string{c.Definition(m), c.Dedup.FastHorizon.String(), c.AllowedLateness.String(), origin})
+}
+
 // Digest identifies all that decides numbers, whatever the layout and comments of the file.
 func (c *Config) Digest() string {
 	bases := map[string]string{"": c.Dedup.FastHorizon.String()}

@@ -35,7 +35,7 @@ func (v *validator) validate(c *Config) {
 	v.require(!c.Reconcile.Tolerance.Negative() && c.Reconcile.MinEvents >= 0, "reconcile", "tolerance and minEvents cannot be negative")
 	v.input(&c.Input)
 
-	v.require(len(c.Meters) > 0, "meters", "there are no meters; add a meters: list")
+	v.settlement(c)
 	slugs := c.Slugs()
 	for i := range c.Meters {
 		place := fmt.Sprint("meters.", i)

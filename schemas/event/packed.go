@@ -35,6 +35,9 @@ type Event struct {
 	Trailer []byte
 }
 
+// Dated reports whether the event says when it occurred. A void need not.
+func (e *Event) Dated() bool { return e.Kind != Void || e.Occurred != e.Arrival }
+
 const fixedSize = 16 + 8 + 4 + 1
 
 // Append packs e, behind its length.

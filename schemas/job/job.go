@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
+	"time"
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
@@ -27,6 +28,34 @@ type Job struct {
 	Scratch string // for parked blocks; if empty, blocks cross the runner
 	Reports string
 	Output  string // for files of rows
+
+	Live *Live // nil unless the job streams from Pub/Sub
+}
+
+// Live is what a stream from Pub/Sub adds to a job.
+type Live struct {
+	Subscription string
+	Archive      string
+	ArchiveID    string
+	Warehouse    string // which workers write to as they go
+	Revision     int64
+	// Delay is how long after its publish time a message may be delivered without being a backlog.
+	Delay time.Duration
+	// InProcess says that all steps share one process.
+	InProcess bool
+
+	// First is the archive's segment from which state is rebuilt. Earlier runs have written all that
+	// comes of the segments up to Settled, and the windows that had closed by SettledMark.
+	First, Settled, SettledMark int64
+}
+
+// Origin names what a stream's events come from. Streams of one origin and config count the same
+// events in the same order.
+func (j *Job) Origin() string {
+	if j.Live != nil {
+		return j.Live.ArchiveID
+	}
+	return j.RunID
 }
 
 // Streaming reports whether the job makes fast numbers.

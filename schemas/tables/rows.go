@@ -7,6 +7,7 @@ type Usage struct {
 	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
 	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
 	Definition  string       `parquet:"definition,dict" doc:"A digest of the meter's definition."`
+	Lineage     string       `parquet:"lineage,dict" doc:"In fast rows, the same for streams that count the same events alike."`
 	Aggregation string       `parquet:"aggregation,dict" doc:"The meter's aggregation."`
 	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
 	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
@@ -29,6 +30,7 @@ type Member struct {
 	TenantID    string       `parquet:"tenant_id,plain" doc:"The tenant."`
 	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values."`
 	Unit        string       `parquet:"unit,dict" doc:"The unit."`
+	Lineage     string       `parquet:"lineage,dict" doc:"As in the rows of usage."`
 	Member      string       `parquet:"member,plain" doc:"The value, as text."`
 }
 
@@ -47,7 +49,7 @@ type Reject struct {
 	ArrivedAt   *Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"The arrival, where known."`
 }
 
-// Late is an event that counts in final numbers but not in fast ones.
+// Late is an event that a stream left out of its window.
 type Late struct {
 	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
 	Fingerprint string       `parquet:"fingerprint" doc:"A hash of the event's identity."`
@@ -113,28 +115,37 @@ type Claim struct {
 // Span returns the claim's windows.
 func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos(), To: c.To.Nanos()} }
 
+// Progress is how far a stream from Pub/Sub has got.
+type Progress struct {
+	RunID   string `parquet:"run_id,dict" doc:"The run."`
+	Archive string `parquet:"archive,dict" doc:"The id of its archive."`
+	Segment int64  `parquet:"segment" doc:"The last of the archive's segments whose late events and rejects are written."`
+	Through Micros `parquet:"complete_through,timestamp(microsecond)" doc:"The arrival time by which all windows that have closed are written."`
+}
+
 // Run is one state of a run.
 type Run struct {
-	RunID        string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
-	Kind         string  `parquet:"kind" doc:"backfill, stream or reconcile."`
-	Revision     int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
-	State        string  `parquet:"state" doc:"running, published or failed."`
-	StartedAt    Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
-	FinishedAt   *Micros `parquet:"finished_at,timestamp(microsecond)" doc:"When it ended."`
-	RangeFrom    *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
-	RangeTo      *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
-	ConfigDigest string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
-	Error        *string `parquet:"error" doc:"Why it failed."`
-	Read         int64   `parquet:"read" doc:"Records read."`
-	Counted      int64   `parquet:"counted" doc:"Events that a meter counted."`
-	Duplicate    int64   `parquet:"duplicate" doc:"Repeated deliveries."`
-	Conflict     int64   `parquet:"conflict" doc:"Repeated deliveries that would have metered differently."`
-	Corrected    int64   `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
-	Unmatched    int64   `parquet:"unmatched" doc:"Events that no meter took."`
-	OutOfRange   int64   `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
-	Rejected     int64   `parquet:"rejected" doc:"Records that could not be read."`
-	Late         int64   `parquet:"late" doc:"In a stream, events that arrived late."`
-	Missed       int64   `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
+	RunID          string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
+	Kind           string  `parquet:"kind" doc:"backfill, stream or reconcile."`
+	Revision       int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
+	State          string  `parquet:"state" doc:"running, stopped, published or failed. A stream that was killed stays running."`
+	StartedAt      Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
+	FinishedAt     *Micros `parquet:"finished_at,timestamp(microsecond)" doc:"When it ended."`
+	RangeFrom      *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
+	RangeTo        *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
+	ConfigDigest   string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
+	Error          *string `parquet:"error" doc:"Why it failed."`
+	ArchiveThrough *Micros `parquet:"archive_through,timestamp(microsecond)" doc:"For a backfill of an archive, the newest arrival in that."`
+	Read           int64   `parquet:"read" doc:"Records read."`
+	Counted        int64   `parquet:"counted" doc:"Events that a meter counted."`
+	Duplicate      int64   `parquet:"duplicate" doc:"Repeated deliveries."`
+	Conflict       int64   `parquet:"conflict" doc:"Repeated deliveries that would have metered differently."`
+	Corrected      int64   `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
+	Unmatched      int64   `parquet:"unmatched" doc:"Events that no meter took."`
+	OutOfRange     int64   `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
+	Rejected       int64   `parquet:"rejected" doc:"Records that could not be read."`
+	Late           int64   `parquet:"late" doc:"In a stream, events that arrived late."`
+	Missed         int64   `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
 }
 
 // The kinds of run. Each has one writer at a time.
@@ -148,5 +159,6 @@ const (
 const (
 	Running   = "running"
 	Published = "published"
+	Stopped   = "stopped" // a stream from Pub/Sub, whose numbers stand
 	Failed    = "failed"
 )

@@ -18,29 +18,52 @@ const FormatVersion = 1
 type Table[R any] struct {
 	Name string
 	Doc  string
+	// Key and Newest are SQL. Of a stream's rows with one key, only the first in that order matters.
+	Key, Newest string
 }
 
-// The tables. Rows are never changed; a later row in Claims or RunLog supersedes an earlier one.
+const (
+	seriesKey = "meter, day, window_start, tenant_id, dimensions, unit, lineage"
+	lastRun   = "run_id DESC"
+)
+
+// The tables. Rows are never changed; a later row supersedes an earlier one.
 var (
-	FinalRows      = Table[Usage]{"final_rows", "Every series and window that a backfill computed."}
-	FastRows       = Table[Usage]{"fast_rows", "Every revision of a series and window that a stream wrote. The one with the most events is current."}
-	FinalMembers   = Table[Member]{"final_members", "The distinct values behind final UNIQUE_COUNT rows."}
-	FastMembers    = Table[Member]{"fast_members", "The distinct values behind fast UNIQUE_COUNT rows."}
-	RejectRows     = Table[Reject]{"reject_rows", "What each run could not read."}
-	LateRows       = Table[Late]{"late_rows", "The events that a stream left out of its windows."}
-	DivergenceRows = Table[Divergence]{"divergence_rows", "The differences that each reconcile found."}
-	Sources        = Table[Source]{"sources", "The files that each run read."}
-	DaySources     = Table[DaySource]{"day_sources", "The files on which each day of a backfill depends."}
-	Claims         = Table[Claim]{"claims", "Which run answers for which windows. The newest revision of a kind, meter and day is current; those of streams add up."}
-	RunLog         = Table[Run]{"run_log", "The states that each run went through."}
+	FinalRows = Table[Usage]{Name: "final_rows", Doc: "Every series and window that a backfill computed."}
+	FastRows  = Table[Usage]{
+		Name: "fast_rows", Doc: "The revisions of each series and window that streams wrote. The one with the most events is current.",
+		Key: seriesKey, Newest: "events DESC, " + lastRun,
+	}
+	FinalMembers = Table[Member]{Name: "final_members", Doc: "The distinct values behind final UNIQUE_COUNT rows."}
+	FastMembers  = Table[Member]{
+		Name: "fast_members", Doc: "The distinct values behind fast UNIQUE_COUNT rows.", Key: seriesKey + ", member", Newest: lastRun,
+	}
+	RejectRows = Table[Reject]{
+		Name: "reject_rows", Doc: "What each run could not read.", Key: "meter, window_start, key, position", Newest: lastRun,
+	}
+	LateRows = Table[Late]{
+		Name: "late_rows", Doc: "The events that a stream left out of its windows.", Key: "day, fingerprint, arrived_at", Newest: lastRun,
+	}
+	DivergenceRows = Table[Divergence]{Name: "divergence_rows", Doc: "The differences that each reconcile found."}
+	Sources        = Table[Source]{Name: "sources", Doc: "The files that each run read."}
+	DaySources     = Table[DaySource]{Name: "day_sources", Doc: "The files on which each day of a backfill depends."}
+	Claims         = Table[Claim]{
+		Name: "claims", Doc: "Which run answers for which windows. The newest revision of a kind, meter and day is current; those of streams add up.",
+		Key: "run_id, meter, day, covered_from", Newest: "covered_to DESC",
+	}
+	ProgressLog = Table[Progress]{
+		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id", Newest: "segment DESC",
+	}
+	RunLog = Table[Run]{Name: "run_log", Doc: "The states that each run went through."}
 )
 
 // All describes every table.
 func All() []Description {
-	return []Description{
+	return append([]Description{
 		FinalRows.Describe(), FastRows.Describe(), FinalMembers.Describe(), FastMembers.Describe(), RejectRows.Describe(),
-		LateRows.Describe(), DivergenceRows.Describe(), Sources.Describe(), DaySources.Describe(), Claims.Describe(), RunLog.Describe(),
-	}
+		LateRows.Describe(), DivergenceRows.Describe(), Sources.Describe(), DaySources.Describe(), Claims.Describe(),
+		ProgressLog.Describe(), RunLog.Describe(),
+	}, settlementTables...)
 }
 
 // Description is a table without its Go type.
@@ -48,6 +71,8 @@ type Description struct {
 	Name    string
 	Doc     string
 	Columns []Column
+
+	Key, Newest string
 }
 
 // Column is one field of a row type.
@@ -72,7 +97,7 @@ const (
 
 // Describe reads the row type's tags.
 func (t Table[R]) Describe() Description {
-	description := Description{Name: t.Name, Doc: t.Doc}
+	description := Description{Name: t.Name, Doc: t.Doc, Key: t.Key, Newest: t.Newest}
 	for field := range reflect.TypeFor[R]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
 		column := Column{Name: name, Type: columnTypes[field.Type], Doc: field.Tag.Get("doc")}
@@ -118,13 +143,20 @@ func (m Micros) Nanos() int64 { return int64(m) * 1000 }
 // Time converts to a time in UTC.
 func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
-// Ledger holds the rows with which the launching program records a run.
+// Ledger holds the rows that record runs.
 type Ledger struct {
 	Runs       []Run
 	Sources    []Source
 	DaySources []DaySource
 	Claims     []Claim
+	Progress   []Progress
 }
 
 // Failed reports whether the ledger records a run that publishes no numbers.
 func (l *Ledger) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Failed }
+
+// meteringViews lists each view after those that it reads.
+var meteringViews = []string{
+	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
+	"rejects", "late_events", "divergence",
+}

@@ -30,12 +30,6 @@ type Dialect struct {
 //go:embed views
 var viewFiles embed.FS
 
-// viewOrder lists each view after those that it reads.
-var viewOrder = []string{
-	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
-	"rejects", "late_events", "divergence",
-}
-
 // Views returns all views of a warehouse whose windows have the given length.
 func Views(d Dialect, window time.Duration) ([]View, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
@@ -46,7 +40,7 @@ func Views(d Dialect, window time.Duration) ([]View, error) {
 		return nil, err
 	}
 	var views []View
-	for _, name := range viewOrder {
+	for _, name := range append(meteringViews, settlementViews...) {
 		var text strings.Builder
 		if err := templates.ExecuteTemplate(&text, name+".sql", nil); err != nil {
 			return nil, fmt.Errorf("view %s: %w", name, err)

@@ -1,6 +1,8 @@
 // Package tally accounts for every record of a run.
 package tally
 
+import "iter"
+
 // Counts gives each record read exactly one disposition.
 type Counts struct {
 	Read       int64 `json:"read"`
@@ -50,4 +52,13 @@ func Increase(counts *map[string]int64, key string, n int64) {
 		*counts = map[string]int64{}
 	}
 	(*counts)[key] += n
+}
+
+// All yields the number read, and then each disposition, under the summary's names.
+func (c *Counts) All() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		_ = yield("read", c.Read) && yield("counted", c.Counted) && yield("duplicate", c.Duplicate) && yield("conflict", c.Conflict) &&
+			yield("corrected", c.Corrected) && yield("unmatched", c.Unmatched) && yield("out_of_range", c.OutOfRange) &&
+			yield("late", c.Late) && yield("missed", c.Missed) && yield("rejected", c.Rejected)
+	}
 }

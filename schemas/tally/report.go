@@ -19,13 +19,15 @@ type Report struct {
 	Readings, Stored int64
 	// Orphans counts corrected identities of which no original was read.
 	Orphans int64
+	// Of a stream from Pub/Sub: the newest arrival that it has read, and its watermark.
+	Newest, Mark int64
 	// Overflows counts the rows that have no value, because their sum overflowed.
 	Overflows int64
 
 	Digests    map[uint32]string          // of each file, by its index
 	Reasons    map[string]Reason          // for rejects, by cause
 	Identities map[string]map[string]bool // the kinds of identity of each metered event type
-	Windows    map[int64]bool             // the starts of those that a stream's records touch
+	Windows    map[int64]bool             // that a stream's records touch, by start: whether any was on time
 	Outputs    []Output
 	Comparison Comparison
 }
@@ -92,7 +94,10 @@ func (r *Report) Merge(other *Report) {
 	r.Comparison.Add(&other.Comparison)
 	r.Outputs = append(r.Outputs, other.Outputs...)
 	maps.Copy(r.Digests, other.Digests)
-	maps.Copy(r.Windows, other.Windows)
+	r.Newest, r.Mark = max(r.Newest, other.Newest), max(r.Mark, other.Mark)
+	for start, onTime := range other.Windows {
+		r.Windows[start] = r.Windows[start] || onTime
+	}
 	for day, found := range other.Days {
 		r.Day(day).Counts.Add(&found.Counts)
 		maps.Copy(r.Day(day).Files, found.Files)

@@ -12,6 +12,7 @@ import (
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/memo"
+	"tallyline/transforms/tick"
 )
 
 func init() {
@@ -73,6 +74,7 @@ func (fn *refreshFn) Setup() (err error) {
 }
 
 func (fn *refreshFn) ProcessElement(w beam.Window, p state.Provider, shard int, batch parcel.Batch, emit func(tables.Batch)) error {
+	defer tick.Taken(&fn.Job, batch)
 	if batch.Watermark > fn.watermark {
 		fn.watermark = batch.Watermark
 		openWindows.Drop(func(key memo.Key) bool {

@@ -9,6 +9,7 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/instant"
+	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 	"tallyline/transforms/keyed"
@@ -19,14 +20,18 @@ type meter struct {
 	*config.Meter
 	kind       kind
 	definition string
+	lineage    string
 	dimensions []string
 	labels     [][]byte // each dimension's name in JSON, with its colon
 }
 
-func metersOf(c *config.Config) []meter {
+func metersOf(j *job.Job, c *config.Config) []meter {
 	meters := make([]meter, len(c.Meters))
 	for i, k := range kindsOf(c) {
 		m := meter{Meter: &c.Meters[i], kind: k, definition: c.Definition(&c.Meters[i]), dimensions: c.Meters[i].Dimensions()}
+		if j.Streaming() {
+			m.lineage = c.Lineage(m.Meter, j.Origin())
+		}
 		for _, name := range m.dimensions {
 			m.labels = append(m.labels, append(wire.AppendQuoted(nil, name), ':'))
 		}
@@ -64,7 +69,7 @@ func (r *rowMaker) addChanged(t *totals) {
 		index, member := wire.CutUint(t.members.Key(i))
 		m, tenant, unit, dimensions := r.describe(t.series.Key(int(index)))
 		r.rows.Members = append(r.rows.Members, tables.Member{
-			RunID: r.runID, Meter: m.Slug, Day: r.day, WindowStart: tables.MicrosOf(r.window),
+			RunID: r.runID, Meter: m.Slug, Lineage: m.lineage, Day: r.day, WindowStart: tables.MicrosOf(r.window),
 			TenantID: tenant, Dimensions: dimensions, Unit: unit, Member: r.keep(member),
 		})
 		r.rows.Added()
@@ -75,7 +80,7 @@ func (r *rowMaker) addChanged(t *totals) {
 func (r *rowMaker) addUsage(series []byte, s *total) {
 	m, tenant, unit, dimensions := r.describe(series)
 	row := tables.Usage{
-		RunID: r.runID, Meter: m.Slug, Definition: m.definition, Aggregation: string(m.Aggregation), Day: r.day,
+		RunID: r.runID, Meter: m.Slug, Definition: m.definition, Lineage: m.lineage, Aggregation: string(m.Aggregation), Day: r.day,
 		WindowStart: tables.MicrosOf(r.window), TenantID: tenant, Dimensions: dimensions, Unit: unit,
 		Value: r.number(s.all.value(m.kind)), Events: s.all.events, LateEvents: s.all.events - s.onTime.events,
 	}

@@ -42,7 +42,7 @@ func newMerger(j *job.Job) (*merger, error) {
 		return nil, err
 	}
 	m := &merger{shards: j.Shards, kinds: kindsOf(c), calendar: c.Calendar(), store: parcel.NewStore(j.Scratch), workers: make([]mergeWorker, parcel.Workers())}
-	meters := metersOf(c)
+	meters := metersOf(j, c)
 	for i := range m.workers {
 		m.workers[i].runID, m.workers[i].meters, m.workers[i].newSeries = j.RunID, meters, make([]int64, len(meters))
 	}

@@ -2,6 +2,7 @@
 package compare
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -86,7 +87,7 @@ type judgeFn struct {
 	Limits config.Reconcile
 }
 
-func (fn *judgeFn) ProcessElement(shard int, batch parcel.Batch, emit func(tables.Batch)) error {
+func (fn *judgeFn) ProcessElement(ctx context.Context, shard int, batch parcel.Batch, emit func(tables.Batch)) error {
 	store, report := parcel.NewStore(fn.Job.Scratch), tally.NewReport(fmt.Sprint("compare-", shard))
 	err := parcel.Relay(func(relay func(func())) error {
 		judges := make([]judge, parcel.Workers())
@@ -108,7 +109,7 @@ func (fn *judgeFn) ProcessElement(shard int, batch parcel.Batch, emit func(table
 		return err
 	})
 	if err = errors.Join(err, store.Close()); err == nil {
-		err = reports.Save(fn.Job.Reports, report)
+		err = reports.Save(ctx, &fn.Job, report)
 	}
 	return job.Mark(err)
 }

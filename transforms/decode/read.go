@@ -53,7 +53,7 @@ func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, re
 	for _, w := range workers {
 		report.Merge(w.Report)
 	}
-	return reports.Save(j.Reports, report)
+	return reports.Save(ctx, j, report)
 }
 
 // fileQueue gives each worker a file of its own while there are any, and then lets it help with

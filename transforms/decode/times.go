@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -52,7 +53,9 @@ func (d *Decoder) readCorrection(kind string) *Fault {
 	case fault != nil:
 		return fault
 	case strings.EqualFold(kind, "void"):
-		e.Kind, e.Occurred = event.Void, correctedAt
+		// Its occurred_at, if it has one, says which day to compute again.
+		occurred, _ := d.readTime(event.OccurredAt.String(), d.field(event.OccurredAt))
+		e.Kind, e.Occurred = event.Void, cmp.Or(occurred, correctedAt)
 	default:
 		e.Kind = event.Amend
 		if e.Occurred, fault = d.readTime(event.OccurredAt.String(), d.field(event.OccurredAt)); fault != nil {

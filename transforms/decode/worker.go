@@ -36,6 +36,9 @@ func NewWorker(c *config.Config, runID string, now time.Time, packer Packer, sen
 	return &Worker{Report: tally.NewReport(""), decoder: NewDecoder(c, now), runID: runID, packer: packer, rejects: tables.Batcher{Send: send}}
 }
 
+// Begin starts a new report, and moves the present.
+func (w *Worker) Begin(id string, now int64) { w.Report, w.decoder.now = tally.NewReport(id), now }
+
 // Decode takes one chunk of the file with the given index.
 func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) error {
 	d := w.decoder
@@ -60,6 +63,7 @@ func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 	}
 	if message := record.Message; message != nil && message.ID != "" {
 		row.Key = fmt.Sprint(origin.Position, " at ", message.PublishTime.UnixMicro()) // the same in each delivery
+		row.ArrivedAt = new(tables.Micros(message.PublishTime.UnixMicro()))
 	}
 	w.Report.Undated.Rejected++
 	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + row.Reason})

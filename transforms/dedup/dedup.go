@@ -2,6 +2,7 @@
 package dedup
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -17,10 +18,11 @@ import (
 	"tallyline/schemas/tally"
 	"tallyline/transforms/aggregate"
 	"tallyline/transforms/memo"
+	"tallyline/transforms/tick"
 )
 
 func init() {
-	register.DoFn5x1[state.Provider, int, parcel.Batch, func(beam.EventTime, int, parcel.Batch), func(tables.Batch), error](&dedupFn{})
+	register.DoFn6x1[context.Context, state.Provider, int, parcel.Batch, func(beam.EventTime, int, parcel.Batch), func(tables.Batch), error](&dedupFn{})
 	register.Emitter3[beam.EventTime, int, parcel.Batch]()
 }
 
@@ -67,27 +69,29 @@ func (fn *dedupFn) Setup() error {
 }
 
 func (fn *dedupFn) ProcessElement(
-	p state.Provider, shard int, batch parcel.Batch, partials func(beam.EventTime, int, parcel.Batch), rows func(tables.Batch),
+	ctx context.Context, p state.Provider, shard int, batch parcel.Batch, partials func(beam.EventTime, int, parcel.Batch), rows func(tables.Batch),
 ) (err error) {
+	defer tick.Taken(&fn.Job, batch)
 	if fn.Job.Streaming() {
-		err = fn.processTick(p, shard, batch, rows)
+		err = fn.processTick(ctx, p, shard, batch, rows)
 	} else {
-		err = fn.process(shard, batch, nil, rows) // it is the shard's only batch
+		err = fn.process(ctx, shard, batch, nil, rows) // it is the shard's only batch
 	}
 	if err != nil {
 		return job.Mark(err)
 	}
 	length := fn.workers[0].calendar.Window
 	return job.Mark(fn.spool.Drain(func(window int64, shard int, parcels []parcel.Parcel) {
-		partials(mtime.FromTime(time.Unix(0, window).Add(length-time.Millisecond)), shard, parcel.Batch{Parcels: parcels, Watermark: batch.Watermark})
+		partials(mtime.FromTime(time.Unix(0, window).Add(length-time.Millisecond)), shard,
+			tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Watermark: batch.Watermark}))
 	}))
 }
 
-func (fn *dedupFn) processTick(p state.Provider, shard int, batch parcel.Batch, rows func(tables.Batch)) error {
+func (fn *dedupFn) processTick(ctx context.Context, p state.Provider, shard int, batch parcel.Batch, rows func(tables.Batch)) error {
 	key := memo.Key{RunID: fn.Job.RunID, Shard: shard}
 	seen, r, err := fn.recall(p, key)
 	if err == nil {
-		err = fn.process(shard, batch, seen, rows)
+		err = fn.process(ctx, shard, batch, seen, rows)
 	}
 	if err != nil {
 		return err
@@ -95,11 +99,16 @@ func (fn *dedupFn) processTick(p state.Provider, shard int, batch parcel.Batch, 
 	return fn.remember(p, key, seen, r, batch.Watermark)
 }
 
-func (fn *dedupFn) process(shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch)) error {
+func (fn *dedupFn) process(ctx context.Context, shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch)) error {
 	report := tally.NewReport(fmt.Sprint("dedup-", shard, "-", batch.Sequence))
+	// A segment that an earlier run has settled only rebuilds state, and the windows still open then.
+	settled := fn.Job.Live != nil && batch.Sequence <= fn.Job.Live.Settled
+	if settled {
+		batch.Watermark = fn.Job.Live.SettledMark
+	}
 	err := parcel.Relay(func(relay func(func())) error {
 		for _, w := range fn.workers {
-			w.begin(batch.Watermark, func(found tables.Batch) { relay(func() { rows(found) }) })
+			w.begin(batch.Watermark, settled, func(found tables.Batch) { relay(func() { rows(found) }) })
 		}
 		err := parcel.Share(parcel.Stretches(batch.Parcels), func(i int, stretch parcel.Stretch) (err error) {
 			w := fn.workers[i]
@@ -115,10 +124,10 @@ func (fn *dedupFn) process(shard int, batch parcel.Batch, seen *memory, rows fun
 		}
 		return err
 	})
-	if err != nil {
+	if err != nil || settled {
 		return err
 	}
-	return reports.Save(fn.Job.Reports, report)
+	return reports.Save(ctx, &fn.Job, report)
 }
 
 func (fn *dedupFn) FinishBundle(func(beam.EventTime, int, parcel.Batch), func(tables.Batch)) error {

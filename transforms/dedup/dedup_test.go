@@ -52,7 +52,7 @@ func (s *stream) tick(watermark, at time.Duration, want tally.Counts, identities
 		_ = packer.Add(e.Append(nil))
 	}
 	_ = packer.Flush()
-	err := s.fn.ProcessElement(s.state, 0, batch, func(beam.EventTime, int, parcel.Batch) {}, func(rows tables.Batch) { s.late = append(s.late, rows.Late...) })
+	err := s.fn.ProcessElement(s.Context(), s.state, 0, batch, func(beam.EventTime, int, parcel.Batch) {}, func(rows tables.Batch) { s.late = append(s.late, rows.Late...) })
 	report := tally.NewReport("")
 	if err == nil {
 		err = reports.Collect(s.fn.Job.Reports, report)

@@ -55,8 +55,9 @@ func (w *worker) correct(deliveries []event.Event, correction *event.Event) {
 	for i := range deliveries {
 		switch e := &deliveries[i]; {
 		case e.Kind == event.Void:
-			w.report.Undated.Corrected++
-			continue
+			if w.report.Undated.Corrected++; !e.Dated() {
+				continue
+			}
 		case e == correction:
 			w.win(e)
 		default:

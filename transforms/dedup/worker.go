@@ -34,6 +34,7 @@ type worker struct {
 
 	// Of the current batch:
 	watermark  int64
+	settled    bool // its late events have been listed before
 	report     *tally.Report
 	days       map[int64]*day // by quarter of an hour, which no billing day splits
 	lastDay    *day
@@ -63,8 +64,8 @@ func newWorker(j *job.Job, c *config.Config, spool *aggregate.Spool) *worker {
 
 func (w *worker) isLatest(meter int) bool { return w.meters[meter].Aggregation == config.Latest }
 
-func (w *worker) begin(watermark int64, send func(tables.Batch)) {
-	w.watermark, w.rows.Send, w.report = watermark, send, tally.NewReport("")
+func (w *worker) begin(watermark int64, settled bool, send func(tables.Batch)) {
+	w.watermark, w.settled, w.rows.Send, w.report = watermark, settled, send, tally.NewReport("")
 	w.lastDay, w.lastWindow, w.sightings = nil, 0, w.sightings[:0]
 	clear(w.days)
 }
@@ -115,11 +116,19 @@ func (w *worker) countsOf(e *event.Event) *tally.Counts {
 		return &w.discarded
 	}
 	if w.streaming {
-		if window := w.calendar.WindowStart(e.Occurred); window != w.lastWindow {
-			w.lastWindow, w.report.Windows[window] = window, true
-		}
+		w.touch(e)
 	}
 	return &d.Counts
+}
+
+func (w *worker) touch(e *event.Event) {
+	switch window := w.calendar.WindowStart(e.Occurred); {
+	case window == w.lastWindow:
+	case e.Arrival < w.calendar.Closes(window):
+		w.lastWindow, w.report.Windows[window] = window, true
+	case !w.report.Windows[window]:
+		w.report.Windows[window] = false
+	}
 }
 
 // win meters an event that has won against all other deliveries of its identity.
@@ -176,6 +185,9 @@ func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading)
 }
 
 func (w *worker) addLate(e *event.Event, missed bool) {
+	if w.settled {
+		return
+	}
 	row := tables.Late{
 		RunID: w.runID, Fingerprint: nameOf(e), Day: w.dayOf(e).date, TenantID: string(e.Tenant),
 		OccurredAt: tables.MicrosOf(e.Occurred), ArrivedAt: tables.MicrosOf(e.Arrival), Missed: missed,

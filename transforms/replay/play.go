@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
@@ -66,7 +65,7 @@ func (fn *playFn) CreateTracker(ticks offsetrange.Restriction) *sdf.LockRTracker
 }
 
 func (fn *playFn) CreateWatermarkEstimator() *sdf.ManualWatermarkEstimator {
-	return &sdf.ManualWatermarkEstimator{State: time.Unix(0, 0)}
+	return tick.NewWatermark(0)
 }
 
 func (fn *playFn) ProcessElement(

@@ -3,6 +3,8 @@
 package tick
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -10,7 +12,9 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
 
+	"tallyline/io/parcel"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/job"
 )
 
 // EventTime returns Beam's time for an arrival time. It lies the allowed lateness behind, so a
@@ -35,3 +39,37 @@ func (t inOrder) TrySplit(fraction float64) (primary, residual any, err error) {
 }
 
 func (inOrder) IsBounded() bool { return false }
+
+// Prism queues whatever a step emits, so a source that shares its process watches this count of the
+// bytes that are on their way.
+var inFlight sync.Map // of *atomic.Int64, by run
+
+func inFlightOf(j *job.Job) *atomic.Int64 {
+	count, _ := inFlight.LoadOrStore(j.RunID, new(atomic.Int64))
+	return count.(*atomic.Int64)
+}
+
+func weigh(batch parcel.Batch) int64 {
+	weight := int64(64 << 10) // so that empty ticks count too
+	for i := range batch.Parcels {
+		weight += batch.Parcels[i].Size()
+	}
+	return weight
+}
+
+// Sent counts a batch that a step emits, and returns it.
+func Sent(j *job.Job, batch parcel.Batch) parcel.Batch {
+	inFlightOf(j).Add(weigh(batch))
+	return batch
+}
+
+// Taken counts a batch that a step has processed.
+func Taken(j *job.Job, batch parcel.Batch) { inFlightOf(j).Add(-weigh(batch)) }
+
+// Crowded reports whether a live source should let the later steps catch up.
+func Crowded(j *job.Job) bool { return j.Live.InProcess && inFlightOf(j).Load() > 32<<20 }
+
+// NewWatermark returns a source's estimator, which a resumed one begins where it stood.
+func NewWatermark(millis int64) *sdf.ManualWatermarkEstimator {
+	return &sdf.ManualWatermarkEstimator{State: time.UnixMilli(millis)}
+}

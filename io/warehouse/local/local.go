@@ -2,6 +2,7 @@
 //
 //	tallyline.json                 its format version, window and timezone
 //	commits/RUN/TABLE/*.parquet    rows; a run's folder appears all at once
+//	live/TABLE/*.parquet           rows of streams from Pub/Sub, which appear file by file
 //	staging/KIND/                  the work of the current writer of each kind
 //	locks/                         held through the operating system, so never by the dead
 package local
@@ -21,6 +22,7 @@ import (
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/tables"
 )
 
 // Folder is a warehouse, which need not exist yet.
@@ -33,6 +35,9 @@ func At(dir string) (*Folder, error) {
 }
 
 func (f *Folder) path(parts ...string) string { return filepath.Join(f.dir, filepath.Join(parts...)) }
+
+// Location implements warehouse.Warehouse.
+func (f *Folder) Location() string { return f.dir }
 
 const settingsFile = "tallyline.json"
 
@@ -90,12 +95,19 @@ func (f *Folder) prepare() error {
 	return errors.Join(os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666), os.MkdirAll(f.path("locks"), 0o777), os.MkdirAll(f.path("commits"), 0o777))
 }
 
-// list returns the files of each table. A commit is there whole or not at all.
+// list returns the current files of each table. A commit is there whole or not at all.
 func (f *Folder) list() (map[string][]string, error) {
 	byTable := map[string][]string{}
 	found, err := rowfile.List(f.path("commits"))
 	for _, file := range found {
 		byTable[file.Table] = append(byTable[file.Table], file.Path)
+	}
+	for _, table := range tables.All() {
+		live, liveErr := f.listLive(table.Name)
+		for _, file := range live.current {
+			byTable[table.Name] = append(byTable[table.Name], file.Path)
+		}
+		err = errors.Join(err, liveErr)
 	}
 	return byTable, err
 }

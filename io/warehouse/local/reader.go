@@ -40,6 +40,14 @@ func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	r, err := openDuckDB(ctx, macros+definitions)
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", f.dir, err)
+	}
+	return r, nil
+}
+
+func openDuckDB(ctx context.Context, script string) (_ *reader, err error) {
 	r := new(reader)
 	if r.spill, err = os.MkdirTemp("", "tallyline-"); err != nil {
 		return nil, err
@@ -47,8 +55,8 @@ func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
 	if r.db, err = sql.Open("duckdb", "?autoinstall_known_extensions=false"); err != nil {
 		return nil, errors.Join(err, os.Remove(r.spill))
 	}
-	if _, err := r.db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = "+quote(r.spill)+";"+macros+definitions); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", f.dir, err), r.Close())
+	if _, err := r.db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = "+quote(r.spill)+";"+script); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
@@ -64,6 +72,26 @@ var columnTypes = map[tables.ColumnType]string{
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
+func selectFiles(paths []string) string {
+	quoted := make([]string, len(paths))
+	for i, path := range paths {
+		quoted[i] = quote(globEscaper.Replace(path))
+	}
+	return "SELECT * FROM read_parquet([" + strings.Join(quoted, ", ") + "], hive_partitioning = false)"
+}
+
+// merge writes the rows of some files into one, less those that others supersede. It leaves the
+// stream all cores but one.
+func merge(ctx context.Context, table tables.Description, paths []string, merged string) error {
+	r, err := openDuckDB(ctx, fmt.Sprintf(
+		"SET threads = 1; SET memory_limit = '512MB'; COPY (%s QUALIFY ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) = 1 ORDER BY %[2]s) TO %[4]s (FORMAT parquet)",
+		selectFiles(paths), table.Key, table.Newest, quote(merged)))
+	if err != nil {
+		return err
+	}
+	return r.Close()
+}
+
 func (f *Folder) definitions(settings warehouse.Settings) (string, error) {
 	byTable, err := f.list()
 	if err != nil {
@@ -71,12 +99,9 @@ func (f *Folder) definitions(settings warehouse.Settings) (string, error) {
 	}
 	var script strings.Builder
 	for _, table := range tables.All() {
-		var parts []string
-		for _, path := range byTable[table.Name] {
-			parts = append(parts, quote(globEscaper.Replace(path)))
-		}
-		query := "FROM read_parquet([" + strings.Join(parts, ", ") + "], hive_partitioning = false)"
-		if len(parts) == 0 {
+		query := selectFiles(byTable[table.Name])
+		if len(byTable[table.Name]) == 0 {
+			var parts []string
 			for _, column := range table.Columns {
 				parts = append(parts, fmt.Sprintf(`NULL::%s AS "%s"`, columnTypes[column.Type], column.Name))
 			}

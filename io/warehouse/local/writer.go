@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"tallyline/io/blob"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/tables"
@@ -62,7 +63,7 @@ func (w *writer) fixSettings(withNumbers bool) error {
 	if err := errors.Join(json.NewEncoder(draft).Encode(settings), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(draft.Name(), w.folder.path(settingsFile)), syncFolder(w.folder.dir))
+	return errors.Join(os.Rename(draft.Name(), w.folder.path(settingsFile)), blob.Sync(w.folder.dir))
 }
 
 func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
@@ -70,35 +71,20 @@ func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	ledger := new(tables.Ledger)
-	return ledger, errors.Join(
-		readAll(byTable, tables.RunLog, &ledger.Runs), readAll(byTable, tables.Claims, &ledger.Claims), readAll(byTable, tables.DaySources, &ledger.DaySources))
+	return rowfile.ReadLedger(func(table string) ([]string, error) { return byTable[table], nil })
 }
 
-func readAll[R any](byTable map[string][]string, table tables.Table[R], all *[]R) error {
-	for _, path := range byTable[table.Name] {
-		err := rowfile.Each(path, func(rows []R) error {
-			*all = append(*all, rows...)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) Publish(_ context.Context, runID string, files []tally.Output, ledger *tables.Ledger) error {
+func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables.Ledger) error {
 	if err := w.fixSettings(!ledger.Failed()); err != nil {
 		return err
 	}
 	commit := filepath.Join(w.staging, "commit")
 	err := gather(commit, files, ledger)
 	if err == nil {
-		err = os.Rename(commit, w.folder.path("commits", runID))
+		err = os.Rename(commit, w.folder.path("commits", ledger.Runs[0].RunID+"."+ledger.Runs[0].State))
 	}
 	if err == nil {
-		err = syncFolder(w.folder.path("commits"))
+		err = blob.Sync(w.folder.path("commits"))
 	}
 	if err != nil {
 		return fmt.Errorf("publishing to %s: %w", w.folder.dir, err)
@@ -119,16 +105,8 @@ func gather(commit string, files []tally.Output, ledger *tables.Ledger) error {
 	}
 	return filepath.WalkDir(commit, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			err = syncFolder(path)
+			err = blob.Sync(path)
 		}
 		return err
 	})
-}
-
-func syncFolder(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
 )
 
 // Extension ends the name of each whole file. One that is being written has another.
@@ -76,4 +78,15 @@ func Each[R any](path string, visit func([]R) error) error {
 			return visitErr
 		}
 	}
+}
+
+// List returns the whole files under dir, each of the table that its folder names.
+func List(dir string) (files []tally.Output, err error) {
+	err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, Extension) {
+			files = append(files, tally.Output{Table: filepath.Base(filepath.Dir(path)), Path: path})
+		}
+		return err
+	})
+	return files, err
 }

@@ -3,6 +3,7 @@ package sink
 
 import (
 	"bytes"
+	"context"
 	"encoding/gob"
 	"reflect"
 	"sync"
@@ -12,8 +13,10 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	"golang.org/x/sync/errgroup"
 
+	"tallyline/io/notice"
 	"tallyline/io/parcel"
 	"tallyline/io/reports"
+	"tallyline/io/warehouse/locate"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
@@ -23,7 +26,7 @@ import (
 func init() {
 	beam.RegisterCoder(reflect.TypeFor[tables.Batch](), encodeRows, decodeRows)
 	register.DoFn2x0[tables.Batch, func(int, []byte)](&writeFn{})
-	register.DoFn2x1[int, func(*[]byte) bool, error](&listFn{})
+	register.DoFn3x1[context.Context, int, func(*[]byte) bool, error](&listFn{})
 	register.Emitter2[int, []byte]()
 	register.Iter1[[]byte]()
 }
@@ -47,12 +50,14 @@ func decode[T any](packed []byte) (value T, err error) {
 //
 // A bounded run reports the files of the bundles that the runner committed, and only those are
 // published. A stream's rows need no such care: to the views, a repeated one is the same row.
-func Write(s beam.Scope, j job.Job, name string, rows beam.PCollection) {
+// For a stream it returns an empty PCollection<KV<int, []byte>>, whose watermark shows what is written.
+func Write(s beam.Scope, j job.Job, name string, rows beam.PCollection) beam.PCollection {
 	s = s.Scope("Write " + name)
 	written := beam.ParDo(s, &writeFn{Job: j}, beam.WindowInto(s, window.NewGlobalWindows(), rows))
 	if !j.Streaming() {
 		beam.ParDo0(s, &listFn{Job: j, Name: name}, beam.GroupByKey(s, written))
 	}
+	return written
 }
 
 type writeFn struct {
@@ -64,8 +69,11 @@ type writeFn struct {
 	report  *tally.Report
 }
 
-func (fn *writeFn) StartBundle(func(int, []byte)) {
-	fn.buffer, fn.report = buffer{files: map[fileKey]pending{}, flush: fn.writeFile}, tally.NewReport("")
+func (fn *writeFn) StartBundle(ctx context.Context, _ func(int, []byte)) {
+	flush := func(output tally.Output, rows pending) {
+		fn.writers.Go(func() error { return fn.writeFile(ctx, output, rows) })
+	}
+	fn.buffer, fn.report = buffer{files: map[fileKey]pending{}, flush: flush}, tally.NewReport("")
 	fn.writers = new(errgroup.Group)
 	fn.writers.SetLimit(parcel.Workers())
 }
@@ -87,13 +95,29 @@ func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
 	add(&fn.buffer, tables.DivergenceRows, batch.Divergence, func(*tables.Divergence) calendar.Day { return 0 })
 }
 
-func (fn *writeFn) writeFile(output tally.Output, rows pending) {
-	fn.writers.Go(func() (err error) {
-		output.Path, err = rows.write(fn.Job.Output)
-		fn.mutex.Lock()
-		defer fn.mutex.Unlock()
-		fn.report.Outputs = append(fn.report.Outputs, output)
+func (fn *writeFn) writeFile(ctx context.Context, output tally.Output, rows pending) (err error) {
+	if fn.Job.Live != nil {
+		return Append(ctx, &fn.Job, func(dir string) (_ []tally.Output, err error) {
+			output.Path, err = rows.write(dir)
+			return []tally.Output{output}, err
+		})
+	}
+	output.Path, err = rows.write(fn.Job.Output)
+	fn.mutex.Lock()
+	defer fn.mutex.Unlock()
+	fn.report.Outputs = append(fn.report.Outputs, output)
+	return err
+}
+
+// Append writes files of a live stream's rows, and adds them to the warehouse in order. It waits
+// for a warehouse that is away.
+func Append(ctx context.Context, j *job.Job, write func(dir string) ([]tally.Output, error)) error {
+	house, err := locate.Warehouse(j.Live.Warehouse)
+	if err != nil {
 		return err
+	}
+	return notice.Retry(ctx, "write to the warehouse", func() error {
+		return house.Append(ctx, write)
 	})
 }
 
@@ -114,7 +138,7 @@ type listFn struct {
 	Name string
 }
 
-func (fn *listFn) ProcessElement(_ int, next func(*[]byte) bool) error {
+func (fn *listFn) ProcessElement(ctx context.Context, _ int, next func(*[]byte) bool) error {
 	all := tally.NewReport("sink-" + fn.Name)
 	for packed := []byte(nil); next(&packed); {
 		report, err := decode[tally.Report](packed)
@@ -123,5 +147,5 @@ func (fn *listFn) ProcessElement(_ int, next func(*[]byte) bool) error {
 		}
 		all.Merge(&report)
 	}
-	return job.Mark(reports.Save(fn.Job.Reports, all))
+	return job.Mark(reports.Save(ctx, &fn.Job, all))
 }

@@ -14,15 +14,10 @@ LEFT JOIN {{from "coverage"}} AS c ON c.kind = 'backfill' AND {{template "covers
 WHERE c.meter IS NULL
 {{- end}}
 
-{{/* Keeps the rows r of the last stream that wrote to their window, which it rebuilt whole. */}}
+{{/* Keeps the rows r of the last stream that wrote to their window, and of earlier ones of its lineage. */}}
 {{define "latest stream" -}}
-JOIN (SELECT meter, day, window_start, MAX(run_id) AS run_id FROM {{from "fast_rows"}} GROUP BY meter, day, window_start) AS o
-  ON o.meter = r.meter AND o.day = r.day AND o.window_start = r.window_start AND o.run_id = r.run_id
-{{- end}}
-
-{{define "series" -}}
-r.meter, r.tenant_id, r.window_start, {{windowEnd "r.window_start"}} AS window_end, r.dimensions, r.unit, r.value, r.events,
-  r.day, r.aggregation, r.definition, r.total, r.late_events, r.on_time_value, r.run_id
+JOIN (SELECT meter, day, window_start, MAX_BY(lineage, run_id) AS lineage FROM {{from "fast_rows"}} GROUP BY meter, day, window_start) AS o
+  ON o.meter = r.meter AND o.day = r.day AND o.window_start = r.window_start AND o.lineage = r.lineage
 {{- end}}
 
 {{/* Takes the layout of a period. A value is NULL if a sum overflowed, or the aggregation changed within the period. */}}

@@ -1,0 +1,7 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func meteringCommands() []*cobra.Command {
+	return []*cobra.Command{newDemo(), newInit(), newCheck(), newBackfill(), newStream(), newPublish(), newReconcile(), newQuery()}
+}

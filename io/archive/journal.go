@@ -1,0 +1,103 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"tallyline/io/blob"
+	"tallyline/io/files"
+)
+
+func (a *Archive) journalDir() string { return blob.Join(a.Dir, journalFolder) }
+
+func (a *Archive) journalPath(number int64) string {
+	return blob.Join(a.journalDir(), fmt.Sprintf("%012d.avro", number))
+}
+
+// firstIn returns the number of a file's first segment, or zero if the name is not an archive's.
+func firstIn(file string) int64 {
+	name, ok := strings.CutSuffix(path.Base(file), ".avro")
+	if digits := name[strings.LastIndexByte(name, '-')+1:]; ok && len(digits) == 12 {
+		number, _ := strconv.ParseInt(digits, 10, 64) // which is zero for other text
+		return number
+	}
+	return 0
+}
+
+// numbered returns the files of a folder that hold segments, in order.
+func (a *Archive) numbered(dir string) (paths []string, err error) {
+	entries, err := a.store.List(dir)
+	for _, entry := range entries {
+		if firstIn(entry.Path) > 0 {
+			paths = append(paths, entry.Path)
+		}
+	}
+	return paths, err
+}
+
+// Head returns the last segment, or the zero one if there is none.
+func (a *Archive) Head() (Segment, error) {
+	for {
+		journal, err := a.numbered(a.journalDir())
+		if err != nil {
+			return Segment{}, err
+		}
+		sealed, err := a.lastSealed()
+		if err != nil || len(journal) == 0 || firstIn(journal[len(journal)-1]) <= sealed.Number {
+			return sealed, err
+		}
+		segments, err := Segments(journal[len(journal)-1])
+		if err == nil {
+			return segments[0], nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) { // else it has just been sealed
+			return Segment{}, err
+		}
+	}
+}
+
+// Append writes a segment after head, or after whatever another writer has put there. Once it
+// returns, the messages are durable. The mark rises by at least a millisecond, which orders ticks.
+func (a *Archive) Append(head Segment, mark int64, messages []files.Message) (Segment, error) {
+	blocks, err := a.blocks(messages)
+	for err == nil {
+		next := Segment{Number: head.Number + 1, From: head.Mark, Since: head.Since, Size: int64(len(blocks))}
+		next.Mark = max(mark-mark%int64(time.Millisecond), head.Mark+int64(time.Millisecond))
+		if next.Since == 0 && Marked(next.Mark) {
+			next.Since = next.Mark
+		}
+		next.Newest = max(head.Newest, next.Mark)
+		for i := range messages {
+			next.Newest = max(next.Newest, messages[i].PublishTime.UnixNano())
+		}
+		if err = a.write(next, blocks); err == nil {
+			return next, nil
+		}
+		if errors.Is(err, fs.ErrExist) {
+			head, err = a.Head()
+		}
+	}
+	return Segment{}, err
+}
+
+func (a *Archive) write(segment Segment, blocks []byte) error {
+	header, err := a.header([]Segment{segment})
+	if err == nil {
+		err = a.store.Create(a.journalPath(segment.Number), blob.Bytes(header, blocks))
+	}
+	if err != nil || blob.Exists(a.journalPath(segment.Number-1)) {
+		return err
+	}
+	// Sealing clears the journal from its start. So the number may have been free only because
+	// another writer's segment was sealed under it, and then this one would never be.
+	sealed, err := a.lastSealed()
+	if err == nil && sealed.Number >= segment.Number {
+		return fs.ErrExist
+	}
+	return err
+}

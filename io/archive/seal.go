@@ -1,0 +1,154 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"time"
+
+	"tallyline/io/blob"
+)
+
+// SealedBytes is the size at which a sealed file ends.
+const SealedBytes = 128 << 20
+
+const (
+	sealedSegments = 2000
+	dayLayout      = time.DateOnly
+	nameLayout     = dayLayout + "/150405"
+)
+
+func (a *Archive) sealedPath(first Segment) string {
+	return blob.Join(a.Dir, fmt.Sprintf("%s-%012d.avro", time.Unix(0, first.Newest).UTC().Format(nameLayout), first.Number))
+}
+
+// Sealed is a file that will not change.
+type Sealed struct {
+	Path  string
+	First int64 // the number of its first segment
+	// Begun is a second after which no earlier file has a message.
+	Begun time.Time
+}
+
+// Backward yields the sealed files, the last one first. It lists only the folders that it reaches.
+func (a *Archive) Backward() iter.Seq2[Sealed, error] {
+	return func(yield func(Sealed, error) bool) {
+		days, err := a.store.List(a.Dir)
+		for _, day := range slices.Backward(days) {
+			var paths []string
+			if _, notDay := time.Parse(dayLayout, path.Base(day.Path)); notDay == nil {
+				if paths, err = a.numbered(day.Path); err != nil {
+					break
+				}
+			}
+			for _, file := range slices.Backward(paths) {
+				begun, other := time.Parse(nameLayout, path.Base(day.Path)+"/"+path.Base(file)[:len("150405")])
+				if other == nil && !yield(Sealed{Path: file, First: firstIn(file), Begun: begun.Add(time.Second)}, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Sealed{}, err)
+		}
+	}
+}
+
+func (a *Archive) lastSealed() (Segment, error) {
+	for file, err := range a.Backward() {
+		var segments []Segment
+		if err == nil {
+			segments, err = Segments(file.Path)
+		}
+		if err != nil {
+			return Segment{}, err
+		}
+		return segments[len(segments)-1], nil
+	}
+	return Segment{}, nil
+}
+
+// Seal joins the journal's segments into files that a backfill can read, and returns those.
+// Anyone may call it at any time.
+func (a *Archive) Seal() (made []string, err error) {
+	journal, err := a.numbered(a.journalDir())
+	for attempts := 3; err == nil; {
+		var unsealed []string
+		if journal, unsealed, err = a.trim(journal); err != nil || len(unsealed) == 0 {
+			break
+		}
+		var file string
+		if file, err = a.join(unsealed); err == nil {
+			made = append(made, file)
+		} else if attempts--; attempts > 0 && (errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)) {
+			err = nil // another has sealed them
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("sealing the archive %s: %w", a.Dir, err)
+	}
+	return made, err
+}
+
+// trim removes sealed segments from the journal, in order, but for the last: that one shows the next
+// writer that it follows on.
+func (a *Archive) trim(journal []string) (left, unsealed []string, err error) {
+	last, err := a.lastSealed()
+	for ; err == nil && len(journal) > 0 && firstIn(journal[0]) < last.Number; journal = journal[1:] {
+		err = a.store.Remove(journal[0])
+	}
+	if unsealed = journal; len(journal) > 0 && firstIn(journal[0]) == last.Number {
+		unsealed = journal[1:]
+	}
+	// A listing can skip a segment that was written while it was made.
+	if next := a.journalPath(last.Number + 1); len(unsealed) > 0 && unsealed[0] != next && blob.Exists(next) {
+		unsealed = slices.Insert(slices.Clone(unsealed), 0, next)
+	}
+	return journal, unsealed, err
+}
+
+// join seals as many of the first segments as belong in one file.
+func (a *Archive) join(journal []string) (string, error) {
+	var segments []Segment
+	var size int64
+	for _, file := range journal[:min(len(journal), sealedSegments)] {
+		found, err := Segments(file)
+		if err != nil {
+			return "", err
+		}
+		if n := len(segments); n > 0 && (size >= SealedBytes || found[0].Number != segments[n-1].Number+1 ||
+			path.Dir(a.sealedPath(found[0])) != path.Dir(a.sealedPath(segments[0]))) {
+			break
+		}
+		segments, size = append(segments, found[0]), size+found[0].Size
+	}
+	header, err := a.header(segments)
+	if err != nil {
+		return "", err
+	}
+	return a.sealedPath(segments[0]), a.store.Create(a.sealedPath(segments[0]), func(w io.Writer) error {
+		_, err := w.Write(header)
+		for i := 0; i < len(segments) && err == nil; i++ {
+			if segments[i].Size > 0 {
+				err = copyBlocks(w, journal[i])
+			}
+		}
+		return err
+	})
+}
+
+func copyBlocks(w io.Writer, file string) error {
+	c, err := openContainer(file)
+	if err != nil {
+		return err
+	}
+	blocks, err := c.blocks(0)
+	if err == nil {
+		_, err = w.Write(blocks)
+	}
+	return errors.Join(err, c.Close())
+}

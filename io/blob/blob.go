@@ -1,0 +1,111 @@
+// Package blob reads and writes whole files, on disk or in Cloud Storage. A missing file is always
+// fs.ErrNotExist.
+package blob
+
+import (
+	"errors"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// File is open for reading.
+type File interface {
+	io.ReadCloser
+	io.ReaderAt
+	Size() int64
+}
+
+// Entry is a file or a folder.
+type Entry struct {
+	Path  string
+	Size  int64
+	IsDir bool
+}
+
+// Store is where some paths lead. What it writes appears whole or not at all, with any missing folders.
+type Store interface {
+	Open(path string) (File, error)
+	// Create writes a durable file, or fails with fs.ErrExist. Of two at once, one succeeds.
+	Create(path string, write func(io.Writer) error) error
+	// Put writes or replaces a file that a power cut may lose.
+	Put(path string, content []byte) error
+	// List returns what a folder holds, in order of name. A missing folder is empty.
+	List(dir string) ([]Entry, error)
+	// Remove deletes a file, if it is there.
+	Remove(path string) error
+}
+
+const remotePrefix = "gs://"
+
+// IsRemote reports whether the path is in Cloud Storage.
+func IsRemote(path string) bool { return strings.HasPrefix(path, remotePrefix) }
+
+// At returns the store of a path.
+func At(path string) Store {
+	if IsRemote(path) {
+		return cloudStorage{}
+	}
+	return disk{}
+}
+
+// Join joins the parts of a path.
+func Join(dir string, names ...string) string {
+	if IsRemote(dir) {
+		return remotePrefix + path.Join(dir[len(remotePrefix):], path.Join(names...))
+	}
+	return filepath.Join(dir, filepath.Join(names...))
+}
+
+// Absolute returns a path that means the same in any process.
+func Absolute(path string) (string, error) {
+	if IsRemote(path) {
+		return Join(path), nil
+	}
+	return filepath.Abs(path)
+}
+
+// ReadFile returns a file's content.
+func ReadFile(path string) ([]byte, error) {
+	file, err := At(path).Open(path)
+	if err != nil {
+		return nil, err
+	}
+	content := make([]byte, file.Size())
+	_, err = io.ReadFull(file, content)
+	return content, errors.Join(err, file.Close())
+}
+
+// Exists reports whether a file can be opened.
+func Exists(path string) bool {
+	file, err := At(path).Open(path)
+	return err == nil && file.Close() == nil
+}
+
+// Walk returns all files under a folder.
+func Walk(dir string) (files []Entry, err error) {
+	entries, err := At(dir).List(dir)
+	for _, entry := range entries {
+		found := []Entry{entry}
+		if entry.IsDir {
+			if found, err = Walk(entry.Path); err != nil {
+				break
+			}
+		}
+		files = append(files, found...)
+	}
+	return files, err
+}
+
+// Bytes returns a function for Store.Create that writes the parts.
+func Bytes(parts ...[]byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		for _, part := range parts {
+			if _, err := w.Write(part); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,113 @@
+package blob
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+type disk struct{}
+
+type diskFile struct {
+	*os.File
+	size int64
+}
+
+func (f diskFile) Size() int64 { return f.size }
+
+func (disk) Open(path string) (File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return diskFile{file, info.Size()}, nil
+}
+
+// DraftPrefix begins the name of a file that is being written, or whose writer died.
+const DraftPrefix = ".draft-"
+
+func draftOf(path string) string { return filepath.Join(filepath.Dir(path), DraftPrefix+rand.Text()) }
+
+func (disk) Create(path string, write func(io.Writer) error) error {
+	if err := MakeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	draft, err := os.Create(draftOf(path))
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
+		err = os.Link(draft.Name(), path) // which, unlike a rename, replaces nothing
+	}
+	_ = os.Remove(draft.Name()) // a draft is never read
+	if err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(path))
+}
+
+func (disk) Put(path string, content []byte) error {
+	draft := draftOf(path)
+	err := os.MkdirAll(filepath.Dir(path), 0o777)
+	if err == nil {
+		err = os.WriteFile(draft, content, 0o666)
+	}
+	if err == nil {
+		return os.Rename(draft, path)
+	}
+	_ = os.Remove(draft) // if it was made at all
+	return err
+}
+
+func (disk) List(dir string) ([]Entry, error) {
+	found, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var entries []Entry
+	for _, entry := range found {
+		if info, err := entry.Info(); err == nil {
+			entries = append(entries, Entry{Path: filepath.Join(dir, entry.Name()), Size: info.Size(), IsDir: info.IsDir()})
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return entries, err
+}
+
+func (disk) Remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// MakeFolder makes a folder on disk, and any that it is in, durably.
+func MakeFolder(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := MakeFolder(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return Sync(filepath.Dir(dir))
+}
+
+// Sync makes a file on disk durable, or the names in a folder.
+func Sync(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

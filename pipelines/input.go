@@ -1,0 +1,65 @@
+package pipelines
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+
+	"tallyline/io/archive"
+	"tallyline/io/blob"
+	"tallyline/io/files"
+)
+
+// Input is the files of a run, and how many of their records may be rejected.
+type Input struct {
+	Files         []files.File
+	MaxRejectRate float64
+
+	archives map[string]*archive.Archive // of the files in each folder; nil for others
+}
+
+// OpenInput finds the files that the paths name. It seals the archives among them, so that the
+// run sees every message that has been acknowledged.
+func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
+	in = Input{MaxRejectRate: maxRejectRate, archives: map[string]*archive.Archive{}}
+	opened, grown := map[string]*archive.Archive{}, false
+	open := func(dir string) (a *archive.Archive, err error) {
+		a, known := opened[dir]
+		if !known {
+			if a, err = archive.Open(dir); a != nil {
+				var made []string
+				made, err = a.Seal()
+				grown = grown || len(made) > 0
+			}
+			opened[dir] = a
+		}
+		return a, err
+	}
+	for _, path := range paths {
+		if _, err := open(blob.Join(path)); err != nil {
+			return in, err
+		}
+	}
+	for again := true; again; again = grown {
+		if in.Files, err = files.Match(paths); err != nil {
+			return in, err
+		}
+		grown = false
+		for _, file := range in.Files {
+			dir := folderOf(file.Path)
+			if in.archives[dir], err = open(blob.Join(dir, "..")); err != nil {
+				return in, err
+			}
+		}
+	}
+	return in, nil
+}
+
+func folderOf(file string) string {
+	if blob.IsRemote(file) {
+		return strings.TrimSuffix(file, "/"+path.Base(file))
+	}
+	return filepath.Dir(file)
+}
+
+func (in *Input) archiveOf(file files.File) *archive.Archive { return in.archives[folderOf(file.Path)] }

@@ -1,0 +1,182 @@
+package pipelines
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"tallyline/io/archive"
+	"tallyline/io/blob"
+	"tallyline/io/notice"
+	"tallyline/io/pubsub"
+	"tallyline/io/reports"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/transforms/index"
+	"tallyline/transforms/live"
+)
+
+// StreamOptions say where a live stream reads.
+type StreamOptions struct {
+	Subscription string
+	Archive      string
+	// Delay is how long after its publish time a message may be delivered without being a backlog.
+	Delay time.Duration
+	// Watch is told the stream's status about once a second.
+	Watch func(Status)
+}
+
+// Status is what a live stream has done since it started.
+type Status struct {
+	RunID string
+	tally.Counts
+	// Newest is the latest arrival read, and Mark the watermark. Both are zero at first.
+	Newest, Mark time.Time
+}
+
+// stopPatience is how long a stream may take to write what it has.
+const stopPatience = time.Minute
+
+// Stream computes fast numbers from Pub/Sub until ctx ends, and then finishes what it has received.
+func (s Setup) Stream(ctx context.Context, o StreamOptions) (summary *Summary, err error) {
+	if err := pubsub.Await(ctx, o.Subscription); err != nil {
+		return nil, err
+	}
+	err = s.withRun(ctx, tables.Stream, func(r *run) error {
+		if err := r.resume(ctx, o); err != nil {
+			return err
+		}
+		summary, err = r.stream(ctx, o)
+		return err
+	})
+	return summary, err
+}
+
+// resume goes on where the warehouse's last stream of this archive got to. If there was none, it
+// goes on from the archive's end.
+func (r *run) resume(ctx context.Context, o StreamOptions) error {
+	dir, err := blob.Absolute(o.Archive)
+	if err != nil {
+		return err
+	}
+	a, err := archive.Create(dir)
+	if err != nil {
+		return err
+	}
+	_, sealErr := a.Seal()
+	head, err := a.Head()
+	if err = errors.Join(sealErr, err); err != nil {
+		return err
+	}
+	progress := tables.Progress{Segment: -1}
+	for _, earlier := range r.before.Progress {
+		if earlier.Archive == a.ID && earlier.Segment > progress.Segment {
+			progress = earlier
+		}
+	}
+	if progress.Segment < 0 || progress.Segment > head.Number {
+		progress = tables.Progress{Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}
+	}
+	r.job.Scratch, progress.RunID = "", r.row.RunID
+	r.job.Live = &job.Live{
+		Subscription: o.Subscription, Archive: dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.row.Revision,
+		Delay: o.Delay, InProcess: r.Runner.InProcess(), Settled: progress.Segment, SettledMark: progress.Through.Nanos(),
+	}
+	if r.job.Live.First, err = r.firstSegment(a); err != nil {
+		return err
+	}
+	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}})
+}
+
+// firstSegment goes back to the first event of any window that was still open, and a horizon more.
+// An event may arrive up to a day before it occurs, so that is how far it has to look.
+func (r *run) firstSegment(a *archive.Archive) (int64, error) {
+	l := r.job.Live
+	open := r.Config.Calendar().ClosedBefore(l.SettledMark)
+	first, earliest, enough := l.Settled+1, open, false
+	for file, err := range a.Backward() {
+		var entry *index.Entry
+		if err == nil {
+			entry, err = index.OfSealed(r.Config, a, file.Path)
+		}
+		if err != nil {
+			return 0, err
+		}
+		if entry.Latest >= open && entry.Arrivals.From < earliest {
+			earliest, enough = entry.Arrivals.From, false
+		}
+		if !enough {
+			first = min(first, file.First)
+		}
+		enough = enough || file.Begun.UnixNano() < earliest-int64(r.Config.Dedup.FastHorizon)
+		if enough && file.Begun.Add(24*time.Hour).UnixNano() < open {
+			break
+		}
+	}
+	return first, nil
+}
+
+func (r *run) stream(ctx context.Context, o StreamOptions) (*Summary, error) {
+	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() {
+		if err := reports.AskToStop(&r.job); err != nil {
+			end(err)
+		}
+		time.AfterFunc(stopPatience, func() { end(errors.New("stopped before all was written; the next start writes it from the archive")) })
+	})()
+	var chores sync.WaitGroup
+	chores.Go(func() { every(running, time.Second, func() { r.watch(o.Watch) }) })
+	chores.Go(func() {
+		every(running, 2*time.Second, func() {
+			_ = notice.Retry(running, "compact the warehouse", func() error { return r.writer.Compact(running) })
+		})
+	})
+	err := r.Runner.Run(running, r.job.RunID, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		return live.Subscription(s, r.job)
+	}))
+	end(nil)
+	chores.Wait()
+	r.watch(o.Watch)
+	summary := r.summarise(r.report.Undated, calendar.Span{})
+	if summary.State, ctx = tables.Stopped, context.WithoutCancel(ctx); err != nil {
+		r.row.Error = new(err.Error())
+	}
+	// Even after a fault, what the stream has written stands.
+	return summary, errors.Join(err, r.publish(ctx, tables.Stopped, nil, &tables.Ledger{}))
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+			do()
+		}
+	}
+}
+
+// watch folds new reports into totals, which stay the same size however long the stream runs.
+func (r *run) watch(tell func(Status)) {
+	if err := reports.Collect(r.job.Reports, r.report); err != nil {
+		notice.Printf("Cannot read the stream's status: %v", err)
+	}
+	r.report.Undated = r.report.Total(func(calendar.Day) bool { return true })
+	clear(r.report.Days)
+	clear(r.report.Windows)
+	status := Status{RunID: r.row.RunID, Counts: r.report.Undated}
+	if archive.Marked(r.report.Newest) {
+		status.Newest = time.Unix(0, r.report.Newest)
+	}
+	if archive.Marked(r.report.Mark) {
+		status.Mark = time.Unix(0, r.report.Mark)
+	}
+	if tell != nil {
+		tell(status)
+	}
+}

@@ -1,0 +1,78 @@
+package pipelines_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"tallyline/internal/model"
+)
+
+// overDays spreads a history over five days. Corrections, and retries with a new time, reach across them.
+func overDays(random *rand.Rand) (history []model.Record) {
+	for day := range 5 {
+		for _, r := range model.History(random, 150, everything) {
+			shift := time.Duration(day) * 24 * time.Hour
+			if r.Key != "" {
+				r.Key += fmt.Sprint("-", day)
+			}
+			if r.Occurred, r.Arrival, r.CorrectedAt = r.Occurred.Add(shift), r.Arrival.Add(shift), r.CorrectedAt.Add(shift); r.Correction != "" {
+				r.Arrival = r.CorrectedAt
+			}
+			if r.Correction == "void" && random.IntN(2) == 0 {
+				r.Occurred = r.CorrectedAt // it does not say which day it is for
+			}
+			history = append(history, r)
+		}
+	}
+	return byArrival(history)
+}
+
+func TestNightlyBackfillsOfAnArchiveGiveWhatOneOverAllGives(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		history, s, dir := overDays(random), newSetup(t, 1), t.TempDir()
+		for done := 0; done < len(history); {
+			next := min(done+20+random.IntN(300), len(history))
+			record(t, dir, history[done:next], time.Time{})
+			if done = next; random.IntN(3) == 0 {
+				check(t, os.RemoveAll(filepath.Join(dir, "index")))
+			}
+			backfill(t, s, dir)
+			closed := history[done-1].Arrival.Add(-model.Lateness - model.Window).UTC().Format(time.RFC3339)
+			want := model.Final(history[:done]).Windows()
+			got := windows(t, s, "usage_final")
+			for _, numbers := range []map[model.Key]model.Number{want, got} {
+				for key := range numbers {
+					if key.When >= closed {
+						delete(numbers, key)
+					}
+				}
+			}
+			equal(t, fmt.Sprint("windows after ", done, " records"), want, got)
+		}
+	})
+}
+
+func TestANightlyBackfillReadsOnlyWhatMattersAndClaimsOnlyWhatIsComplete(t *testing.T) {
+	s, dir := newSetup(t, 1), t.TempDir()
+	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
+	add := func(key string, occurred, arrival int) {
+		r := model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: noon(occurred), Arrival: noon(arrival)}
+		record(t, dir, []model.Record{r}, noon(arrival).Add(12*time.Hour+model.Lateness))
+		inputOf(t, dir) // which seals it
+	}
+	add("first", 1, 1)
+	add("second", 2, 2)
+	add("fourth", 4, 4)
+	equal(t, "days, with or without events", []string{"2026-03-31", "2026-04-01", "2026-04-02", "2026-04-03", "2026-04-04"}, backfill(t, s, dir).Days)
+	equal(t, "the end of final numbers", [][]string{{"2026-04-04T18:30:00Z"}}, rows(t, s, "SELECT max(covered_to) FROM coverage"))
+
+	add("late", 2, 5)
+	summary := backfill(t, s, dir)
+	equal(t, "days after a late event", []string{"2026-04-02", "2026-04-05"}, summary.Days)
+	equal(t, "records read", int64(2), summary.Read)
+	equal(t, "records read again", int64(0), backfill(t, s, dir).Read)
+}

@@ -1,0 +1,6 @@
+package tables
+
+var (
+	settlementTables []Description
+	settlementViews  []string
+)

@@ -1,0 +1,175 @@
+// Package index notes what each file holds, so that a backfill can leave most of an archive unread.
+// An index depends on the config, and can always be rebuilt.
+package index
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"tallyline/io/archive"
+	"tallyline/io/blob"
+	"tallyline/io/files"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/event"
+	"tallyline/transforms/decode"
+)
+
+// Entry describes one file. It is stored as a line of JSON, with its groups' fingerprints behind it.
+type Entry struct {
+	Size     int64
+	Digest   string
+	Records  int64
+	Arrivals calendar.Span // of its originals
+	Latest   int64         // the latest time at which one of them occurred
+	Groups   []Group
+
+	// Of a sealed file: the arrival times that it makes complete, and the newest that it may hold.
+	Completes calendar.Span
+	Newest    int64
+
+	stored  string // where it is, unless it is in memory
+	content []byte
+	start   int64
+}
+
+// Group is the originals or the corrections of one day. A void may have no day.
+type Group struct {
+	Day         calendar.Day
+	Corrections bool
+	Count       int64
+}
+
+// Of returns a file's entry. If the file is in an archive, the entry is kept there.
+func Of(c *config.Config, now time.Time, a *archive.Archive, file files.File) (*Entry, error) {
+	if a == nil {
+		return build(c, now, file)
+	}
+	stored := a.IndexPath(c.Reading(), file.Path)
+	if e, err := load(stored); err == nil && e.Size == file.Size {
+		return e, nil
+	}
+	e, err := build(c, now, file)
+	if err != nil {
+		return nil, err
+	}
+	if segments, err := archive.Segments(file.Path); err == nil { // a file of corrections has none
+		last := segments[len(segments)-1]
+		e.Completes, e.Newest = calendar.Span{From: max(segments[0].From, cmp.Or(last.Since, last.Mark)), To: last.Mark}, last.Newest
+	}
+	head, err := json.Marshal(e)
+	if err == nil && blob.At(stored).Put(stored, slices.Concat(head, []byte{'\n'}, e.content)) == nil {
+		e.stored, e.content, e.start = stored, nil, int64(len(head)+1)
+	}
+	return e, err
+}
+
+func load(stored string) (*Entry, error) {
+	file, err := blob.At(stored).Open(stored)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	head, err := bufio.NewReader(file).ReadBytes('\n')
+	e := &Entry{stored: stored, start: int64(len(head))}
+	if err = errors.Join(err, json.Unmarshal(head, e)); err == nil && e.offset(len(e.Groups)) != file.Size() {
+		err = io.ErrUnexpectedEOF
+	}
+	return e, err
+}
+
+func build(c *config.Config, now time.Time, file files.File) (*Entry, error) {
+	b := builder{Entry: &Entry{Size: file.Size}, days: c.Calendar(), groups: map[Group]*[]uint64{}}
+	decoder := decode.NewDecoder(c, now)
+	reader, err := files.Open(file.Path, decoder.Hints())
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	var ordinals decode.Ordinals
+	err = reader.Each(func(chunk *files.Chunk) error {
+		return decoder.Each(chunk, &ordinals, func(_ *files.Record, fault *decode.Fault) error {
+			if b.Records++; fault == nil {
+				b.add(&decoder.Event)
+			}
+			return nil
+		})
+	})
+	b.Digest = reader.Digest()
+	for _, group := range slices.SortedFunc(maps.Keys(b.groups), func(a, b Group) int { return cmp.Compare(a.Day, b.Day) }) {
+		fingerprints := *b.groups[group]
+		slices.Sort(fingerprints)
+		for _, fingerprint := range fingerprints {
+			b.content = binary.LittleEndian.AppendUint64(b.content, fingerprint)
+		}
+		group.Count = int64(len(fingerprints))
+		b.Groups = append(b.Groups, group)
+	}
+	return b.Entry, err
+}
+
+type builder struct {
+	*Entry
+	days   calendar.Calendar
+	groups map[Group]*[]uint64
+}
+
+// add keeps half of a fingerprint. A false match only makes a run read one more file.
+func (b *builder) add(e *event.Event) {
+	group := Group{Corrections: e.Kind != event.Original}
+	if e.Dated() {
+		group.Day = b.days.Day(e.Occurred)
+	}
+	if e.Kind == event.Original {
+		b.Arrivals = calendar.Span{From: min(cmp.Or(b.Arrivals.From, e.Arrival), e.Arrival), To: max(b.Arrivals.To, e.Arrival+1)}
+		b.Latest = max(b.Latest, e.Occurred)
+	}
+	fingerprints := b.groups[group]
+	if fingerprints == nil {
+		fingerprints = new([]uint64)
+		b.groups[group] = fingerprints
+	}
+	*fingerprints = append(*fingerprints, e.Fingerprint.Hi)
+}
+
+func (e *Entry) offset(group int) int64 {
+	offset := e.start
+	for _, earlier := range e.Groups[:group] {
+		offset += 8 * earlier.Count
+	}
+	return offset
+}
+
+// fingerprints reads a group's into buffer, 8 bytes each and in order.
+func (e *Entry) fingerprints(buffer []byte, group int) ([]byte, error) {
+	buffer = slices.Grow(buffer[:0], int(8*e.Groups[group].Count))[:8*e.Groups[group].Count]
+	source := io.ReaderAt(bytes.NewReader(e.content))
+	if e.stored != "" {
+		file, err := blob.At(e.stored).Open(e.stored)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	_, err := source.ReadAt(buffer, e.offset(group))
+	return buffer, err
+}
+
+// OfSealed returns the entry of one of an archive's files.
+func OfSealed(c *config.Config, a *archive.Archive, path string) (*Entry, error) {
+	file, err := blob.At(path).Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Of(c, time.Now(), a, files.File{Path: path, Size: file.Size()})
+}

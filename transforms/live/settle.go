@@ -1,0 +1,86 @@
+package live
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
+
+	"tallyline/io/archive"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/io/warehouse/sink"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/schemas/wire"
+)
+
+func init() { beam.RegisterType(reflect.TypeFor[*settleFn]()) }
+
+const settleEvery = 5 * time.Second
+
+// Settle records how far the stream has got, and which windows it covers. A mark passes the
+// GroupByKey only when the watermarks of all sinks have, so all that came before it is written.
+func Settle(s beam.Scope, j job.Job, marks beam.PCollection, written []beam.PCollection) {
+	s = s.Scope("Settle")
+	waiting := beam.WindowInto(s, window.NewFixedWindows(settleEvery), beam.Flatten(s, append(written, marks)...))
+	beam.ParDo0(s, &settleFn{Job: j}, beam.GroupByKey(s, waiting))
+}
+
+func packMark(s archive.Segment) []byte {
+	return wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, uint64(s.Number)), uint64(s.Mark)), uint64(s.Since))
+}
+
+func unpackMark(packed []byte) archive.Segment {
+	number, rest := wire.CutUint(packed)
+	mark, rest := wire.CutUint(rest)
+	since, _ := wire.CutUint(rest)
+	return archive.Segment{Number: int64(number), Mark: int64(mark), Since: int64(since)}
+}
+
+type settleFn struct {
+	Job job.Job
+
+	config  *config.Config
+	passed  archive.Segment // the latest of this bundle
+	claimed int64           // the end of the windows that this instance has claimed
+}
+
+func (fn *settleFn) Setup() (err error) {
+	fn.config, err = fn.Job.Metering.Config()
+	return err
+}
+
+func (fn *settleFn) ProcessElement(_ int, next func(*[]byte) bool) {
+	for packed := []byte(nil); next(&packed); {
+		if mark := unpackMark(packed); mark.Number > fn.passed.Number {
+			fn.passed = mark
+		}
+	}
+}
+
+func (fn *settleFn) FinishBundle(ctx context.Context) error {
+	passed, live, days := fn.passed, fn.Job.Live, fn.config.Calendar()
+	if fn.passed = (archive.Segment{}); passed.Number == 0 {
+		return nil
+	}
+	ledger := &tables.Ledger{
+		Progress: []tables.Progress{{RunID: fn.Job.RunID, Archive: live.ArchiveID, Segment: passed.Number, Through: tables.MicrosOf(passed.Mark)}},
+	}
+	// The window in which the archive began may lack its first events.
+	covered := calendar.Span{From: max(days.WindowStart(passed.Since+int64(days.Window)-1), days.ClosedBefore(live.SettledMark)), To: days.ClosedBefore(passed.Mark)}
+	if covered.To > fn.claimed {
+		covered.From = max(covered.From, days.Span(days.Day(fn.claimed)).From)
+		run := tables.Run{RunID: fn.Job.RunID, Kind: tables.Stream, Revision: live.Revision}
+		ledger.Claims = run.StreamClaims(fn.config, calendar.Union(covered))
+	}
+	err := sink.Append(ctx, &fn.Job, func(dir string) ([]tally.Output, error) { return rowfile.WriteLedger(dir, ledger) })
+	if err == nil {
+		fn.claimed = max(fn.claimed, covered.To)
+	}
+	return job.Mark(err)
+}
