@@ -2,6 +2,7 @@ version: "2"
 
 run:
   tests: true
+  build-tags: [integration]
 
 linters:
   default: standard
@@ -13,6 +14,8 @@ linters:
     - unconvert
     - unparam
   settings:
+    errorlint:
+      comparison: false # io.EOF and our own sentinels are compared where nothing wraps them
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -76,7 +76,7 @@ func inert(text string) string {
 	if text == "" || !strings.ContainsRune("=+-@\t\r", rune(text[0])) {
 		return text
 	}
-	if _, err := decimal.Parse([]byte(text)); err != decimal.ErrSyntax { //nolint:errorlint // never wrapped
+	if _, err := decimal.Parse([]byte(text)); err != decimal.ErrSyntax {
 		return text
 	}
 	return "'" + text

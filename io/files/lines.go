@@ -70,7 +70,7 @@ func (l *lineChunker) cut(data []byte) int {
 		}
 		cut += bytes.LastIndexByte(data[cut:cut+quote], '\n') + 1
 		size, err := splitQuoted(data[cut:], l.layout.Delimiter, nil)
-		if err == errUnclosedQuote && read-cut < event.MaxRecordBytes { //nolint:errorlint // never wrapped
+		if err == errUnclosedQuote && read-cut < event.MaxRecordBytes {
 			return cut
 		}
 		cut += size

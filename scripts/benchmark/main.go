@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -20,6 +21,8 @@ import (
 // benchmarks holds each benchmark under the name by which the command line asks for it.
 var benchmarks = map[string]func(context.Context, *rig) ([]timing, error){
 	"batch": batch,
+	"live":  live,
+	"drain": drain,
 }
 
 const defaultBenchmark = "batch"
@@ -28,6 +31,7 @@ type options struct {
 	events, seed int64
 	repeat       int
 	dir, source  string
+	duration     time.Duration
 }
 
 func main() {
@@ -73,6 +77,7 @@ func newRoot() *cobra.Command {
 	flags.Int64Var(&o.events, "events", 5_000_000, "the `NUMBER` of events in each workload")
 	flags.Int64Var(&o.seed, "seed", 0, "the `NUMBER` that decides the events (default random)")
 	flags.IntVar(&o.repeat, "repeat", 3, "the `NUMBER` of times that each job runs")
+	flags.DurationVar(&o.duration, "duration", 10*time.Minute, "how long the benchmark live publishes")
 	flags.StringVar(&o.dir, "dir", "", "keep inputs and warehouses in a new folder under `FOLDER` (default a temporary one, removed)")
 	flags.StringVar(&o.source, "source", ".", "the checkout's `FOLDER`, from which tallyline is built")
 	root.AddCommand(newDuckDB())

@@ -42,6 +42,9 @@ func (t timing) peakMB() float64 {
 func printReport(w io.Writer, name string, o options, timings []timing) {
 	fmt.Fprintf(w, "`scripts/bench %s --events %d --seed %d --repeat %d`\non %s, %d cores, %s/%s, %s.\n\n",
 		name, o.events, o.seed, o.repeat, cpuModel(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	if len(timings) == 0 { // it has printed a table of its own
+		return
+	}
 	fmt.Fprintln(w, "| Workload | Job | Events | Best s | Median s | Events/s | Speed ÷ DuckDB | Peak MB | Memory ÷ DuckDB |")
 	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|--:|--:|")
 	for _, t := range timings {

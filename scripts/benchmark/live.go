@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	gcp "cloud.google.com/go/pubsub/v2"
+)
+
+const (
+	clicksPerSecond  = 50_000
+	clicksPerMessage = 100
+	usualHotShare    = 0.1
+	probeTenant      = "probe"
+)
+
+// live streams clicks at a steady rate, and prints for each minute the backlog and the memory, and at
+// the end how soon clicks could be queried.
+func live(ctx context.Context, r *rig) ([]timing, error) {
+	f, err := newFeed(ctx, r.seed, usualHotShare)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.startStream(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	var distinct atomic.Int64
+	start, published := time.Now(), make(chan error, 1)
+	go func() {
+		var err error
+		for message := int64(0); time.Since(start) < r.duration && err == nil; message++ {
+			time.Sleep(time.Until(start.Add(time.Duration(message) * clicksPerMessage * time.Second / clicksPerSecond)))
+			var probe string
+			if message%50 == 0 {
+				probe = fmt.Sprint("at_", time.Now().UnixMilli())
+			}
+			err = f.send(ctx, clicksPerMessage, probe)
+			distinct.Store(f.distinct)
+		}
+		published <- errors.Join(err, f.publisher.Flush(ctx))
+	}()
+	fmt.Println("| Minute | Distinct clicks published | Not yet counted | Resident MB |\n|--:|--:|--:|--:|")
+	waits := map[int64]time.Duration{}
+	for minute, counted := 1, int64(-1); len(published) == 0 || counted < distinct.Load(); {
+		if counted, err = s.counted(); err == nil {
+			err = r.findProbes(ctx, s, waits)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if time.Since(start) > time.Duration(minute)*time.Minute {
+			counted, _ = s.counted() // a fault shows in the next round
+			fmt.Printf("| %d | %d | %d | %d |\n", minute, distinct.Load(), distinct.Load()-counted, s.residentMB())
+			minute++
+		}
+	}
+	if err := errors.Join(<-published, r.findProbes(ctx, s, waits), r.stop(ctx, s, f)); err != nil {
+		return nil, err
+	}
+	var sorted []time.Duration
+	for _, wait := range waits {
+		sorted = append(sorted, wait.Round(10*time.Millisecond))
+	}
+	slices.Sort(sorted)
+	fmt.Printf("\n%d clicks a second. Of %d probes, half were seen by a query within %s of publishing, 99%% within %s and all within %s. "+
+		"The stream used %.2f cores.\n\n", f.sent*int64(time.Second)/int64(r.duration), len(sorted), sorted[len(sorted)/2], sorted[len(sorted)*99/100],
+		sorted[len(sorted)-1], float64(s.ProcessState.UserTime()+s.ProcessState.SystemTime())/float64(time.Since(start)))
+	return nil, nil
+}
+
+var probeName = regexp.MustCompile(`at_(\d+)`)
+
+// findProbes notes how long each new probe took, up to the end of the first query that shows it.
+func (r *rig) findProbes(ctx context.Context, s *stream, waits map[int64]time.Duration) error {
+	time.Sleep(500 * time.Millisecond)
+	result, err := r.tallyline(ctx, s.Dir, "query", "--format", "csv", fmt.Sprintf("SELECT dimensions FROM usage_fast WHERE tenant_id = '%s' AND window_start >= '%s'",
+		probeTenant, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339)))
+	for _, match := range probeName.FindAllSubmatch(result.stdout, -1) {
+		if at, _ := strconv.ParseInt(string(match[1]), 10, 64); waits[at] == 0 {
+			waits[at] = time.Since(time.UnixMilli(at))
+		}
+	}
+	return err
+}
+
+// drain times how fast a stream empties a backlog: with and without a hot ad, and with one click to a
+// message beside a consumer that only pulls and acknowledges.
+func drain(ctx context.Context, r *rig) ([]timing, error) {
+	fmt.Println("| Backlog | Consumer | Clicks | Best s | Clicks/s |\n|---|---|--:|--:|--:|")
+	for _, c := range []struct {
+		backlog, consumer string
+		clicks            int64
+		perMessage        int
+		hotShare          float64
+		consume           func(context.Context, *feed) (time.Duration, error)
+	}{
+		{"100 a message, 10% on one ad", "stream", r.events, clicksPerMessage, usualHotShare, r.drainByStream},
+		{"100 a message, 50% on one ad", "stream", r.events, clicksPerMessage, 0.5, r.drainByStream},
+		{"1 a message", "pull and acknowledge", r.events / 10, 1, usualHotShare, drainByClient},
+		{"1 a message", "stream", r.events / 10, 1, usualHotShare, r.drainByStream},
+	} {
+		var times []time.Duration
+		for range r.repeat {
+			f, err := newFeed(ctx, r.seed, c.hotShare)
+			for err == nil && f.sent < c.clicks {
+				err = f.send(ctx, c.perMessage, "")
+			}
+			if err != nil || f.publisher.Flush(ctx) != nil {
+				return nil, errors.Join(errors.New("publishing failed"), err)
+			}
+			took, err := c.consume(ctx, f)
+			if times = append(times, took); err != nil {
+				return nil, err
+			}
+		}
+		best := slices.Min(times).Seconds()
+		fmt.Printf("| %s | %s | %d | %.1f | %.0f |\n", c.backlog, c.consumer, c.clicks, best, float64(c.clicks)/best)
+	}
+	return nil, nil
+}
+
+func (r *rig) drainByStream(ctx context.Context, f *feed) (time.Duration, error) {
+	start := time.Now()
+	s, err := r.startStream(ctx, f)
+	for counted := int64(0); err == nil && counted < f.distinct; time.Sleep(50 * time.Millisecond) {
+		counted, err = s.counted()
+	}
+	if err != nil {
+		return 0, err
+	}
+	took := time.Since(start)
+	return took, r.stop(ctx, s, f)
+}
+
+func drainByClient(ctx context.Context, f *feed) (time.Duration, error) {
+	receiving, stop := context.WithCancel(ctx)
+	defer stop()
+	subscriber := f.client.Subscriber(f.subscription)
+	subscriber.ReceiveSettings.NumGoroutines, subscriber.ReceiveSettings.MaxOutstandingMessages = 4, 100_000
+	var received, took atomic.Int64
+	start := time.Now()
+	err := subscriber.Receive(receiving, func(_ context.Context, m *gcp.Message) {
+		if m.Ack(); received.Add(1) == f.sent {
+			took.Store(int64(time.Since(start)))
+			stop()
+		}
+	})
+	return time.Duration(took.Load()), errors.Join(err, f.close(ctx))
+}
