@@ -1,5 +1,143 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"io"
+	"sync"
+	"time"
 
-func settlementCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"tallyline/io/pubsub"
+	"tallyline/pipelines"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/tables"
+)
+
+func settlementCommands() []*cobra.Command { return []*cobra.Command{newSettle()} }
+
+type settleFlags struct {
+	pipelineFlags
+	inputs                    inputFlags
+	options                   pipelines.SettleOptions
+	asOf, snapshotAt, entries string
+}
+
+func newSettle() *cobra.Command {
+	var f settleFlags
+	cmd := &cobra.Command{
+		Use:   "settle [--input PATH...] [--statements] [--subscription NAME --archive DIR]",
+		Short: "Clear bills against invoices and payments, oldest first",
+		Long: `Settle adds documents to those in the warehouse, clears each party's bills oldest first, and appends
+what differs from before as entries. Reading anything twice changes nothing. With no input it clears
+the stored documents again, as of another day or by a changed config.
+
+Files and messages hold documents, or the changes that Debezium or Canal report of them. With
+--subscription it goes on until Ctrl-C or SIGTERM. After any stop or crash, starting it again loses nothing.
+
+The results are the views allocations, settlement_entries, bill_status and arrears.`,
+		Example: `  tallyline settle --input history/ --as-of 2026-03-31
+  tallyline settle --config new-rule.yaml --dry-run --entries changes.csv
+  tallyline settle --subscription projects/P/subscriptions/binlog --archive changes/`,
+		RunE: f.run,
+	}
+	f.inputs.addTo(cmd, "input")
+	flags := cmd.Flags()
+	flags.BoolVar(&f.options.Statements, "statements", false, "take closed statement lines as bills")
+	flags.StringVar(&f.asOf, "as-of", "", "count documents dated up to this `DATE` (default today)")
+	flags.StringVar(&f.snapshotAt, "snapshot-at", "", "the `TIME` by which rows without a version rank (default when their file was first read)")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and publish nothing")
+	flags.StringVar(&f.entries, "entries", "", "also write the run's entries to this CSV `FILE`")
+	flags.StringVar(&f.options.Subscription, "subscription", "", "follow the change stream of this `NAME`, as projects/P/subscriptions/S")
+	flags.StringVar(&f.options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
+	f.addTo(cmd)
+	cmd.MarkFlagsRequiredTogether("subscription", "archive")
+	cmd.MarkFlagsMutuallyExclusive("subscription", "dry-run")
+	cmd.MarkFlagsMutuallyExclusive("subscription", "entries")
+	return cmd
+}
+
+func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
+	setup, err := f.setup(cmd)
+	if err != nil {
+		if setup.Config, err = config.WithoutMeters(err); err == nil {
+			setup.Warehouse, err = openWarehouse(f.warehouse)
+		}
+	}
+	if err == nil {
+		err = f.readOptions(cmd, args, setup.Config)
+	}
+	if err != nil {
+		return err
+	}
+	entries, err := newEntryLog(f.entries)
+	if err != nil {
+		return err
+	}
+	if f.options.DryRun || f.entries != "" {
+		f.options.Entries = entries.add
+	}
+	stopProgress := sync.OnceFunc(showProgress(cmd.ErrOrStderr(), f.options.Files))
+	f.options.Watch = watchChanges(cmd.ErrOrStderr(), stopProgress)
+	summary, err := setup.Settle(cmd.Context(), f.options)
+	stopProgress()
+	if errors.As(err, new(*pipelines.EarlierAsOfError)) {
+		err = callError{err}
+	}
+	switch err = errors.Join(err, entries.close()); {
+	case summary == nil:
+	case f.json:
+		err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
+	default:
+		printSettlement(cmd.OutOrStdout(), summary)
+		if summary.State == pipelines.DryRun {
+			entries.show(cmd.OutOrStdout(), summary.Applications+summary.Reversals)
+		}
+	}
+	return err
+}
+
+func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.Config) (err error) {
+	o := &f.options
+	if cmd.Flags().Changed("subscription") && !pubsub.ValidName(o.Subscription, "subscriptions") {
+		return wrongCall("--subscription %q is not of the form projects/P/subscriptions/S", o.Subscription)
+	}
+	if o.Subscription != "" && o.Archive == "" {
+		return wrongCall("--archive names no folder")
+	}
+	if cmd.Flags().Changed("as-of") {
+		date, err := time.Parse(time.DateOnly, f.asOf)
+		if err != nil || date.Year() < 2000 || date.Year() >= 2200 {
+			return wrongCall("--as-of %q is not a date from 2000 on, such as 2026-03-31", f.asOf)
+		}
+		o.AsOf = calendar.DayOf(date)
+	}
+	if cmd.Flags().Changed("snapshot-at") {
+		nanos, err := (&instant.Parser{Zone: c.Timezone.Location()}).Parse([]byte(f.snapshotAt))
+		if err != nil {
+			return wrongCall("--snapshot-at %q is not a time from 2000 on, such as 2026-03-31T18:00:00Z", f.snapshotAt)
+		}
+		o.SnapshotAt = time.Unix(0, nanos)
+	}
+	o.Input, err = f.inputs.input(args)
+	return err
+}
+
+// watchChanges shows the opening run of a change stream, and then a line now and then as changes come.
+func watchChanges(w io.Writer, opened func()) func(*pipelines.SettleSummary) {
+	var read int64
+	var shown time.Time
+	return func(s *pipelines.SettleSummary) {
+		if s.State != tables.Running {
+			opened()
+			printSettlement(w, s)
+			say(w, "Following the change stream, until Ctrl-C.")
+		} else if s.Read != read && time.Since(shown) >= 5*time.Second {
+			read, shown = s.Read, time.Now()
+			say(w, "%s read %d, applied %d, stale %d, conflict %d, skipped %d, rejected %d; entries %d", shown.UTC().Format(time.RFC3339),
+				s.Read, s.Applied, s.Stale, s.Conflict, s.Skipped, s.Rejected, s.Applications+s.Reversals)
+		}
+	}
+}

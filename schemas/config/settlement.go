@@ -1,23 +1,124 @@
 package config
 
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/document"
+	"tallyline/schemas/property"
+)
+
 // Settlement says how bills are cleared against invoices and payments.
 type Settlement struct {
 	MatchOn          string                     `yaml:"matchOn"`
-	BlockAfterMonths int                        `yaml:"blockAfterMonths"`
+	BlockAfterMonths *int                       `yaml:"blockAfterMonths"`
 	Eligible         map[string][]string        `yaml:"eligible"`
 	Hold             []string                   `yaml:"hold"`
 	Tables           map[string]SettlementTable `yaml:"tables"`
+	// Servers lists the UUIDs of GTIDs in the order in which their servers were the primary.
+	Servers []string `yaml:"servers"`
 }
 
 // SettlementTable maps one foreign table or file to documents.
 type SettlementTable struct {
-	Kind       string            `yaml:"kind"`
+	Kind string `yaml:"kind"`
+	// Table names the table in a change stream, where its key under tables does not.
+	Table      string            `yaml:"table"`
 	Files      string            `yaml:"files"`
 	Fields     map[string]Path   `yaml:"fields"`
 	Defaults   map[string]string `yaml:"defaults"`
 	TimeLayout string            `yaml:"timeLayout"`
+	// Scales gives the decimals of fields that Debezium sends in base64 and without a schema.
+	Scales map[string]int `yaml:"scales"`
+}
+
+// WithDefaults fills in the keys that were left out, and spells matchOn as a column.
+func (s Settlement) WithDefaults() Settlement {
+	if path, err := property.Parse(s.MatchOn); err == nil {
+		s.MatchOn = path.Name()
+	}
+	s.MatchOn, s.BlockAfterMonths = cmp.Or(s.MatchOn, "party_id"), cmp.Or(s.BlockAfterMonths, new(2))
+	eligible := map[string][]string{"invoice": {"verifiable", "verified"}, "payment": {"paid", "received", "settled"}}
+	maps.Copy(eligible, s.Eligible)
+	if s.Eligible = eligible; s.Hold == nil {
+		s.Hold = []string{"disputed", "void"}
+	}
+	return s
+}
+
+const noMeters = "there are no meters; add a meters: list"
+
+// WithoutMeters returns the config that Load refused only for its lack of meters, which settlement
+// does not need. It passes on any other fault.
+func WithoutMeters(loadErr error) (*Config, error) {
+	var refusal *Error
+	if !errors.As(loadErr, &refusal) {
+		return nil, loadErr
+	}
+	others := slices.DeleteFunc(slices.Clone(refusal.Problems), func(problem string) bool { return strings.HasSuffix(problem, noMeters) })
+	if len(others) > 0 {
+		return nil, &Error{refusal.Path, others}
+	}
+	c, defaultsErr := Parse(refusal.Path, []byte("meters: [{slug: any, eventType: any, aggregation: COUNT}]"))
+	text, err := os.ReadFile(refusal.Path)
+	if err = errors.Join(defaultsErr, err); err != nil {
+		return nil, err
+	}
+	c.Meters = nil
+	return c, yaml.Unmarshal(text, c)
 }
 
 func (v *validator) settlement(c *Config) {
-	v.require(len(c.Meters) > 0, "meters", "there are no meters; add a meters: list")
+	v.require(len(c.Meters) > 0, "meters", noMeters)
+	s := c.Settlement.WithDefaults()
+	v.require(*s.BlockAfterMonths >= 0, "settlement.blockAfterMonths", "blockAfterMonths cannot be negative")
+	v.require(!slices.Contains([]string{"kind", "date", "amount", "tax_rate", "version"}, s.MatchOn), "settlement.matchOn",
+		"matchOn names the column that a bill and its credits share, such as party_id; %s cannot", s.MatchOn)
+	for _, kind := range slices.Sorted(maps.Keys(s.Eligible)) {
+		v.require(kind == "invoice" || kind == "payment", "settlement.eligible."+kind, "eligible lists statuses for invoice and payment, not %q", kind)
+	}
+	for i, server := range s.Servers {
+		v.require(slices.Index(s.Servers, server) == i, "settlement.servers", "servers lists %s twice", server)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
+		v.settlementTable(s.Tables[name], "settlement.tables."+name, s.MatchOn)
+	}
 }
+
+func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
+	kind := cmp.Or(t.Kind, t.Defaults["kind"])
+	_, known := document.KindOf(kind)
+	v.require(known || kind == "", place+".kind", "kind is bill, invoice or payment, not %q", kind)
+	v.require(doublestar.ValidatePattern(t.Files), place+".files", "files %q is not a glob", t.Files)
+	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
+		v.require(t.Fields[name] != nil, place+".fields."+name, "field %s names no property", name)
+		// Other names are columns to match on, so only a near miss can be told from one.
+		for _, field := range document.FieldNames {
+			v.require(name == field || name == matchOn || property.Fold(name) != property.Fold(field) && name+"_id" != field,
+				place+".fields."+name, "unknown document field %q; did you mean %s?", name, field)
+		}
+	}
+	v.require(t.Defaults["id"] == "", place+".defaults.id", "a default id would make all rows one document")
+	for _, name := range slices.Sorted(maps.Keys(t.Scales)) {
+		v.require((name == "amount" || name == "tax_rate") && t.Scales[name] >= 0 && t.Scales[name] <= decimal.Scale, place+".scales."+name,
+			"scales gives the decimals, from 0 to %d, of amount and tax_rate", decimal.Scale)
+	}
+	if t.TimeLayout != "" {
+		sample := time.Date(2026, 11, 1, 0, 0, 0, 0, time.UTC)
+		read, err := time.Parse(t.TimeLayout, sample.Format(t.TimeLayout))
+		v.require(err == nil && read.Equal(sample), place+".timeLayout",
+			`timeLayout %q does not spell a date; write 2 January 2006 as your data would, such as "2/1/2006"`, t.TimeLayout)
+	}
+}
+
+// Digest identifies the settings.
+func (s Settlement) Digest() string { return digest(s) }

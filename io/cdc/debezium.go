@@ -1,0 +1,101 @@
+package cdc
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math/big"
+	"strconv"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/schemas/decimal"
+)
+
+func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error) {
+	source, operation := record.Get("source"), text(record, "op")
+	c := Change{
+		Format: Debezium, Database: text(source, "db"), Table: text(source, "table"),
+		Before: object(record, "before"), After: object(record, "after"), Typed: schema.GetArray("fields") != nil,
+	}
+	switch operation {
+	case "c", "r", "u":
+		if c.After == nil {
+			return dst, errors.New("the change has no row under after")
+		}
+	case "d":
+		if c.After = nil; c.Before == nil {
+			return dst, errors.New("the deletion has no row under before")
+		}
+	case "t":
+		return append(dst, c), errTruncate
+	case "m":
+		return dst, nil
+	default:
+		return dst, fmt.Errorf("the change has the op %q, not c, r, u or d", operation)
+	}
+	err := c.readSource(record, source, operation)
+	for _, row := range []*fastjson.Value{c.Before, c.After} {
+		err = errors.Join(err, spellDecimals(row, schema))
+	}
+	return append(dst, c), err
+}
+
+func (c *Change) readSource(record, source *fastjson.Value, operation string) (err error) {
+	snapshot, log := text(source, "snapshot"), &c.Log
+	log.Snapshot = operation == "r" || source.GetBool("snapshot") || snapshot != "" && snapshot != "false"
+	log.Offset, log.Row, log.Server = source.GetInt64("pos"), source.GetInt64("row"), source.GetInt64("server_id")
+	if log.Time = cmp.Or(source.GetInt64("ts_ms"), record.GetInt64("ts_ms")); log.Snapshot {
+		log.Time = cmp.Or(record.GetInt64("ts_ms"), log.Time)
+	}
+	if file := text(source, "file"); file != "" {
+		err = log.SetFile(file)
+	}
+	if gtid := text(source, "gtid"); gtid != "" {
+		err = errors.Join(err, log.SetGTIDs(gtid))
+	}
+	return err
+}
+
+// spellDecimals replaces the row's base64 decimals with their digits, where their scale is known.
+func spellDecimals(row, schema *fastjson.Value) (err error) {
+	scales := map[string]string{}
+	for _, part := range schema.GetArray("fields") {
+		for _, column := range part.GetArray("fields") {
+			if string(column.GetStringBytes("name")) == "org.apache.kafka.connect.data.Decimal" {
+				scales[text(column, "field")] = text(column, "parameters", "scale")
+			}
+		}
+	}
+	row.GetObject().Visit(func(name []byte, v *fastjson.Value) {
+		scale, encoded := scales[string(name)], v.GetStringBytes()
+		if v.Exists("scale") && v.Exists("value") { // a VariableScaleDecimal
+			scale, encoded = v.Get("scale").String(), v.GetStringBytes("value")
+		}
+		if scale == "" || len(encoded) == 0 {
+			return
+		}
+		digits, scaleErr := strconv.Atoi(scale)
+		if number, ok := Decimal(encoded, digits); ok && scaleErr == nil {
+			*v = *new(fastjson.Arena).NewString(number)
+		} else {
+			err = fmt.Errorf("the column %s is not the base64 decimal that its schema promises", name)
+		}
+	})
+	return err
+}
+
+// Decimal spells a Kafka Connect decimal: base64 of a big-endian two's complement integer.
+func Decimal(encoded []byte, scale int) (string, bool) {
+	const mostDigits = 65 // of MySQL
+	raw, err := base64.StdEncoding.AppendDecode(nil, encoded)
+	if err != nil || len(raw) == 0 || len(raw) > mostDigits || scale < 0 || scale > mostDigits {
+		return "", false
+	}
+	units := new(big.Int).SetBytes(raw)
+	if raw[0] >= 0x80 {
+		units.Sub(units, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	return decimal.Format(units, scale), true
+}

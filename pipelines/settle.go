@@ -1,0 +1,190 @@
+package pipelines
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"tallyline/io/files"
+	"tallyline/io/pubsub"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/job"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/transforms/ledger"
+)
+
+// settlement clears every party from new files and from what the warehouse holds.
+func settlement(j job.Job, terms ledger.PackedTerms, inputs []files.File, stored storedLedger) *beam.Pipeline {
+	pipeline, s := beam.NewPipelineWithRoot()
+
+	documents := ledger.Resolve(s, j, terms, ledger.Files(s, j, terms, inputs), ledger.Load(s, j, terms, "versions", stored.versions))
+	ledger.Clear(s, j, terms, documents, ledger.Load(s, j, terms, "standings", stored.standings))
+	return pipeline
+}
+
+// SettleOptions say what a settle run reads.
+type SettleOptions struct {
+	Input
+	// Statements takes closed statement lines as bills.
+	Statements bool
+	// AsOf is the last day whose documents count. If it is zero, that is today.
+	AsOf calendar.Day
+	// SnapshotAt ranks the files' rows that have no position. If it is zero, that is when each file was first read.
+	SnapshotAt time.Time
+	DryRun     bool
+	// Entries, if set, is shown the entries that the files lead to, before they are published.
+	Entries func([]tables.Entry) error
+
+	// Subscription, if set, is followed once the files are settled, until the context ends.
+	Subscription, Archive string
+	// Watch is told the summary of the files, and then that of the subscription about once a second.
+	Watch func(*SettleSummary)
+}
+
+// SettleSummary says what a settle run did.
+type SettleSummary struct {
+	RunID string `json:"run_id"`
+	State string `json:"state"`
+	AsOf  string `json:"as_of"`
+	Files int    `json:"files"`
+	ledger.Changes
+	*ledger.Census // of the whole ledger; a change stream has none
+	ledger.Effect
+	Reasons []Reason `json:"reasons,omitempty"`
+	// Opening is the run with which a change stream began.
+	Opening *SettleSummary `json:"opening,omitempty"`
+}
+
+// DryRun is the state of a run that was not meant to publish.
+const DryRun = "dry-run"
+
+// EarlierAsOfError refuses to undo what a run has cleared as of a later day.
+type EarlierAsOfError struct{ Wanted, Last calendar.Day }
+
+func (e *EarlierAsOfError) Error() string {
+	return fmt.Sprintf("the warehouse is settled as of %s, and cannot go back to %s; add --dry-run to look at that day, or give a later --as-of", e.Last, e.Wanted)
+}
+
+// Settle clears bills. It publishes all that files lead to or nothing, and likewise each batch of a
+// change stream. A run that read its files has a summary even if it fails.
+func (s Setup) Settle(ctx context.Context, o SettleOptions) (summary *SettleSummary, err error) {
+	if o.Subscription != "" {
+		if err := pubsub.Await(ctx, o.Subscription); err != nil {
+			return nil, err
+		}
+	}
+	err = s.withRun(ctx, tables.Settle, func(r *run) error {
+		terms := &ledger.Terms{
+			Settlement: s.Config.Settlement.WithDefaults(), Zone: s.Config.Timezone, CSV: s.Config.Input.CSV,
+			AsOf: cmp.Or(o.AsOf, s.Config.Calendar().Day(r.job.Now)), Advances: o.AsOf == 0, Opening: r.row.RunID,
+		}
+		if last := r.settledAsOf(); terms.AsOf < last && !o.DryRun {
+			return &EarlierAsOfError{terms.AsOf, last}
+		}
+		if summary, err = r.settle(ctx, terms, o); err != nil || o.Subscription == "" {
+			return err
+		}
+		summary, err = r.follow(ctx, terms, o, summary)
+		return err
+	})
+	return summary, err
+}
+
+// settledAsOf returns the last day as of which numbers were published. A run records its day at
+// midnight UTC as the end of its range, and a change stream in its progress.
+func (r *run) settledAsOf() (last calendar.Day) {
+	settles := map[string]bool{}
+	for _, earlier := range r.before.Runs {
+		if earlier.Kind == tables.Settle && earlier.State != tables.Failed && earlier.RangeTo != nil {
+			last, settles[earlier.RunID] = max(last, calendar.DayOf(earlier.RangeTo.Time())), true
+		}
+	}
+	for _, progress := range r.before.Progress {
+		if settles[progress.RunID] {
+			last = max(last, calendar.DayOf(progress.Through.Time()))
+		}
+	}
+	return last
+}
+
+func (r *run) settle(ctx context.Context, terms *ledger.Terms, o SettleOptions) (*SettleSummary, error) {
+	fail := func(cause error, outputs []tally.Output, sources []tables.Source) error {
+		if o.DryRun {
+			return cause
+		}
+		return r.fail(ctx, cause, outputs, &tables.Ledger{Sources: sources})
+	}
+	r.row.ConfigDigest = terms.Digest()
+	report := ledger.NewReport()
+	stored, err := r.prepareSettlement(ctx, terms, &o)
+	if err == nil {
+		err = r.Runner.Run(ctx, r.job.RunID, settlement(r.job, terms.Pack(), o.Files, stored))
+	}
+	if err == nil {
+		err = report.Collect(&r.job)
+	}
+	if err != nil {
+		return nil, fail(err, nil, nil)
+	}
+	summary, outputs := r.summariseSettlement(terms, report, tables.Published), report.Found.Outputs
+	summary.Census = &report.Census
+	sources := append(r.sources(o.Input), tables.Source{RunID: r.row.RunID, Source: ledger.StoredDocuments, Digest: r.row.RunID})
+	if err := vetSettlement(summary, terms, o.Input); err != nil {
+		summary.State = tables.Failed
+		return summary, fail(err, slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name }), sources)
+	}
+	for _, output := range outputs {
+		if output.Table == tables.EntryRows.Name && o.Entries != nil {
+			if err := rowfile.Each(output.Path, o.Entries); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if o.DryRun {
+		summary.State = DryRun
+		return summary, nil
+	}
+	ranks, err := r.writeRanks(terms, sources[:len(o.Files)])
+	if err == nil {
+		err = r.publish(ctx, tables.Published, append(outputs, ranks...), &tables.Ledger{Sources: sources})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return summary, nil
+}
+
+// summariseSettlement also fills in the run's row.
+func (r *run) summariseSettlement(terms *ledger.Terms, report *ledger.Report, state string) *SettleSummary {
+	c := report.Changes
+	r.report = report.Found
+	common := r.summarise(tally.Counts{Read: c.Read, Counted: c.Applied, Duplicate: c.Stale, Conflict: c.Conflict, Unmatched: c.Skipped, Rejected: c.Rejected},
+		calendar.Span{To: terms.AsOf.Date().UnixNano()})
+	return &SettleSummary{
+		RunID: r.row.RunID, State: state, AsOf: terms.AsOf.String(), Files: common.Files, Changes: c, Effect: report.Effect, Reasons: common.Reasons,
+	}
+}
+
+func vetSettlement(s *SettleSummary, terms *ledger.Terms, in Input) error {
+	keyed := s.Bills + s.Credits + s.Held + s.Future
+	for _, n := range s.Ineligible {
+		keyed += n
+	}
+	switch {
+	case s.Read != s.Disposed() || s.Files != len(in.Files):
+		return fmt.Errorf("internal error: %d changes were read from %d of %d files, but %d were accounted for", s.Read, s.Files, len(in.Files), s.Disposed())
+	case float64(s.Rejected) > in.MaxRejectRate*float64(s.Read):
+		return fmt.Errorf("%d of %d records were rejected, more than --max-reject-rate %g allows, so nothing was settled; for example %s",
+			s.Rejected, s.Read, in.MaxRejectRate, s.Reasons[0].Example)
+	case float64(s.Unkeyed) > in.MaxRejectRate*float64(s.Unkeyed+keyed):
+		return fmt.Errorf("%d of %d documents have no %s, more than --max-reject-rate %g allows, so nothing was settled; check settlement.matchOn",
+			s.Unkeyed, s.Unkeyed+keyed, terms.MatchOn, in.MaxRejectRate)
+	}
+	return nil
+}

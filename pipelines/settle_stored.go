@@ -1,0 +1,131 @@
+package pipelines
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"tallyline/io/files"
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/schemas/wire"
+	"tallyline/transforms/intake"
+	"tallyline/transforms/ledger"
+)
+
+// storedLedger is what earlier runs have left in the warehouse, as files that workers can read.
+type storedLedger struct{ versions, standings []files.File }
+
+var errNoStatements = errors.New("--statements found no closed statement lines; close a period first")
+
+// prepareSettlement exports the ledger, adds any statements to the files, and ranks those.
+func (r *run) prepareSettlement(ctx context.Context, terms *ledger.Terms, o *SettleOptions) (stored storedLedger, err error) {
+	ranks, settled := map[string]int64{}, r.settledAsOf() != 0
+	if o.Statements && len(r.before.Runs) == 0 {
+		return stored, errNoStatements
+	}
+	if o.Statements || settled {
+		reader, err := r.Warehouse.Read(ctx)
+		if err != nil {
+			return stored, err
+		}
+		defer reader.Close()
+		if o.Statements {
+			err = r.addStatements(ctx, reader, o)
+		}
+		if err == nil && settled {
+			stored, err = r.exportLedger(ctx, reader, ranks)
+		}
+		if err != nil {
+			return stored, err
+		}
+	}
+	return stored, r.rankFiles(terms, o, ranks)
+}
+
+func (r *run) exportLedger(ctx context.Context, reader warehouse.Reader, ranks map[string]int64) (stored storedLedger, err error) {
+	if stored.versions, err = ledger.Versions.Export(ctx, reader, r.job.Scratch); err != nil {
+		return stored, err
+	}
+	if stored.standings, err = ledger.Standings.Export(ctx, reader, r.job.Scratch); err != nil {
+		return stored, err
+	}
+	return stored, reader.Query(ctx, "SELECT digest, snapshot_at FROM document_files ORDER BY run_id", noHeader, func(cells []warehouse.Cell) error {
+		at, err := time.Parse(time.RFC3339, cells[1].Text)
+		ranks[cells[0].Text] = at.UnixMicro()
+		return err
+	})
+}
+
+func noHeader([]string) error { return nil }
+
+// rankFiles gives a file the rank that its content had before, so that reading an old export again
+// undoes nothing.
+func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]int64) error {
+	reader := terms.NewReader()
+	for _, file := range o.Files {
+		var rank int64
+		if !o.SnapshotAt.IsZero() {
+			rank = o.SnapshotAt.UnixMicro()
+		} else if len(ranks) > 0 {
+			content, err := files.Open(file.Path, reader.Hints(file.Path))
+			if err != nil {
+				return err
+			}
+			err = content.Each(func(*files.Chunk) error { return nil })
+			rank = ranks[content.Digest()]
+			if content.Close(); err != nil {
+				return err
+			}
+		}
+		terms.SnapshotAt = append(terms.SnapshotAt, cmp.Or(rank, int64(r.row.StartedAt)))
+	}
+	return nil
+}
+
+func (r *run) writeRanks(terms *ledger.Terms, sources []tables.Source) ([]tally.Output, error) {
+	if len(sources) == 0 {
+		return nil, nil
+	}
+	var rows []tables.DocumentFile
+	for i, source := range sources {
+		rows = append(rows, tables.DocumentFile{RunID: r.row.RunID, Digest: source.Digest, SnapshotAt: tables.Micros(terms.SnapshotAt[i])})
+	}
+	path, err := rowfile.Write(r.job.Output, tables.DocumentFiles, rows)
+	return []tally.Output{{Table: tables.DocumentFiles.Name, Path: path}}, err
+}
+
+const statementTotals = "SELECT tenant_id, period, currency, SUM(amount) AS amount FROM statement_lines GROUP BY tenant_id, period, currency"
+
+// addStatements writes a bill for each tenant, period and currency, dated the period's last day.
+// Closed lines never change, so all have one version.
+func (r *run) addStatements(ctx context.Context, reader warehouse.Reader, o *SettleOptions) error {
+	var bills []byte
+	err := reader.Query(ctx, statementTotals, noHeader, func(cells []warehouse.Cell) error {
+		tenant, period, currency := cells[0].Text, cells[1].Text, cells[2].Text
+		month, err := time.Parse("2006-01", period)
+		bills = wire.AppendQuoted(append(bills, `{"kind":"bill","version":1,"id":`...), tenant+"/"+period+"/"+currency)
+		for _, field := range [][2]string{
+			{"party_id", tenant}, {"tenant_id", tenant}, {"date", month.AddDate(0, 1, -1).Format(time.DateOnly)}, {"amount", cells[3].Text}, {"currency", currency},
+		} {
+			bills = wire.AppendQuoted(append(wire.AppendQuoted(append(bills, ','), field[0]), ':'), field[1])
+		}
+		bills = append(bills, "}\n"...)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(bills) == 0 {
+		return errNoStatements
+	}
+	path := filepath.Join(r.job.Scratch, intake.Statements)
+	o.Files = append(slices.Clip(o.Files), files.File{Path: path, Size: int64(len(bills))})
+	return os.WriteFile(path, bills, 0o666)
+}

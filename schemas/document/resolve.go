@@ -1,0 +1,140 @@
+package document
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Resolution is what a document's versions come to. It does not depend on their order, nor on
+// whether they were resolved at once or some at a time.
+type Resolution struct {
+	// Kept is all that a later resolution needs: the last versions of each clock.
+	Kept []*Version
+	// Current is nil if the last versions differ, and their positions cannot be compared.
+	Current *Version
+	// Rivals are the versions that nothing supersedes, if they differ.
+	Rivals []*Version
+}
+
+// Resolver finds current versions.
+type Resolver struct {
+	// Servers lists the UUIDs of GTIDs in order of failover.
+	Servers []string
+	// Party returns the key on which a version is matched. Other columns make no conflict.
+	Party func(*Version) string
+}
+
+// placed is a version on its clock. Positions on one clock always compare.
+type placed struct {
+	*Version
+	log   Log
+	clock string
+}
+
+func place(v *Version) *placed {
+	p := &placed{Version: v, log: parseLog(v.Position.Log)}
+	switch {
+	case len(p.log.GTIDs) > 0:
+		p.clock = "log of " + strings.Join(slices.Sorted(maps.Keys(p.log.GTIDs)), ",")
+	case p.log.Name != "":
+		p.clock = fmt.Sprint("log in ", p.log.Name, " ", p.log.Server)
+	case v.Position.Version.Valid:
+		p.clock = "column"
+	}
+	return p
+}
+
+func (p *placed) compareOnClock(other *placed) int {
+	// A deletion carries the version of the row that it ends, so it follows that. But where a primary
+	// key changes, a binlog has a deletion and then an insertion at one place.
+	deletion := compareBools(p.Deleted, other.Deleted)
+	if p.log.Name != "" {
+		deletion = -deletion
+	} else if !p.Position.Version.Valid && !other.Position.Version.Valid && other.log.Name == "" {
+		deletion = 0
+	}
+	return cmp.Or(cmp.Compare(p.log.transactions(), other.log.transactions()), p.log.compareInFiles(&other.log),
+		p.Position.Version.Compare(other.Position.Version), cmp.Compare(p.Position.SnapshotAt, other.Position.SnapshotAt), deletion)
+}
+
+func (r *Resolver) compare(a, b *placed) (order int, ok bool) {
+	switch {
+	case a.clock == b.clock:
+		return a.compareOnClock(b), true
+	case a.clock == "" || b.clock == "":
+		return strings.Compare(a.clock, b.clock), true
+	}
+	if order, ok = a.log.compareAcross(&b.log, r.Servers); ok {
+		return order, true
+	}
+	return cmp.Or(a.Position.Version.Compare(b.Position.Version), compareBools(a.Deleted, b.Deleted)), a.Position.Version.Valid && b.Position.Version.Valid
+}
+
+// mostTies bounds the work on a document that has many contents at one position.
+const mostTies = 8
+
+// Resolve takes at least one version, all of one document. It may reorder them.
+func (r *Resolver) Resolve(versions []*Version) Resolution {
+	if len(versions) == 1 {
+		return Resolution{Kept: versions, Current: versions[0]}
+	}
+	kept := lastOfEachClock(versions)
+	var resolution Resolution
+	var last []*placed
+	for _, p := range kept {
+		resolution.Kept = append(resolution.Kept, p.Version)
+		if !slices.ContainsFunc(kept, func(other *placed) bool { order, ok := r.compare(p, other); return ok && order < 0 }) {
+			last = append(last, p)
+		}
+	}
+	decided := len(last) > 0
+	if !decided { // the clocks contradict each other
+		last = kept
+	}
+	differ := false
+	for i, p := range last {
+		for _, other := range last[:i] {
+			if !r.agree(p.Version, other.Version) {
+				_, ok := r.compare(p, other)
+				differ, decided = true, decided && ok
+			}
+		}
+	}
+	if decided || !differ {
+		resolution.Current = last[0].Version
+	}
+	for i := 0; differ && i < len(last); i++ {
+		resolution.Rivals = append(resolution.Rivals, last[i].Version)
+	}
+	return resolution
+}
+
+// lastOfEachClock returns those of binlogs first, and at one position the larger amount first.
+func lastOfEachClock(versions []*Version) (kept []*placed) {
+	all := make([]*placed, len(versions))
+	for i, v := range versions {
+		all[i] = place(v)
+	}
+	slices.SortFunc(all, func(b, a *placed) int {
+		return cmp.Or(strings.Compare(a.clock, b.clock), a.compareOnClock(b), cmp.Compare(a.log.Row, b.log.Row), a.compare(&b.Content),
+			compareBools(a.Stored, b.Stored), strings.Compare(a.Position.Log, b.Position.Log))
+	})
+	ties := 0
+	for i, p := range all {
+		if i == 0 || p.clock != all[i-1].clock {
+			kept, ties = append(kept, p), 1
+		} else if previous := kept[len(kept)-1]; ties < mostTies && p.compareOnClock(previous) == 0 && p.Content != previous.Content {
+			kept, ties = append(kept, p), ties+1
+		}
+	}
+	return kept
+}
+
+func (r *Resolver) agree(a, b *Version) bool {
+	mine, others := a.Content, b.Content
+	mine.Columns, others.Columns = "", ""
+	return mine == others && r.Party(a) == r.Party(b)
+}

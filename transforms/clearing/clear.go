@@ -1,0 +1,180 @@
+// Package clearing is the rule by which credits clear bills. It is plain arithmetic on one party.
+package clearing
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/document"
+)
+
+// Document is a bill, or an eligible invoice or payment.
+type Document struct {
+	Currency string
+	ID       string
+	Amount   decimal.Decimal
+	TaxRate  document.Optional
+	Date     calendar.Day
+	Kind     document.Kind
+	Held     bool // a bill that neither clears nor blocks
+}
+
+// Allocation is the part of a bill that one credit clears.
+type Allocation struct {
+	Currency, BillID, CreditID string
+	CreditKind                 document.Kind
+	Amount, TaxDifference      decimal.Decimal
+}
+
+// Bill is how far a bill is cleared.
+type Bill struct {
+	Currency, ID string
+	Amount, Open decimal.Decimal
+	Date         calendar.Day
+	Held         bool
+}
+
+// Cleared returns the part that is not open.
+func (b *Bill) Cleared() decimal.Decimal { return minus(b.Amount, b.Open) }
+
+// Account is where a party stands in one currency. A total of more than 20 digits is absent.
+type Account struct {
+	Currency     string
+	Open, Credit document.Optional
+	OldestOpen   calendar.Day // zero if no bill is open
+	Blocked      bool
+}
+
+// Standing is all that a party's documents come to.
+type Standing struct {
+	Allocations []Allocation
+	Bills       []Bill
+	Accounts    []Account
+}
+
+// Reset empties the standing, and keeps its memory.
+func (s *Standing) Reset() {
+	s.Allocations, s.Bills, s.Accounts = s.Allocations[:0], s.Bills[:0], s.Accounts[:0]
+}
+
+// Rule clears parties. It is not safe for concurrent use.
+type Rule struct {
+	blockedBefore calendar.Day
+	taxes         taxes
+	credits       []credit
+}
+
+// credit is what is left of one.
+type credit struct {
+	*Document
+	left decimal.Decimal
+}
+
+// NewRule returns the rule as of a day.
+func NewRule(asOf calendar.Day, blockAfterMonths int) *Rule {
+	date := asOf.Date()
+	return &Rule{blockedBefore: calendar.DayOf(date.AddDate(0, 0, 1-date.Day()).AddDate(0, -min(blockAfterMonths, 12_000), 0)), taxes: taxes{}}
+}
+
+var zero decimal.Decimal
+
+// Clear replaces s with the standing of one party, whose documents it sorts.
+func (r *Rule) Clear(documents []*Document, s *Standing) {
+	slices.SortFunc(documents, func(a, b *Document) int {
+		switch {
+		case a.Currency != b.Currency:
+			return strings.Compare(a.Currency, b.Currency)
+		case a.Date != b.Date:
+			return int(a.Date - b.Date)
+		}
+		return cmp.Or(strings.Compare(a.ID, b.ID), int(a.Kind)-int(b.Kind))
+	})
+	s.Reset()
+	for first, i := 0, 1; i <= len(documents); i++ {
+		if i == len(documents) || documents[i].Currency != documents[first].Currency {
+			r.clearCurrency(documents[first:i], s)
+			first = i
+		}
+	}
+	blocked := slices.ContainsFunc(s.Accounts, func(a Account) bool { return a.OldestOpen != 0 && a.OldestOpen < r.blockedBefore })
+	for i := range s.Accounts {
+		s.Accounts[i].Blocked = blocked
+	}
+}
+
+func (r *Rule) clearCurrency(documents []*Document, s *Standing) {
+	credits, account := r.creditsOf(documents), Account{Currency: documents[0].Currency}
+	var open, unused decimal.Sum
+	for _, bill := range documents {
+		if bill.Kind != document.Bill || bill.Amount.Negative() {
+			continue
+		}
+		owed := bill.Amount
+		for !bill.Held && owed != zero && len(credits) > 0 {
+			oldest := &credits[0]
+			amount := least(owed, oldest.left)
+			s.Allocations = append(s.Allocations, Allocation{
+				Currency: bill.Currency, BillID: bill.ID, CreditID: oldest.ID, CreditKind: oldest.Kind,
+				Amount: amount, TaxDifference: r.taxes.difference(amount, bill, oldest.Document),
+			})
+			if owed, oldest.left = minus(owed, amount), minus(oldest.left, amount); oldest.left == zero {
+				credits = credits[1:]
+			}
+		}
+		s.Bills = append(s.Bills, Bill{Currency: bill.Currency, ID: bill.ID, Amount: bill.Amount, Open: owed, Date: bill.Date, Held: bill.Held})
+		if owed != zero && !bill.Held {
+			open, account.OldestOpen = open.Add(decimal.SumOf(owed)), cmp.Or(account.OldestOpen, bill.Date)
+		}
+	}
+	for i := range credits {
+		unused = unused.Add(decimal.SumOf(credits[i].left))
+	}
+	account.Open, account.Credit = total(open), total(unused)
+	s.Accounts = append(s.Accounts, account)
+}
+
+// creditsOf returns the credits, oldest first, less what negative invoices and payments cancel.
+func (r *Rule) creditsOf(documents []*Document) []credit {
+	credits := r.credits[:0]
+	for _, d := range documents {
+		if d.Kind == document.Bill && d.Amount.Negative() && !d.Held {
+			credits = append(credits, credit{d, d.Amount.Neg()})
+		} else if d.Kind != document.Bill && d.Amount.Compare(zero) > 0 {
+			credits = append(credits, credit{d, d.Amount})
+		}
+	}
+	r.credits = credits
+	for _, d := range documents {
+		for refund := d.Amount.Neg(); d.Kind != document.Bill && refund.Compare(zero) > 0 && len(credits) > 0; {
+			newest := &credits[len(credits)-1]
+			amount := least(refund, newest.left)
+			if refund, newest.left = minus(refund, amount), minus(newest.left, amount); newest.left == zero {
+				credits = credits[:len(credits)-1]
+			}
+		}
+	}
+	return credits
+}
+
+func least(a, b decimal.Decimal) decimal.Decimal {
+	if a.Compare(b) < 0 {
+		return a
+	}
+	return b
+}
+
+// minus cannot overflow, since neither number is negative.
+func minus(a, b decimal.Decimal) decimal.Decimal {
+	difference, _ := decimal.SumOf(a).Add(decimal.SumOf(b.Neg())).Decimal()
+	return difference
+}
+
+func total(sum decimal.Sum) document.Optional {
+	if d, ok := sum.Decimal(); ok {
+		return document.Some(d)
+	}
+	return document.Optional{}
+}

@@ -1,0 +1,198 @@
+package intake
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"tallyline/io/cdc"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/currency"
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/document"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/wire"
+)
+
+// Fault is what is wrong with a field.
+type Fault struct{ Field, Value, Cause string }
+
+func (f *Fault) Error() string {
+	if f.Value == "" {
+		return f.Field + " " + f.Cause
+	}
+	return fmt.Sprintf("%s %.80q %s", f.Field, f.Value, f.Cause)
+}
+
+// row reads one row by one table's mapping. It keeps the first fault.
+type row struct {
+	*binding
+	values [][]byte
+	change *cdc.Change
+	fault  error
+}
+
+func (r *row) get(field int) []byte { return r.fields[field].of(r.values) }
+
+func (r *row) fail(field int, cause string) {
+	if r.fault == nil {
+		r.fault = &Fault{Field: document.FieldNames[field], Value: string(r.get(field)), Cause: cause}
+	}
+}
+
+func (r *row) required(field int) []byte {
+	value := r.get(field)
+	if len(value) > 0 {
+		return value
+	}
+	switch name := document.FieldNames[field]; {
+	case r.fields[field].column >= 0 || r.name == "":
+		r.fail(field, "is missing")
+	case r.change.Format != cdc.Plain && r.change.After == nil:
+		r.fail(field, "is missing from the deletion; set binlog_row_image to FULL")
+	default:
+		r.fail(field, fmt.Sprintf("is missing: there is no column %s; name it under settlement.tables.%s.fields", r.column(name), r.name))
+	}
+	return nil
+}
+
+func (r *row) text(field int, value []byte) string {
+	if !utf8.Valid(value) {
+		r.fail(field, "is not UTF-8; save the file as UTF-8")
+	}
+	return string(value)
+}
+
+// identify reads all that a deletion needs.
+func (r *row) identify(v *document.Version) {
+	var known bool
+	if v.Kind, known = document.KindOf(string(r.required(document.FieldKind))); !known {
+		r.fail(document.FieldKind, "is not bill, invoice or payment")
+	}
+	v.ID = r.text(document.FieldID, r.required(document.FieldID))
+	if value := r.get(document.FieldVersion); len(value) > 0 {
+		number, err := decimal.Parse(value)
+		if err != nil { // a time such as updated_at counts in milliseconds, as Debezium sends it
+			var nanos int64
+			nanos, err = (&instant.Parser{Zone: time.UTC, Layout: r.TimeLayout}).Parse(value)
+			number = decimal.FromInt(nanos).Div(int64(time.Millisecond))
+		}
+		if v.Position.Version = document.Some(number); err != nil {
+			r.fail(document.FieldVersion, "is neither a number nor a time")
+		}
+	}
+}
+
+func (r *Reader) content(row *row, c *document.Content) {
+	if r.needsParty {
+		row.required(document.FieldParty)
+	}
+	c.PartyID = row.text(document.FieldParty, row.get(document.FieldParty))
+	c.Date, c.Amount = row.day(), row.number(document.FieldAmount, row.required(document.FieldAmount))
+	c.Currency = r.currencies.of(row, document.FieldCurrency, row.required(document.FieldCurrency), strings.ToUpper)
+	c.Status = r.statuses.of(row, document.FieldStatus, row.get(document.FieldStatus), strings.ToLower)
+	if value := row.get(document.FieldTaxRate); len(value) > 0 {
+		number, percent := bytes.CutSuffix(value, []byte("%"))
+		if c.TaxRate = document.Some(row.number(document.FieldTaxRate, number)); percent {
+			c.TaxRate.Decimal = c.TaxRate.Div(100)
+		}
+		if c.TaxRate.Negative() || c.TaxRate.Decimal.Compare(decimal.FromInt(1)) >= 0 {
+			row.fail(document.FieldTaxRate, "is not a rate from 0 to below 1; write 0.06 or 6%")
+		}
+		if _, known := currency.MinorDigits(c.Currency); !known {
+			row.fail(document.FieldCurrency, "is not an ISO 4217 code, so a tax difference cannot be rounded to its minor unit")
+		}
+	}
+	r.columns = r.columns[:0]
+	for i := range row.others {
+		if value := row.others[i].of(row.values); len(value) > 0 {
+			r.columns = wire.AppendQuoted(append(wire.AppendQuoted(append(r.columns, "{,"[min(len(r.columns), 1)]), row.others[i].name), ':'), value)
+		}
+	}
+	if len(r.columns) > 0 {
+		c.Columns = strings.ToValidUTF8(string(append(r.columns, '}')), "\ufffd")
+	}
+}
+
+// mostRemembered bounds each cache of spellings.
+const mostRemembered = 20_000
+
+// words holds the few values of a field, each in one letter case.
+type words map[string]string
+
+func (w words) of(r *row, field int, value []byte, fold func(string) string) string {
+	word, known := w[string(value)]
+	if !known {
+		if word = fold(r.text(field, value)); r.fault == nil && len(w) < mostRemembered {
+			w[string(value)] = word
+		}
+	}
+	return word
+}
+
+func (r *row) number(field int, value []byte) decimal.Decimal {
+	name := document.FieldNames[field]
+	untyped := r.change.Format == cdc.Debezium && !r.change.Typed
+	if untyped && r.change.After.GetStringBytes(r.column(name)) != nil {
+		if scale, stated := r.Scales[name]; stated {
+			digits, _ := cdc.Decimal(value, scale) // which is empty, and so no number, if it is not base64
+			value = []byte(digits)
+		}
+	}
+	number, err := decimal.Parse(value)
+	if err == nil {
+		return number
+	}
+	if _, isBase64 := cdc.Decimal(value, 0); untyped && isBase64 {
+		r.fail(field, "is a base64 decimal, and no schema gives its scale; state it under settlement.tables.NAME.scales")
+	}
+	r.fail(field, err.Error())
+	return number
+}
+
+func (r *row) day() calendar.Day {
+	value := r.required(document.FieldDate)
+	if r.change.Format == cdc.Debezium && r.TimeLayout == "" {
+		// A DATE counts days. A DATETIME counts from the epoch as if its clock were UTC.
+		const firstDay, lastDay = 10957, 84006 // 2000 and 2200
+		if n, err := strconv.ParseInt(string(value), 10, 64); err == nil && firstDay <= n && n <= lastDay {
+			return calendar.Day(n)
+		} else if nanos, err := r.times.Parse(value); err == nil && n > 1e11 {
+			return calendar.DayOf(time.Unix(0, nanos).UTC())
+		}
+	}
+	day, known := r.days[string(value)]
+	if known {
+		return day
+	}
+	day, err := r.parseDay(value)
+	if err != nil {
+		r.fail(document.FieldDate, strings.ReplaceAll(err.Error(), "input.timeLayout", "timeLayout under settlement.tables"))
+	} else if len(r.days) < mostRemembered {
+		r.days[string(value)] = day
+	}
+	return day
+}
+
+// parseDay reads a date as it stands, and a time that names its zone as a day of the billing zone.
+func (t *table) parseDay(value []byte) (calendar.Day, error) {
+	layouts := []string{time.DateOnly, "20060102", "2006-01"}
+	if t.TimeLayout != "" {
+		layouts = []string{t.TimeLayout}
+	}
+	for _, layout := range layouts {
+		// Some zones skip midnight, so a date is read in none.
+		if date, err := time.Parse(layout, string(value)); err == nil && !strings.Contains(layout, "04") && date.Year() >= 2000 && date.Year() < 2200 {
+			return calendar.DayOf(date), nil
+		}
+	}
+	nanos, err := t.times.Parse(value)
+	if errors.Is(err, instant.ErrAmbiguous) {
+		err = errors.New(`does not say which is the day and which the month; set input.timeLayout, such as "1/2/2006" or "2/1/2006"`)
+	}
+	return calendar.DayOf(time.Unix(0, nanos).In(t.times.Zone)), err
+}

@@ -1,0 +1,233 @@
+// Package intake turns the rows of files and the changes of a stream into versions of documents.
+package intake
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/io/cdc"
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/document"
+)
+
+// Receiver is told what becomes of each record: at least one of these.
+type Receiver interface {
+	// Accept must copy the version.
+	Accept(*document.Version)
+	// Skip takes a record that is about no document, and says what it is.
+	Skip(what string)
+	Reject(record *files.Record, fault error)
+}
+
+// Reader reads chunks. It is not safe for concurrent use.
+type Reader struct {
+	tables     []*table
+	native     *table
+	csv        config.CSV
+	needsParty bool
+
+	to         Receiver
+	record     *files.Record
+	snapshotAt int64
+
+	shapes               map[string]shape
+	currencies, statuses words
+	parser               fastjson.Parser
+	row                  cdc.Row
+	changes              []cdc.Change
+	versions             []document.Version
+	key, columns         []byte
+}
+
+// NewReader returns a reader for settings that have their defaults.
+func NewReader(s config.Settlement, zone config.Zone, csv config.CSV) *Reader {
+	r := &Reader{
+		native: newTable("", config.SettlementTable{}, zone.Location()), csv: csv, needsParty: s.MatchOn == "party_id",
+		shapes: map[string]shape{}, currencies: words{}, statuses: words{},
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
+		r.tables = append(r.tables, newTable(name, s.Tables[name], zone.Location()))
+	}
+	return r
+}
+
+// Read gives each of the chunk's records to a receiver. Rows without a position rank by their
+// message's publish time, or else by snapshotAt. An error is a fault of the whole file.
+func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
+	var ofCSV shape
+	if r.to = to; chunk.Layout != nil {
+		ofCSV = r.shapeOf(chunk.Layout.Columns, r.tablesWhere(func(t *table) bool { return t.readsFile(chunk.Source) }), true)
+	}
+	plain := new(cdc.Change)
+	return chunk.Each(func(record *files.Record) error {
+		if r.record, r.snapshotAt = record, snapshotAt; record.Message != nil && record.Message.PublishTime.Unix() > 0 {
+			r.snapshotAt = record.Message.PublishTime.UnixMicro()
+		}
+		switch {
+		case record.Message != nil && len(record.Raw) == 0:
+			to.Skip(noRow)
+		case record.Fault != nil:
+			to.Reject(record, record.Fault)
+		case chunk.Layout == nil:
+			r.readJSON(chunk.Source)
+		default:
+			if fault := r.readRow(ofCSV, record.Cells, plain); fault != nil {
+				if repeats, err := chunk.Layout.RepeatsHeader(record.Cells); err != nil {
+					return fmt.Errorf("%s, %s: %w", chunk.Source, record.Position(), err)
+				} else if !repeats {
+					to.Reject(record, fault)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+const noRow = "tombstones, heartbeats and DDL"
+
+func (r *Reader) readJSON(source string) {
+	value, err := r.parser.ParseBytes(r.record.Raw)
+	if err != nil {
+		r.to.Reject(r.record, errors.New("the record is not valid JSON"))
+		return
+	}
+	r.changes, err = cdc.Read(r.changes[:0], value)
+	switch {
+	case err != nil && len(r.changes) == 1 && r.changes[0].Before == nil && r.changes[0].After == nil && len(r.tablesOf(&r.changes[0], source)) == 0:
+		r.to.Skip("table " + r.changes[0].Table)
+	case err != nil:
+		r.to.Reject(r.record, err)
+	case len(r.changes) == 0:
+		r.to.Skip(noRow)
+	default:
+		for i := range r.changes {
+			if fault := r.readChange(&r.changes[i], source); fault != nil {
+				r.to.Reject(r.record, fault)
+			}
+		}
+	}
+}
+
+func (r *Reader) tablesOf(c *cdc.Change, source string) []*table {
+	if c.Table == "" {
+		return r.tablesWhere(func(t *table) bool { return t.readsFile(source) })
+	}
+	return r.tablesWhere(func(t *table) bool { return t.readsTable(c.Database, c.Table) })
+}
+
+// load makes an object the current row.
+func (r *Reader) load(object *fastjson.Value, c *cdc.Change, source string) shape {
+	r.row.Set(object)
+	r.key = append(r.key[:0], r.row.Names...)
+	for _, origin := range []string{source, c.Database, c.Table} {
+		r.key = append(append(r.key, 1), origin...)
+	}
+	s, known := r.shapes[string(r.key)]
+	if !known {
+		if s = r.shapeOf(r.row.Columns(), r.tablesOf(c, source), c.Table == ""); len(r.shapes) >= 1000 {
+			clear(r.shapes)
+		}
+		r.shapes[string(r.key)] = s
+	}
+	return s
+}
+
+// readChange also deletes the documents that a row no longer is, as when its id has changed.
+func (r *Reader) readChange(c *cdc.Change, source string) error {
+	if r.versions = r.versions[:0]; c.After != nil {
+		s := r.load(c.After, c, source)
+		if err := r.readRow(s, r.row.Values, c); err != nil || c.Before == nil || len(s.bindings) == 0 {
+			return err
+		}
+	}
+	s := r.load(c.Before, c, source)
+	if s.fault == nil && len(s.bindings) == 0 && c.After == nil {
+		if s.bindings = []*binding{r.native.bind(r.row.Columns())}; s.bindings[0].fields[document.FieldKind].column < 0 {
+			r.to.Skip("table " + c.Table)
+			return nil
+		}
+	}
+	fault, deleted := s.fault, false
+	for _, b := range s.bindings {
+		old, v := row{binding: b, values: r.row.Values, change: c}, document.Version{Content: document.Content{Deleted: true}}
+		old.identify(&v)
+		if len(s.bindings) > 1 && b.fields[document.FieldAmount].column >= 0 && len(old.get(document.FieldAmount)) == 0 {
+			old.fail(document.FieldAmount, "is missing")
+		}
+		if old.fault == nil && len(r.versions) > 0 && r.versions[0].Position.Version.Compare(v.Position.Version) > 0 {
+			v.Position.Version = r.versions[0].Position.Version
+		}
+		if old.fault == nil {
+			old.fault = r.place(&v, c)
+		}
+		if old.fault != nil {
+			fault = old.fault
+		} else if !slices.ContainsFunc(r.versions, func(now document.Version) bool { return now.Kind == v.Kind && now.ID == v.ID }) {
+			r.to.Accept(&v)
+			deleted = true
+		}
+	}
+	if deleted || c.After != nil {
+		return nil
+	}
+	return fault
+}
+
+// readRow accepts all of a row's documents or none. Where several tables read it, one whose amount
+// is empty has no document in it.
+func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
+	if r.versions = r.versions[:0]; len(s.bindings) == 0 {
+		if s.fault == nil {
+			r.to.Skip("table " + c.Table)
+		}
+		return s.fault
+	}
+	for _, b := range s.bindings {
+		current := row{binding: b, values: values, change: c}
+		if len(s.bindings) > 1 && len(current.get(document.FieldAmount)) == 0 {
+			continue
+		}
+		r.versions = append(r.versions, document.Version{})
+		v := &r.versions[len(r.versions)-1]
+		current.identify(v)
+		if r.content(&current, &v.Content); current.fault != nil {
+			return current.fault
+		}
+		if err := r.place(v, c); err != nil {
+			return err
+		}
+	}
+	if len(r.versions) == 0 && c.Before == nil {
+		return &Fault{Field: "amount", Cause: "is missing for each of the tables that read the row"}
+	} else if len(r.versions) == 0 {
+		r.to.Skip("rows without an amount")
+	}
+	for i := range r.versions {
+		r.to.Accept(&r.versions[i])
+	}
+	return nil
+}
+
+func (r *Reader) place(v *document.Version, c *cdc.Change) error {
+	if c.Format != cdc.Plain {
+		v.Position.Log = strings.ToValidUTF8(c.Log.String(), "\ufffd")
+	}
+	switch {
+	case v.Position.Known():
+	case c.Format == cdc.Canal:
+		return errors.New("the change has no position, as Canal's JSON has none of its own; map a version column under settlement.tables, or turn on GTIDs")
+	case c.Format == cdc.Debezium && !c.Log.Snapshot:
+		return errors.New("the change has no position: its source names no binlog file and no GTID; map a version column under settlement.tables")
+	case c.Log.Time > 0:
+		v.Position.SnapshotAt = c.Log.Time * 1000
+	default:
+		v.Position.SnapshotAt = r.snapshotAt
+	}
+	return nil
+}

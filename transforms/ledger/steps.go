@@ -1,0 +1,83 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"tallyline/io/parcel"
+	"tallyline/schemas/job"
+)
+
+func init() {
+	register.DoFn3x1[int, parcel.Batch, func(int, parcel.Batch), error](&resolveFn{})
+	register.DoFn2x1[int, parcel.Batch, error](&clearFn{})
+}
+
+// Resolve takes bounded PCollection<KV<int, parcel.Batch>> of versions by document. It writes those
+// that are not stale, and returns a like collection of the documents that take part, by party.
+func Resolve(s beam.Scope, j job.Job, terms PackedTerms, versions ...beam.PCollection) beam.PCollection {
+	s = s.Scope("Resolve")
+	return beam.ParDo(s, &resolveFn{Job: j, Terms: terms}, parcel.Gather(s, j.Shards, beam.Flatten(s, versions...)))
+}
+
+type resolveFn struct {
+	Job   job.Job
+	Terms PackedTerms
+}
+
+func (fn *resolveFn) ProcessElement(shard int, batch parcel.Batch, emit func(int, parcel.Batch)) error {
+	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("resolve-", shard), emit, func(c *crew) error {
+		type bench struct {
+			*judge
+			versions
+			key, body []byte
+		}
+		var benches []*bench
+		for range c.hands {
+			benches = append(benches, &bench{judge: newJudge(c.terms)})
+		}
+		return c.eachGroup(batch, func(h *hand, _ string, bodies []string) {
+			b := benches[h.index]
+			if party, d := b.admit(b.resolve(b.unpack(bodies...), h.rows).Current, &h.report.Census); party != "" {
+				b.key, b.body = append(b.key[:0], party...), appendDocument(b.body[:0], &d)
+				h.route(b.key, b.body)
+			}
+		})
+	})
+}
+
+// Clear takes bounded PCollection<KV<int, parcel.Batch>> of documents and of earlier standings, by
+// party. It clears each party, and writes what differs.
+func Clear(s beam.Scope, j job.Job, terms PackedTerms, items ...beam.PCollection) {
+	s = s.Scope("Clear")
+	beam.ParDo0(s, &clearFn{Job: j, Terms: terms}, parcel.Gather(s, j.Shards, beam.Flatten(s, items...)))
+}
+
+type clearFn struct {
+	Job   job.Job
+	Terms PackedTerms
+}
+
+func (fn *clearFn) ProcessElement(shard int, batch parcel.Batch) error {
+	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("clear-", shard), nil, func(c *crew) error {
+		var desks []*desk
+		for range c.hands {
+			desks = append(desks, &desk{rule: c.terms.newRule()})
+		}
+		return c.eachGroup(batch, func(h *hand, party string, bodies []string) {
+			d, census := desks[h.index], &h.report.Census
+			d.unpack(bodies)
+			d.clear(&d.after)
+			if h.standing(party, &d.before, &d.after); d.after.Empty() {
+				return
+			}
+			if census.Parties++; d.after.Blocked() {
+				census.Blocked++
+			} else if len(d.after.Bills) == 0 {
+				census.WithoutBills++
+			}
+		})
+	})
+}

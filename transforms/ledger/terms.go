@@ -1,0 +1,181 @@
+// Package ledger has the steps of settlement: find each document's current version, clear each
+// party, and write down what differs from before.
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/document"
+	"tallyline/schemas/property"
+	"tallyline/schemas/tables"
+	"tallyline/transforms/clearing"
+	"tallyline/transforms/intake"
+)
+
+// Terms are what a run clears by.
+type Terms struct {
+	config.Settlement // with its defaults
+	Zone              config.Zone
+	CSV               config.CSV
+	AsOf              calendar.Day
+	// Advances says that a change stream's AsOf follows the calendar.
+	Advances bool
+	// SnapshotAt holds the rank of each input file's rows that have no position.
+	SnapshotAt []int64
+	// Opening is the run under which problems of stored documents are listed.
+	Opening string
+}
+
+// PackedTerms are Terms as a DoFn carries them.
+type PackedTerms string
+
+// Pack returns the terms for a DoFn.
+func (t *Terms) Pack() PackedTerms {
+	text, err := json.Marshal(t)
+	if err != nil {
+		panic(fmt.Sprintf("terms always marshal: %v", err))
+	}
+	return PackedTerms(text)
+}
+
+func (p PackedTerms) unpack() (*Terms, error) {
+	t := new(Terms)
+	return t, json.Unmarshal([]byte(p), t)
+}
+
+// NewReader returns a reader of documents.
+func (t *Terms) NewReader() *intake.Reader { return intake.NewReader(t.Settlement, t.Zone, t.CSV) }
+
+func (t *Terms) newRule() *clearing.Rule { return clearing.NewRule(t.AsOf, *t.BlockAfterMonths) }
+
+// judge decides what part each document has in clearing. It is not safe for concurrent use.
+type judge struct {
+	*Terms
+	document.Resolver
+	eligible [document.Payment + 1][]string
+	parser   fastjson.Parser
+	folded   string
+}
+
+func newJudge(t *Terms) *judge {
+	j := &judge{Terms: t, folded: property.Fold(t.MatchOn)}
+	j.Resolver = document.Resolver{Servers: t.Servers, Party: j.party}
+	j.eligible[document.Invoice], j.eligible[document.Payment] = t.Eligible["invoice"], t.Eligible["payment"]
+	return j
+}
+
+// party returns the value of the matchOn column, or nothing.
+func (j *judge) party(v *document.Version) (party string) {
+	switch j.MatchOn {
+	case "party_id":
+		return v.PartyID
+	case "id":
+		return v.ID
+	case "currency":
+		return v.Currency
+	case "status":
+		return v.Status
+	}
+	columns, _ := j.parser.Parse(v.Columns) // nil if there are none
+	if exact := columns.GetStringBytes(j.MatchOn); exact != nil {
+		return string(exact)
+	}
+	columns.GetObject().Visit(func(name []byte, value *fastjson.Value) {
+		if party == "" && property.Fold(string(name)) == j.folded {
+			party = string(value.GetStringBytes())
+		}
+	})
+	return party
+}
+
+func listed(statuses []string, status string) bool {
+	return slices.ContainsFunc(statuses, func(other string) bool { return strings.EqualFold(other, status) })
+}
+
+// admit counts a current version, and returns its party if it takes part in clearing.
+func (j *judge) admit(v *document.Version, c *Census) (party string, d clearing.Document) {
+	if v == nil {
+		c.Undecided++
+		return "", d
+	}
+	if v.Deleted {
+		c.Deleted++
+		return "", d
+	}
+	d = clearing.Document{Currency: v.Currency, ID: v.ID, Amount: v.Amount, TaxRate: v.TaxRate, Date: v.Date, Kind: v.Kind}
+	switch party = j.party(v); {
+	case party == "":
+		c.Unkeyed++
+	case v.Date > j.AsOf:
+		party = ""
+		c.Future++
+	case v.Kind == document.Bill:
+		if d.Held = v.Status != "" && listed(j.Hold, v.Status); d.Held {
+			c.Held++
+		} else if v.Amount.Negative() {
+			c.Credits++
+		} else {
+			c.Bills++
+		}
+	case v.Status == "" || listed(j.eligible[v.Kind], v.Status):
+		c.Credits++
+	default:
+		party = ""
+		count(&c.Ineligible, v.Status, 1)
+	}
+	return party, d
+}
+
+// StoredDocuments is the source under which rejects lists the problems of whole documents.
+const StoredDocuments = "stored documents"
+
+// resolve finds a document's current version, accounts for the new ones, and writes those to keep.
+func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolution {
+	found, counts := j.Resolve(versions), &out.report.Changes
+	for _, v := range versions {
+		switch {
+		case v.Stored:
+		case v == found.Current:
+			counts.Applied++
+		case slices.ContainsFunc(found.Rivals, func(rival *document.Version) bool { return rival == v }):
+			counts.Conflict++
+		default:
+			counts.Stale++
+		}
+	}
+	for _, v := range found.Kept {
+		if !v.Stored {
+			out.document(v)
+		}
+	}
+	if cause := j.problem(found); cause != "" {
+		name, raw := versions[0].Name(), ""
+		if found.Rivals == nil {
+			raw = found.Current.String()
+		}
+		for _, rival := range found.Rivals {
+			raw += rival.String() + "\n"
+		}
+		out.reject(tables.Reject{RunID: j.Opening, Key: name, Reason: cause, Source: StoredDocuments, Position: name, Raw: strings.TrimSpace(raw)}, cause)
+	}
+	return found
+}
+
+func (j *judge) problem(found document.Resolution) string {
+	switch {
+	case found.Current == nil:
+		return "the document has positions that cannot be compared, and is left out; list the GTIDs' servers in order under settlement.servers, or map a version column"
+	case found.Rivals != nil:
+		return "conflict: the document has different contents at one position, of which the first listed counts; send a later version"
+	case !found.Current.Deleted && j.party(found.Current) == "":
+		return "the document has no " + j.MatchOn + " to match on, and is left out"
+	}
+	return ""
+}
