@@ -1,0 +1,71 @@
+package document
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"tallyline/schemas/decimal"
+)
+
+var resolver = Resolver{Servers: []string{"old", "new"}, Party: func(v *Version) string { return v.PartyID }}
+
+func TestWhichPositionIsLater(t *testing.T) {
+	for _, c := range []struct {
+		earlier, later string
+		comparable     bool
+	}{
+		{"file=b.000009 pos=900 server=1", "file=b.000010 pos=4 server=1", true},
+		{"file=b.000009 pos=4 server=1 row=9", "file=b.000009 pos=4 server=1 row=10", true},
+		{"file=b.000009 pos=4 snapshot", "file=b.000009 pos=4 server=1", true},
+		{"file=b.000009 pos=4 server=1 ms=1", "file=b.000009 pos=5 ms=2 snapshot", true},
+		{"file=b.000009 pos=4 ms=1 snapshot", "gtid=new:1 file=b.000001 pos=4 server=2 ms=2", true},
+		{"gtid=old:900 file=b.000009 pos=4 server=1", "gtid=new:1 file=b.000001 pos=4 server=2", true},
+		{"gtid=x:1-9", "gtid=x:1-9,y:1-2", true},
+		{"gtid=0-1-99", "gtid=0-2-100", true},
+		{"", "gtid=x:1", true},
+		{"gtid=old:9", "gtid=unlisted:1", false},
+		{"file=b.000009 pos=4 server=1", "file=b.000001 pos=4 server=2", false},
+		{"file=a.000001 pos=4 server=1", "file=b.000002 pos=4 server=1", false},
+	} {
+		earlier, later := &Version{Content: Content{PartyID: "z"}, Position: Position{Log: c.earlier}}, &Version{Position: Position{Log: c.later}}
+		for _, order := range [][]*Version{{earlier, later}, {later, earlier}} {
+			if got := resolver.Resolve(order).Current; c.comparable && got != later || !c.comparable && got != nil {
+				t.Errorf("%+v: got %v", c, got)
+			}
+		}
+	}
+}
+
+func TestResolvingSomeAtATimeGivesTheSame(t *testing.T) {
+	version := rapid.Custom(func(t *rapid.T) *Version {
+		small := func() int { return rapid.IntRange(1, 3).Draw(t, "n") }
+		v := &Version{Content: Content{Amount: decimal.FromInt(int64(small()))}}
+		if small() == 1 {
+			v.Content = Content{Deleted: true}
+		}
+		v.Position.Log = rapid.SampledFrom([]string{
+			"", "", fmt.Sprint("gtid=old:", small()), fmt.Sprint("gtid=new:", small(), " row=", small()), "gtid=other:1",
+			fmt.Sprint("gtid=old:", small(), " file=b.1 pos=", small()), fmt.Sprint("file=b.", small(), " server=", small()), "file=b.2 snapshot",
+		}).Draw(t, "log")
+		if small() == 1 {
+			v.Position.Version = Some(decimal.FromInt(int64(small())))
+		} else if v.Position.Log == "" {
+			v.Position.SnapshotAt = int64(small())
+		}
+		return v
+	})
+	outcome := func(r Resolution) string { return fmt.Sprint(r.Current, r.Rivals) }
+	rapid.Check(t, func(t *rapid.T) {
+		all := rapid.SliceOfN(version, 1, 12).Draw(t, "versions")
+		var stepwise Resolution
+		for _, v := range rapid.Permutation(slices.Concat(all, all)).Draw(t, "order") {
+			stepwise = resolver.Resolve(append(stepwise.Kept, v))
+		}
+		if atOnce := outcome(resolver.Resolve(all)); atOnce != outcome(stepwise) {
+			t.Fatalf("at once %s, but one by one %s", atOnce, outcome(stepwise))
+		}
+	})
+}

@@ -1,0 +1,2 @@
+settlement:
+  blockAfterMonths: 2
