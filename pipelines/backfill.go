@@ -1,16 +1,19 @@
 package pipelines
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/files"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
@@ -22,36 +25,88 @@ type BackfillOptions struct {
 	Input
 	// Range is whole windows. If it is empty, the run publishes each day that is new or stale.
 	Range calendar.Span
-	// Replace allows replacing numbers that were computed from other files.
-	Replace bool
+	claims.Consent
+	// Draft keeps the numbers out of the views until the run is published, which needs the consent.
+	Draft bool
+
+	only calendar.Span
 }
 
 // Backfill computes final numbers, and publishes all of them or none. A run that read its files
 // has a summary even if it fails.
+//
+// Closed periods keep the definitions that they closed with. If new records touch one whose meters
+// have changed since, a further run computes it with the config that it had.
 func (s Setup) Backfill(ctx context.Context, o BackfillOptions) (summary *Summary, err error) {
+	var frozen []frozenPeriod
 	err = s.withRun(ctx, tables.Backfill, func(r *run) error {
-		summary, err = r.backfill(ctx, o)
+		var plan *claims.Plan
+		if summary, plan, err = r.backfill(ctx, o); err == nil && o.only.Empty() {
+			frozen, err = r.frozenPeriods(plan.Frozen)
+		}
 		return err
 	})
+	for i := 0; i < len(frozen) && err == nil; i++ {
+		var further *Summary
+		s.Config, o.only = frozen[i].config, frozen[i].span
+		if further, err = s.Backfill(ctx, o); further != nil {
+			summary.Further = append(summary.Further, further)
+		}
+	}
 	return summary, err
 }
 
-func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, error) {
+type frozenPeriod struct {
+	span   calendar.Span
+	config *config.Config // with only the meters to compute
+}
+
+func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
+	type key struct{ period, config string }
+	runs, meters := r.before.LatestRuns(), map[key][]string{}
+	for _, claim := range frozen {
+		k := key{claim.Day.Period(), runs[claim.RunID].Config}
+		meters[k] = append(meters[k], claim.Meter)
+	}
+	var periods []frozenPeriod
+	for k, slugs := range meters {
+		c, err := config.Metering(k.config).Config()
+		if err != nil {
+			return nil, err
+		}
+		c.Meters = slices.DeleteFunc(c.Meters, func(m config.Meter) bool { return !slices.Contains(slugs, m.Slug) })
+		periods = append(periods, frozenPeriod{spanOf(c.Calendar(), k.period), c})
+	}
+	slices.SortFunc(periods, func(a, b frozenPeriod) int { return cmp.Compare(a.span.From, b.span.From) })
+	return periods, nil
+}
+
+// spanOf returns the instants of a period that this program has spelled.
+func spanOf(days calendar.Calendar, period string) calendar.Span {
+	first, _ := time.Parse(calendar.PeriodLayout, period)
+	return days.Month(first)
+}
+
+func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claims.Plan, error) {
+	state := tables.Published
+	if r.row.Config = string(r.job.Metering); o.Draft {
+		state, o.Consent = tables.Draft, claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}
+	}
 	b := &claims.Backfill{
 		Run: r.row, Config: r.Config, Before: r.before, Range: o.Range, Closed: r.Config.Calendar().ClosedBefore(r.job.Now),
-		Replace: o.Replace, Given: map[string]bool{}, Paths: map[string]bool{},
+		Consent: o.Consent, Only: o.only, Given: map[string]bool{}, Paths: map[string]bool{},
 	}
 	for _, file := range o.Files {
 		b.Paths[files.Label(file.Path)] = true
 	}
 	plan, err := r.compute(ctx, &o.Input, b)
 	if err != nil {
-		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
+		return nil, nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
 	published := func(day calendar.Day) bool { return !plan.Days[day].Empty() }
 	summary := r.summarise(r.report.Total(published), calendar.Union(slices.Collect(maps.Values(plan.Days))...).Hull())
 	if err := r.vet(ctx, summary, o.Input, r.report.Outputs); err != nil {
-		return summary, err
+		return summary, nil, err
 	}
 	summary.Days, summary.Current = spell(slices.Sorted(maps.Keys(plan.Days))), spell(plan.Current)
 	summary.Stale, summary.Rewritten = spell(plan.Stale), spell(plan.Rewritten)
@@ -60,10 +115,14 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, error)
 	}
 	plan.Ledger.Sources = r.sources(o.Input)
 	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool { return output.Day != 0 && !published(output.Day) })
-	if err := r.publish(ctx, tables.Published, outputs, &plan.Ledger); err != nil {
-		return nil, err
+	if summary.State = state; o.Draft {
+		plan.Ledger.DraftClaims = slices.DeleteFunc(plan.Ledger.Claims, func(claim tables.Claim) bool { return claim.RunID != r.row.RunID })
+		plan.Ledger.Claims, plan.Frozen, summary.Stale = nil, nil, nil
 	}
-	return summary, nil
+	if err := r.publish(ctx, state, outputs, &plan.Ledger); err != nil {
+		return nil, nil, err
+	}
+	return summary, plan, nil
 }
 
 // compute runs the pipeline over the files that matter, to which it narrows in, and decides which of

@@ -55,7 +55,7 @@ func check(t *testing.T, err error) {
 
 func equal[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(divergent{})); diff != "" {
 		t.Fatalf("%s (-want +got):\n%.4000s", what, diff)
 	}
 }

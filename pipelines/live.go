@@ -90,6 +90,7 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 	if r.job.Live.First, err = r.firstSegment(a); err != nil {
 		return err
 	}
+	progress.Folder = dir
 	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}})
 }
 

@@ -75,7 +75,7 @@ func (r *run) survey(in Input, entries []*index.Entry, b *claims.Backfill) {
 // arrival, so such days are computed too.
 func (r *run) needed(entries []*index.Entry, b *claims.Backfill) (map[int]bool, error) {
 	published, read := map[string]bool{}, map[string]bool{}
-	for _, run := range r.before.Runs {
+	for _, run := range r.before.LatestRuns() {
 		published[run.RunID] = run.Kind == tables.Backfill && run.State == tables.Published
 	}
 	for _, source := range r.before.Sources {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
@@ -31,6 +32,9 @@ type Summary struct {
 	// Rewritten is the days that keep numbers from an earlier content of a path that the run was given.
 	Rewritten []string `json:"days_from_earlier_content,omitempty"`
 	OpenFrom  string   `json:"open_from,omitempty"`
+
+	// Further is the runs that followed for closed periods, under the definitions that those closed with.
+	Further []*Summary `json:"further_runs,omitempty"`
 
 	Reasons           []Reason            `json:"reasons,omitempty"`
 	MixedIdentities   map[string][]string `json:"mixed_identities,omitempty"` // by event type
@@ -70,7 +74,8 @@ func (r *run) summarise(counts tally.Counts, span calendar.Span) *Summary {
 func (r *run) sources(in Input) []tables.Source {
 	sources := make([]tables.Source, len(in.Files))
 	for i, file := range in.Files {
-		sources[i] = tables.Source{RunID: r.row.RunID, Source: files.Label(file.Path), Digest: r.report.Digests[uint32(i)]}
+		absolute, _ := blob.Absolute(file.Path) // without it, explain asks for --input
+		sources[i] = tables.Source{RunID: r.row.RunID, Source: files.Label(file.Path), Digest: r.report.Digests[uint32(i)], Path: files.Label(absolute)}
 	}
 	return sources
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/pipelines"
+	"tallyline/pipelines/claims"
 )
 
 func newBackfill() *cobra.Command {
@@ -39,7 +40,13 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 	inputs.addTo(cmd, "input")
 	windows.addTo(cmd)
 	common.addTo(cmd)
-	cmd.Flags().BoolVar(&options.Replace, "replace", false, "allow replacing numbers that were computed from files not given now")
+	addConsentFlags(cmd, &options.Consent)
+	cmd.Flags().BoolVar(&options.Draft, "draft", false, "compute without publishing; see 'tallyline runs'")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 	return cmd
+}
+
+func addConsentFlags(cmd *cobra.Command, consent *claims.Consent) {
+	cmd.Flags().BoolVar(&consent.Replace, "replace", false, "allow replacing numbers that were computed from other files")
+	cmd.Flags().BoolVar(&consent.Restate, "restate", false, "allow changing a closed period other than through new records")
 }

@@ -105,25 +105,28 @@ func describeEvent(w io.Writer, c *config.Config, d *decode.Decoder, position st
 	if len(e.Readings) == 0 && e.Kind != event.Void {
 		say(w, "      no meter takes it")
 	}
-	for rest := e.Readings; len(rest) > 0; {
-		var reading event.Reading
-		reading, rest = event.CutReading(rest)
+	for reading := range e.EachReading {
 		say(w, "      %s: %s", c.Meters[reading.Meter].Slug, describeReading(&c.Meters[reading.Meter], reading))
 	}
 }
 
+// spellReading spells a measured value.
+func spellReading(m *config.Meter, reading event.Reading) string {
+	if m.Aggregation.Numeric() {
+		return decimal.FromBytes(reading.Value).String()
+	}
+	return cmp.Or(string(reading.Value), "1")
+}
+
 func describeReading(m *config.Meter, reading event.Reading) string {
-	text := cmp.Or(string(reading.Value), "1")
-	switch {
-	case reading.Outcome == event.Absent:
+	if reading.Outcome == event.Absent {
 		return "skipped, as it has no value"
-	case reading.Outcome == event.Unreadable:
-		return "rejected: " + text
-	case m.Aggregation.Numeric():
-		text = decimal.FromBytes(reading.Value).String()
+	}
+	if reading.Outcome == event.Unreadable {
+		return "rejected: " + string(reading.Value)
 	}
 	unit, rest := wire.CutBytes(reading.Group)
-	text = strings.TrimSpace(text + " " + string(unit))
+	text := strings.TrimSpace(spellReading(m, reading) + " " + string(unit))
 	for _, name := range m.Dimensions() {
 		var value []byte
 		value, rest = wire.CutBytes(rest)

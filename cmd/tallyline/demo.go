@@ -68,24 +68,39 @@ func (d *demo) streamCall() []string {
 
 const usageByTenant = "SELECT meter, tenant_id, period, sum(value) AS value FROM usage_daily GROUP BY ALL ORDER BY ALL"
 
+const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, amounts FROM divergence " +
+	"WHERE meter = 'tokens' ORDER BY cause, fast_value DESC"
+
 func (d *demo) run() error {
 	start := time.Now().UTC().Truncate(24 * time.Hour).Add(-15 * time.Hour)
 	d.topic.Backlog(sample.Traffic(1, 20_000, start, time.Hour))
 	if err := d.streamUntil(start.Add(2 * time.Hour)); err != nil {
 		return err
 	}
-	for _, args := range [][]string{
-		d.call("backfill", "--input="+d.path("archive"), "--day="+start.Format(time.DateOnly)), d.call("reconcile"), d.call("query", usageByTenant),
+	// This event reaches the backfill, but never reached the stream.
+	lost := fmt.Sprintf(`{"event_id":"lost","tenant_id":"tenant_c","event_type":"llm.tokens.consumed","quantity":777,"unit":"token","occurred_at":%q}`,
+		start.Add(30*time.Minute).Format(time.RFC3339))
+	if err := os.WriteFile(d.path("lost.jsonl"), []byte(lost+"\n"), 0o666); err != nil {
+		return err
+	}
+	for _, step := range []struct {
+		exit int
+		args []string
+	}{
+		{exitDone, d.call("backfill", "--input="+d.path("archive"), "--input="+d.path("lost.jsonl"), "--day="+start.Format(time.DateOnly))},
+		{exitDone, d.call("query", usageByTenant)},
+		{exitDivergence, d.call("reconcile")},
+		{exitDone, d.call("query", oneOfEachCause)},
 	} {
-		if err := demonstrate(d.cmd, args); err != nil {
+		if err := demonstrate(d.cmd, step.exit, step.args); err != nil {
 			return err
 		}
 	}
 	w := d.cmd.OutOrStdout()
+	say(w, "Late events explain their rows exactly. Nothing explains the last: the stream never got that event.")
 	say(w, "Look next at:")
-	for _, view := range []string{"divergence", "late_events", "rejects"} {
-		say(w, "  %s", commandLine(d.call("query", "SELECT * FROM "+view+" LIMIT 10")...))
-	}
+	say(w, "  %s", commandLine(d.call("explain", "--key=lost")...))
+	say(w, "  %s", commandLine(d.call("query", "SELECT * FROM rejects")...))
 	say(w, "Then meter your own files:")
 	say(w, "  tallyline init FILE > tallyline.yaml && tallyline backfill --input FILE")
 	return nil
@@ -119,13 +134,13 @@ func (d *demo) keepStreaming() error {
 	go d.topic.Flow(ctx)
 	say(d.cmd.OutOrStdout(), "In another terminal, watch the numbers grow:")
 	say(d.cmd.OutOrStdout(), "  %s", commandLine(d.call("query", usageByTenant)...))
-	return demonstrate(d.cmd, d.streamCall())
+	return demonstrate(d.cmd, exitDone, d.streamCall())
 }
 
 // demonstrate shows a command as a user would type it, and runs it.
-func demonstrate(cmd *cobra.Command, args []string) error {
+func demonstrate(cmd *cobra.Command, exit int, args []string) error {
 	say(cmd.OutOrStdout(), "$ %s", commandLine(args...))
-	if execute(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr()) != exitDone {
+	if execute(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr()) != exit {
 		return fmt.Errorf("the demo stopped at %s", args[0])
 	}
 	say(cmd.OutOrStdout(), "")
@@ -135,7 +150,9 @@ func demonstrate(cmd *cobra.Command, args []string) error {
 func commandLine(args ...string) string {
 	line := "tallyline"
 	for _, arg := range args {
-		if strings.ContainsAny(arg, " '\"$`\\*?;&|<>()#~!") {
+		if strings.Contains(arg, "'") && !strings.ContainsAny(arg, "\"$`\\!") {
+			arg = `"` + arg + `"`
+		} else if strings.ContainsAny(arg, " '\"$`\\*?;&|<>()#~!") {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 		line += " " + arg

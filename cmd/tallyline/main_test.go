@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -15,7 +16,7 @@ func TestScenarios(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "../../testdata/scenarios",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "sql": sql, "gzip-half": gzipHalf,
+			"exits": exits, "sql": sql, "gzip-half": gzipHalf, "run-id": runID,
 		},
 	})
 }
@@ -51,4 +52,9 @@ func gzipHalf(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	ts.Check(w.Close())
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), packed.Bytes()[:packed.Len()/2], 0o666))
+}
+
+// run-id NAME sets a variable to the id in the last summary.
+func runID(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], strings.Fields(ts.ReadFile("stdout"))[1])
 }

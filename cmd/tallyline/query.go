@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,7 @@ func newQuery() *cobra.Command {
 		Use:   "query SQL",
 		Short: "Run SQL over the views",
 		Long: `Query runs SQL over the views: usage, usage_fast, usage_final, usage_daily, usage_monthly,
-usage_members, rejects, late_events, divergence, runs and coverage. A local warehouse speaks DuckDB's SQL.
+usage_members, rejects, late_events, divergence, statement_lines, runs and coverage. A local warehouse speaks DuckDB's SQL.
 
 The format json is one object a line, with decimals as strings and times in RFC 3339 UTC.`,
 		Example: `  tallyline query 'SELECT * FROM usage_monthly ORDER BY value DESC LIMIT 10'
@@ -30,21 +29,16 @@ The format json is one object a line, with decimals as strings and times in RFC 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			house, err := openWarehouse(location)
-			if err != nil {
-				return err
-			}
-			return printQuery(cmd.Context(), cmd.OutOrStdout(), house, format, args[0])
+			return printQuery(cmd, location, format, func(warehouse.Reader) (string, error) { return args[0], nil })
 		},
 	}
 	addWarehouseFlag(cmd, &location)
-	cmd.Flags().StringVar(&format, "format", "table", "table, csv or json")
+	addFormatFlag(cmd, &format)
 	return cmd
 }
 
-func printQuery(ctx context.Context, w io.Writer, house warehouse.Warehouse, format, sql string) error {
-	out := bufio.NewWriter(w)
-	printer, err := newResultPrinter(out, format)
+func withReader(ctx context.Context, location string, do func(warehouse.Reader) error) error {
+	house, err := openWarehouse(location)
 	if err != nil {
 		return err
 	}
@@ -53,8 +47,23 @@ func printQuery(ctx context.Context, w io.Writer, house warehouse.Warehouse, for
 		return err
 	}
 	defer reader.Close()
-	if err := reader.Query(ctx, sql, printer.header, printer.row); err != nil {
+	return do(reader)
+}
+
+func printQuery(cmd *cobra.Command, location, format string, query func(warehouse.Reader) (string, error)) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	printer, err := newResultPrinter(out, format)
+	if err != nil {
 		return err
 	}
-	return errors.Join(printer.end(), out.Flush())
+	return withReader(cmd.Context(), location, func(reader warehouse.Reader) error {
+		sql, err := query(reader)
+		if err == nil {
+			err = reader.Query(cmd.Context(), sql, printer.header, printer.row)
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(printer.end(), out.Flush())
+	})
 }

@@ -33,11 +33,11 @@ func (f *rangeFlags) span(cmd *cobra.Command, c *config.Config) (span calendar.S
 		}
 		return days.Span(calendar.DayOf(date)), nil
 	case given("period"):
-		month, err := time.Parse("2006-01", f.period)
+		month, err := time.Parse(calendar.PeriodLayout, f.period)
 		if err != nil || !plausible(month) {
 			return span, wrongCall("--period %q is not a month such as 2026-03", f.period)
 		}
-		return calendar.Span{From: days.Span(calendar.DayOf(month)).From, To: days.Span(calendar.DayOf(month.AddDate(0, 1, 0))).From}, nil
+		return days.Month(month), nil
 	case !given("from"):
 		return span, nil
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/pipelines"
+	"tallyline/schemas/tally"
 )
 
 func newReconcile() *cobra.Command {
@@ -24,7 +26,8 @@ func newReconcile() *cobra.Command {
 difference, with its cause, to the view divergence.
 
 It exits with 3 if a difference is unexplained, or if the explained ones of a tenant's meter over a
-day are past both reconcile.tolerance and reconcile.minEvents.`,
+day are past both reconcile.tolerance and reconcile.minEvents. Each such finding goes to
+alerts.webhook once.`,
 		Example: `  tallyline reconcile --day 2026-03-12`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -44,6 +47,9 @@ day are past both reconcile.tolerance and reconcile.minEvents.`,
 				err = printJSON(cmd.OutOrStdout(), found)
 			} else {
 				printReconciliation(cmd.OutOrStdout(), found)
+			}
+			if found.AlertError != "" {
+				say(cmd.ErrOrStderr(), "An alert was not sent, so the next reconcile will send it: %s", found.AlertError)
 			}
 			if err == nil && len(found.Findings) > 0 {
 				return errDivergence
@@ -66,9 +72,9 @@ func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
 		for _, n := range r.Causes {
 			agree -= n
 		}
-		say(w, "  %-12s %13s", "agree", humanize.Comma(agree))
+		say(w, "  %-22s %13s", "agree", humanize.Comma(agree))
 		for _, cause := range slices.Sorted(maps.Keys(r.Causes)) {
-			say(w, "  %-12s %13s", cause, humanize.Comma(r.Causes[cause]))
+			say(w, "  %-22s %13s", cause, humanize.Comma(r.Causes[cause]))
 		}
 		say(w, "")
 	}
@@ -79,15 +85,27 @@ func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
 		say(w, "Not compared, as no stream covers them: %s.", counted(r.OnlyFinal, "meter window"))
 	}
 	const shown = 10
-	for _, f := range r.Findings[:min(len(r.Findings), shown)] {
-		why := "explained, but past the tolerance"
-		if f.Unexplained > 0 {
-			why = counted(f.Unexplained, "unexplained row")
-		}
-		say(w, "Alarm: %s of %s on %s: %s fast, %s final; %s.",
-			strings.TrimSpace(f.Meter+" "+f.Unit), f.TenantID, f.Day, counted(f.FastEvents, "event"), humanize.Comma(f.FinalEvents), why)
+	for _, d := range r.Findings[:min(len(r.Findings), shown)] {
+		say(w, "Alarm: %s", describeDifference(d))
 	}
 	if len(r.Findings) > shown {
 		say(w, "The view divergence has the rows of these and of %s.", counted(len(r.Findings)-shown, "other alarm"))
 	}
+	for _, d := range r.Explained[:min(len(r.Explained), shownExplained)] {
+		say(w, "Within the tolerance: %s", describeDifference(d))
+	}
+	if r.Alerted > 0 {
+		say(w, "Sent %s to the webhook.", counted(r.Alerted, "new finding"))
+	}
+}
+
+const shownExplained = 3
+
+func describeDifference(d tally.Difference) string {
+	var rows []string
+	for _, cause := range slices.Sorted(maps.Keys(d.Rows)) {
+		rows = append(rows, humanize.Comma(d.Rows[cause])+" "+cause)
+	}
+	return fmt.Sprintf("%s of %s on %s: %s fast, %s final; rows: %s.",
+		strings.TrimSpace(d.Meter+" "+d.Unit), d.TenantID, d.Day, counted(d.FastEvents, "event"), humanize.Comma(d.FinalEvents), strings.Join(rows, "; "))
 }

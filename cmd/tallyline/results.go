@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"encoding/csv"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/rivo/uniseg"
+	"github.com/spf13/cobra"
 
 	"tallyline/io/warehouse"
 	"tallyline/schemas/decimal"
@@ -19,6 +21,20 @@ type resultPrinter interface {
 	row(cells []warehouse.Cell) error
 	end() error
 }
+
+func addFormatFlag(cmd *cobra.Command, format *string) {
+	cmd.Flags().StringVar(format, "format", "table", "table, csv or json")
+}
+
+// remarksTo returns where to put sentences about a result, so that they spoil no CSV or JSON.
+func remarksTo(cmd *cobra.Command, format string) io.Writer {
+	if format == "table" {
+		return cmd.OutOrStdout()
+	}
+	return cmd.ErrOrStderr()
+}
+
+func textCell(text string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Text, Text: text} }
 
 func newResultPrinter(out *bufio.Writer, format string) (resultPrinter, error) {
 	switch format {

@@ -39,6 +39,8 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 		say(w, "Run %s failed, and published no numbers.", s.RunID)
 	case s.State == tables.Stopped:
 		say(w, "Run %s has stopped. The archive has all that it acknowledged.", s.RunID)
+	case s.State == tables.Draft && len(s.Days) > 0:
+		say(w, "Run %s is a draft of %s. Next: tallyline runs diff %[1]s", s.RunID, abridged(s.Days))
 	case len(s.Days) > 0:
 		say(w, "Run %s published final numbers for %s.", s.RunID, abridged(s.Days))
 	case s.From != "":
@@ -72,6 +74,11 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 		for _, note := range notes {
 			say(w, "%s", note)
 		}
+	}
+	for _, further := range s.Further {
+		say(w, "")
+		say(w, "New records touch a closed period, which keeps the definitions that it closed with.")
+		printSummary(w, further)
 	}
 }
 

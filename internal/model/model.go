@@ -183,6 +183,14 @@ func number(text string) *big.Rat {
 	return n
 }
 
+// Ungrouped drops the dimensions, as a price without a when does.
+func (o *Outcome) Ungrouped() *Outcome {
+	for i := range o.readings {
+		o.readings[i].key.Dimensions = "{}"
+	}
+	return o
+}
+
 // Windows returns the numbers of each window.
 func (o *Outcome) Windows() map[Key]Number {
 	return o.By(func(t time.Time) string { return t.Truncate(Window).UTC().Format(time.RFC3339) })

@@ -25,12 +25,10 @@ type Segment struct {
 	// Since is the archive's first real mark, or zero.
 	Since int64 `json:"since"`
 	// Newest is not before Mark, nor any message of this or an earlier segment.
-	Newest int64 `json:"newest"`
-	Size   int64 `json:"size"` // of its Avro blocks
+	Newest   int64 `json:"newest"`
+	Messages int64 `json:"messages"`
+	Size     int64 `json:"size"` // of its Avro blocks
 }
-
-// segmentsKey is the Avro metadata that lists a file's segments.
-const segmentsKey = "tallyline.segments"
 
 var messageSchema = avro.MustParse(`{"type": "record", "name": "PubsubMessageWithMetadata", "namespace": "com.google.pubsub", "fields": [
 	{"name": "subscription_name", "type": "string"},
@@ -49,7 +47,7 @@ func (a *Archive) newWriter(out io.Writer, segments []Segment) (*ocf.Writer, err
 	}
 	sync := sha256.Sum256([]byte(a.ID))
 	return ocf.NewWriter(out, messageSchema, ocf.WithCodec(ocf.SnappyCodec()), ocf.WithSyncMarker([16]byte(sync[:])),
-		ocf.WithMetadata(map[string][]byte{segmentsKey: list}))
+		ocf.WithMetadata(map[string][]byte{files.SegmentsKey: list}))
 }
 
 func (a *Archive) header(segments []Segment) ([]byte, error) {
@@ -90,7 +88,7 @@ func openContainer(path string) (*container, error) {
 	c := &container{File: file, path: path}
 	reader, err := ocf.NewReader(file)
 	if err == nil {
-		err = errors.Join(json.Unmarshal(reader.Metadata()[segmentsKey], &c.segments), reader.Close())
+		err = errors.Join(json.Unmarshal(reader.Metadata()[files.SegmentsKey], &c.segments), reader.Close())
 	}
 	if err == nil && (len(c.segments) == 0 || c.offset(0) <= 0) {
 		err = io.ErrUnexpectedEOF

@@ -66,7 +66,7 @@ func (a *Archive) Head() (Segment, error) {
 func (a *Archive) Append(head Segment, mark int64, messages []files.Message) (Segment, error) {
 	blocks, err := a.blocks(messages)
 	for err == nil {
-		next := Segment{Number: head.Number + 1, From: head.Mark, Since: head.Since, Size: int64(len(blocks))}
+		next := Segment{Number: head.Number + 1, From: head.Mark, Since: head.Since, Messages: int64(len(messages)), Size: int64(len(blocks))}
 		next.Mark = max(mark-mark%int64(time.Millisecond), head.Mark+int64(time.Millisecond))
 		if next.Since == 0 && Marked(next.Mark) {
 			next.Since = next.Mark

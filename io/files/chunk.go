@@ -10,8 +10,9 @@ import (
 
 // Chunk is a stretch of whole records of one file.
 type Chunk struct {
-	Source string
-	Layout *Layout // nil unless the records are CSV rows
+	Source  string
+	Layout  *Layout // nil unless the records are CSV rows
+	Segment Segment // has no number unless they are from an archive
 
 	data     []byte // lines
 	messages []Message
@@ -91,3 +92,6 @@ func (r *Record) AppendJSON(dst []byte, layout *Layout) []byte {
 	}
 	return append(dst, '}')
 }
+
+// LineChunk returns a chunk of some JSON Lines.
+func LineChunk(lines []byte) *Chunk { return &Chunk{data: lines, counts: "line", first: 1} }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/twmb/avro/ocf"
@@ -51,20 +52,43 @@ func eachInMessage(record *Record, visit func(*Record) error) error {
 	return nil
 }
 
+// SegmentsKey is the Avro metadata that lists the segments of an archive's file.
+const SegmentsKey = "tallyline.segments"
+
+// Segment says how a stream got some messages of its archive.
+type Segment struct {
+	Number    int64 `json:"number"`
+	Watermark int64 `json:"from"`
+	Messages  int64 `json:"messages"`
+}
+
 type avroChunker struct {
-	reader *ocf.Reader
-	read   int64
+	reader   *ocf.Reader
+	read     int64
+	segments []Segment // with the messages that are left of each
 }
 
 func openAvro(content io.Reader) (chunker, error) {
 	reader, err := ocf.NewReader(content)
-	return &avroChunker{reader: reader}, err
+	a := &avroChunker{reader: reader}
+	if err == nil && reader.Metadata()[SegmentsKey] != nil {
+		err = json.Unmarshal(reader.Metadata()[SegmentsKey], &a.segments)
+	}
+	return a, err
 }
 
 func (a *avroChunker) next(c *Chunk) error {
 	const overheadBytes = 100
 	c.counts, c.first = "message", a.read+1
-	for size := 0; size < chunkBytes; a.read++ {
+	for len(a.segments) > 0 && a.segments[0].Messages == 0 {
+		a.segments = a.segments[1:]
+	}
+	segment := &Segment{Messages: math.MaxInt64}
+	if len(a.segments) > 0 {
+		segment = &a.segments[0]
+	}
+	c.Segment = *segment
+	for size := 0; size < chunkBytes && segment.Messages > 0; a.read, segment.Messages = a.read+1, segment.Messages-1 {
 		var message Message
 		err := a.reader.Decode(&message)
 		if err == io.EOF && size > 0 {

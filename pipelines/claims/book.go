@@ -3,6 +3,7 @@ package claims
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"tallyline/schemas/calendar"
@@ -21,40 +22,60 @@ type meterDay struct {
 	day   calendar.Day
 }
 
-// Open returns the book in which a run makes its claims.
+// Open returns the book as it stood before a run's revision, in which that run makes its claims.
 func Open(run tables.Run, all []tables.Claim) *Book {
 	b := &Book{run: run, current: map[meterDay][]tables.Claim{}, revised: map[meterDay]bool{}}
 	for _, claim := range all {
 		key := meterDay{claim.Meter, claim.Day}
 		switch known := b.current[key]; {
-		case claim.Kind != run.Kind:
+		case claim.Kind != run.Kind || claim.Revision >= run.Revision:
 		case len(known) == 0 || claim.Revision > known[0].Revision:
 			b.current[key] = []tables.Claim{claim}
 		case claim.Revision == known[0].Revision:
 			b.current[key] = append(known, claim)
 		}
 	}
+	for key, claims := range b.current {
+		b.current[key] = slices.DeleteFunc(claims, func(claim tables.Claim) bool { return claim.Span().Empty() })
+	}
 	return b
 }
 
-// Claim gives a meter's windows within a day to the run, and leaves the others with whoever has them.
-func (b *Book) Claim(meter string, day calendar.Day, span calendar.Span, basis string) *tables.Claim {
-	key := meterDay{meter, day}
+// On returns the claims on a meter's day.
+func (b *Book) On(meter string, day calendar.Day) []tables.Claim {
+	return b.current[meterDay{meter, day}]
+}
+
+// Claim takes some windows from whoever has them, and leaves them the others.
+func (b *Book) Claim(claim tables.Claim) {
+	key := meterDay{claim.Meter, claim.Day}
+	b.release(key, claim.Span())
+	b.current[key] = append(b.current[key], claim)
+}
+
+func (b *Book) release(key meterDay, span calendar.Span) {
 	var claims []tables.Claim
 	for _, old := range b.current[key] {
 		for _, left := range old.Span().Without(span) {
-			old.From, old.To = tables.MicrosOf(left.From), tables.MicrosOf(left.To)
-			claims = append(claims, old)
+			claims = append(claims, narrowed(old, left))
 		}
 	}
-	b.current[key], b.revised[key] = append(claims, b.run.Claim(meter, day, span, basis)), true
-	return &b.current[key][len(claims)]
+	b.current[key], b.revised[key] = claims, true
+}
+
+func narrowed(claim tables.Claim, span calendar.Span) tables.Claim {
+	claim.From, claim.To = tables.MicrosOf(span.From), tables.MicrosOf(span.To)
+	return claim
 }
 
 // Revised returns all claims of each meter and day that has changed, under the run's revision.
+// One that nobody answers for any more gets a claim on no windows.
 func (b *Book) Revised() []tables.Claim {
 	var claims []tables.Claim
 	for key := range b.revised {
+		if len(b.current[key]) == 0 {
+			claims = append(claims, b.run.Claim(tables.Rules{Slug: key.meter}, key.day, calendar.Span{}))
+		}
 		for _, claim := range b.current[key] {
 			claim.Revision = b.run.Revision
 			claims = append(claims, claim)
@@ -62,4 +83,37 @@ func (b *Book) Revised() []tables.Claim {
 	}
 	slices.SortFunc(claims, func(a, b tables.Claim) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Meter, b.Meter)) })
 	return claims
+}
+
+// Covered is a meter's windows, by the digest of the fast rules under which they were computed.
+type Covered map[string]calendar.Spans
+
+// All returns the windows under any rules.
+func (c Covered) All() calendar.Spans {
+	return calendar.Union(slices.Concat(slices.Collect(maps.Values(c))...)...)
+}
+
+// Coverage returns what runs of a kind cover, by meter. A later stream's rules replace an earlier one's.
+func Coverage(kind string, all []tables.Claim) map[string]Covered {
+	current := slices.DeleteFunc(slices.Clone(all), func(claim tables.Claim) bool { return claim.Kind != kind })
+	if kind != tables.Stream {
+		current = slices.Concat(slices.Collect(maps.Values(Open(tables.Run{Kind: kind, Revision: 1 << 62}, all).current))...)
+	}
+	slices.SortStableFunc(current, func(a, b tables.Claim) int {
+		return cmp.Or(cmp.Compare(a.Meter, b.Meter), cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.FastRules, b.FastRules))
+	})
+	coverage := map[string]Covered{}
+	for len(current) > 0 {
+		var spans []calendar.Span
+		first := current[0]
+		for ; len(current) > 0 && current[0].Meter == first.Meter && current[0].FastRules == first.FastRules; current = current[1:] {
+			spans = append(spans, current[0].Span())
+		}
+		covered, taken := Covered{}, calendar.Union(spans...)
+		for rules, windows := range coverage[first.Meter] {
+			covered[rules] = windows.Without(taken)
+		}
+		covered[first.FastRules], coverage[first.Meter] = calendar.Union(append(spans, covered[first.FastRules]...)...), covered
+	}
+	return coverage
 }

@@ -25,6 +25,12 @@ func (d Day) Date() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC(
 // String spells the day as 2026-03-12.
 func (d Day) String() string { return d.Date().Format(time.DateOnly) }
 
+// PeriodLayout spells a billing month.
+const PeriodLayout = "2006-01"
+
+// Period spells the day's month as 2026-03.
+func (d Day) Period() string { return d.Date().Format(PeriodLayout) }
+
 // Span is the instants from From up to, but without, To.
 type Span struct{ From, To int64 }
 
@@ -80,6 +86,11 @@ func (c Calendar) Day(instant int64) Day { return DayOf(time.Unix(0, instant).In
 
 // Span returns the instants of a billing day: 23 or 25 hours where the clocks change.
 func (c Calendar) Span(day Day) Span { return Span{From: c.start(day), To: c.start(day + 1)} }
+
+// Month returns the instants of the billing month that begins on a date.
+func (c Calendar) Month(first time.Time) Span {
+	return Span{From: c.start(DayOf(first)), To: c.start(DayOf(first.AddDate(0, 1, 0)))}
+}
 
 // start searches, because some zones skip or repeat midnight itself.
 func (c Calendar) start(day Day) int64 {

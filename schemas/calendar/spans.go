@@ -2,6 +2,7 @@ package calendar
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -43,6 +44,16 @@ func (s Spans) Intersect(other Spans) Spans {
 		}
 	}
 	return both
+}
+
+// Without returns the instants that s holds and other does not.
+func (s Spans) Without(other Spans) Spans {
+	gaps := Spans{{From: math.MinInt64, To: math.MaxInt64}}
+	for _, span := range other {
+		gaps[len(gaps)-1].To = span.From
+		gaps = append(gaps, Span{From: span.To, To: math.MaxInt64})
+	}
+	return s.Intersect(gaps)
 }
 
 // Length returns the number of instants in the set.

@@ -1,17 +1,5 @@
 package config
 
-// Price is what a quantity of a meter costs. The first that matches applies.
-type Price struct {
-	Meter    string            `yaml:"meter"`
-	Tenant   string            `yaml:"tenant"`
-	When     map[string]string `yaml:"when"`
-	Unit     string            `yaml:"unit"`
-	From     string            `yaml:"from"`
-	Amount   *Number           `yaml:"amount"`
-	Per      *Number           `yaml:"per"`
-	Currency string            `yaml:"currency"`
-}
-
 // Quota limits a tenant's use of a meter over a period.
 type Quota struct {
 	Meter   string            `yaml:"meter"`
@@ -34,9 +22,7 @@ func (c *Config) Unused() []string {
 			keys = append(keys, key)
 		}
 	}
-	note("prices", len(c.Prices) > 0)
 	note("quotas", len(c.Quotas) > 0)
-	note("alerts", c.Alerts.Webhook != "")
 	note("settlement", c.Settlement.MatchOn != "" || len(c.Settlement.Tables) > 0)
 	for i := range c.Meters {
 		m := &c.Meters[i]

@@ -184,7 +184,7 @@ func TestDigestsChangeOnlyWithNumbers(t *testing.T) {
 }
 
 func TestUnusedKeysAreNamed(t *testing.T) {
-	if diff := cmp.Diff([]string{"prices", "quotas", "alerts"}, parse(t, full+billing).Unused()); diff != "" {
+	if diff := cmp.Diff([]string{"quotas"}, parse(t, full+billing).Unused()); diff != "" {
 		t.Error(diff)
 	}
 }

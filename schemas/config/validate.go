@@ -42,11 +42,7 @@ func (v *validator) validate(c *Config) {
 		v.require(slices.Index(slugs, slugs[i]) == i, place+".slug", "two meters have the slug %q", slugs[i])
 		v.meter(&c.Meters[i], place)
 	}
-	for i, price := range c.Prices {
-		place := fmt.Sprint("prices.", i)
-		v.require(slices.Contains(slugs, price.Meter), place, "the price is for %q, which is not a meter", price.Meter)
-		v.require(price.Amount != nil && price.Currency != "", place, "a price needs an amount and a currency")
-	}
+	v.billing(c)
 	for i, quota := range c.Quotas {
 		v.require(slices.Contains(slugs, quota.Meter), fmt.Sprint("quotas.", i), "the quota is for %q, which is not a meter", quota.Meter)
 	}

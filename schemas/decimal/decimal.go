@@ -69,16 +69,17 @@ func (d Decimal) Split() (whole, fraction int64, ok bool) {
 
 // Rat returns d as a fraction.
 func (d Decimal) Rat() *big.Rat {
-	return new(big.Rat).SetFrac(d.units(), big.NewInt(unitsPerOne))
+	return new(big.Rat).SetFrac(d.Units(), big.NewInt(unitsPerOne))
 }
 
-func (d Decimal) units() *big.Int {
+// Units returns d as a count of 10^-18.
+func (d Decimal) Units() *big.Int {
 	n := new(big.Int).Lsh(big.NewInt(d.hi), 64)
 	return n.Add(n, new(big.Int).SetUint64(d.lo))
 }
 
 // String spells d without an exponent or trailing zeros.
-func (d Decimal) String() string { return Format(d.units(), Scale) }
+func (d Decimal) String() string { return Format(d.Units(), Scale) }
 
 // Format spells units × 10^-scale without an exponent or trailing zeros.
 func Format(units *big.Int, scale int) string {

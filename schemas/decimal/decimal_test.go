@@ -72,7 +72,7 @@ func checkAgainstBig(t rapid.TB, text string) {
 		return
 	}
 	exact, _ := new(big.Rat).SetString(match[0])
-	if want, fits := rounded(exact); fits != (err == nil) || fits && got.units().Cmp(want) != 0 {
+	if want, fits := rounded(exact); fits != (err == nil) || fits && got.Units().Cmp(want) != 0 {
 		t.Fatalf("Parse(%q) = %v, %v; want %s", text, got, err, Format(want, Scale))
 	}
 }
@@ -97,7 +97,7 @@ func TestArithmeticAgreesWithBig(t *testing.T) {
 		if want := a.Rat().Cmp(b.Rat()); a.Compare(b) != want || SumOf(a).Compare(SumOf(b)) != want {
 			t.Errorf("%v and %v do not compare as %d", a, b, want)
 		}
-		if want, _ := rounded(new(big.Rat).Quo(a.Rat(), big.NewRat(n, 1))); a.Div(n).units().Cmp(want) != 0 {
+		if want, _ := rounded(new(big.Rat).Quo(a.Rat(), big.NewRat(n, 1))); a.Div(n).Units().Cmp(want) != 0 {
 			t.Errorf("%v / %d = %v, want %s", a, n, a.Div(n), Format(want, Scale))
 		}
 		if must(a.String()) != a || FromBytes(a.AppendBytes(nil)) != a {
@@ -115,7 +115,7 @@ func TestSumIsExactInAnyOrder(t *testing.T) {
 			sum = SumFromBytes(sum.Add(SumOf(term)).AppendBytes(nil))
 		}
 		want, fits := rounded(exact)
-		if got, ok := sum.Decimal(); ok != fits || ok && got.units().Cmp(want) != 0 {
+		if got, ok := sum.Decimal(); ok != fits || ok && got.Units().Cmp(want) != 0 {
 			t.Errorf("sum = %v, %t; want %s, %t", got, ok, Format(want, Scale), fits)
 		}
 	})

@@ -28,8 +28,11 @@ type Event struct {
 	Arrival     int64  // for a correction, its corrected_at
 	Content     uint32 // a hash of the whole record that breaks ties, whatever the meters and the format
 	File        uint32 // the index of its file in the run
-	Tenant      []byte
-	Readings    []byte // see AppendReading
+	// Of an event from an archive: its segment, and whether its window had gone when a stream got that.
+	Turn     int64
+	Missed   bool
+	Tenant   []byte
+	Readings []byte // see AppendReading
 	// Trailer is the event's type when it has no readings, else an Origin when a reading is
 	// Unreadable, else empty.
 	Trailer []byte
@@ -50,7 +53,11 @@ func (e *Event) Append(dst []byte) []byte {
 	dst = binary.LittleEndian.AppendUint32(dst, e.Content)
 	dst = append(dst, byte(e.Kind))
 	dst = binary.AppendVarint(dst, e.Arrival-e.Occurred)
-	dst = wire.AppendUint(dst, uint64(e.File))
+	turn := uint64(e.Turn) << 1
+	if e.Missed {
+		turn++
+	}
+	dst = wire.AppendUint(wire.AppendUint(dst, uint64(e.File)), turn)
 	dst = wire.AppendBytes(dst, e.Tenant)
 	dst = wire.AppendBytes(dst, e.Readings)
 	dst = append(dst, e.Trailer...)
@@ -80,7 +87,8 @@ func (p Packed) Unpack(e *Event) {
 	delay, size := binary.Varint(rest)
 	e.Occurred = e.Arrival - delay
 	file, rest := wire.CutUint(rest[size:])
-	e.File = uint32(file)
+	turn, rest := wire.CutUint(rest)
+	e.File, e.Turn, e.Missed = uint32(file), int64(turn>>1), turn&1 == 1
 	e.Tenant, rest = wire.CutBytes(rest)
 	e.Readings, e.Trailer = wire.CutBytes(rest)
 }
@@ -125,6 +133,16 @@ func CutReading(src []byte) (r Reading, rest []byte) {
 	r.Group, rest = wire.CutBytes(rest)
 	r.Value, rest = wire.CutBytes(rest)
 	return r, rest
+}
+
+// EachReading yields the event's readings.
+func (e *Event) EachReading(yield func(Reading) bool) {
+	for rest := e.Readings; len(rest) > 0; {
+		var reading Reading
+		if reading, rest = CutReading(rest); !yield(reading) {
+			return
+		}
+	}
 }
 
 // Origin is where a record stands and what it says, kept for the list of rejects.

@@ -4,6 +4,7 @@ package tables
 type Batch struct {
 	Usage      []Usage
 	Members    []Member
+	Expected   []Expected
 	Rejects    []Reject
 	Late       []Late
 	Divergence []Divergence
@@ -14,7 +15,7 @@ const BatchRows = 2048
 
 // Len returns the number of rows in the batch.
 func (b *Batch) Len() int {
-	return len(b.Usage) + len(b.Members) + len(b.Rejects) + len(b.Late) + len(b.Divergence)
+	return len(b.Usage) + len(b.Members) + len(b.Expected) + len(b.Rejects) + len(b.Late) + len(b.Divergence)
 }
 
 // Batcher gathers rows, and sends them on in batches.

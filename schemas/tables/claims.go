@@ -6,8 +6,24 @@ import (
 )
 
 // Claim returns the run's claim on a meter's windows within a day.
-func (r *Run) Claim(meter string, day calendar.Day, span calendar.Span, basis string) Claim {
-	return Claim{Kind: r.Kind, Revision: r.Revision, Meter: meter, Day: day, From: MicrosOf(span.From), To: MicrosOf(span.To), RunID: r.RunID, Basis: basis}
+func (r *Run) Claim(meter Rules, day calendar.Day, span calendar.Span) Claim {
+	return Claim{
+		Kind: r.Kind, Revision: r.Revision, RunID: r.RunID, Day: day, From: MicrosOf(span.From), To: MicrosOf(span.To),
+		Meter: meter.Slug, Basis: meter.Basis, Definition: meter.Definition, FastRules: meter.Fast,
+	}
+}
+
+// Rules are the digests under which a meter's numbers are computed.
+type Rules struct{ Slug, Definition, Basis, Fast string }
+
+// RulesOf returns those of each meter.
+func RulesOf(c *config.Config) []Rules {
+	rules := make([]Rules, len(c.Meters))
+	for i := range c.Meters {
+		m := &c.Meters[i]
+		rules[i] = Rules{Slug: m.Slug, Definition: c.Definition(m), Basis: c.Basis(m), Fast: c.Lineage(m, "")}
+	}
+	return rules
 }
 
 // StreamClaims returns those of a stream that has seen all that arrived on time for some windows.
@@ -15,11 +31,10 @@ func (r *Run) Claim(meter string, day calendar.Day, span calendar.Span, basis st
 func (r *Run) StreamClaims(c *config.Config, windows calendar.Spans) []Claim {
 	var claims []Claim
 	days := c.Calendar()
-	for i := range c.Meters {
-		basis := c.Basis(&c.Meters[i])
+	for _, meter := range RulesOf(c) {
 		for _, span := range windows {
 			for _, day := range days.Days(span) {
-				claims = append(claims, r.Claim(c.Meters[i].Slug, day, days.Span(day).Intersect(span), basis))
+				claims = append(claims, r.Claim(meter, day, days.Span(day).Intersect(span)))
 			}
 		}
 	}

@@ -17,8 +17,7 @@ type Usage struct {
 	Value       Number       `parquet:"value,decimal(18:38)" doc:"The value; NULL if its sum overflowed."`
 	Events      int64        `parquet:"events" doc:"The number of events behind the value."`
 	Total       Number       `parquet:"total,decimal(18:38)" doc:"For AVG, the sum."`
-	LateEvents  int64        `parquet:"late_events" doc:"In final rows, how many of the events were late."`
-	OnTimeValue Number       `parquet:"on_time_value,decimal(18:38)" doc:"Where some but not all events were late, the value without them."`
+	LatestAt    int64        `parquet:"latest_at" doc:"For LATEST, when the event with the value occurred, in Unix nanoseconds."`
 }
 
 // Member is one distinct value of a UNIQUE_COUNT series in one window.
@@ -45,7 +44,7 @@ type Reject struct {
 	TenantID    *string       `parquet:"tenant_id" doc:"The tenant, where known."`
 	Meter       *string       `parquet:"meter" doc:"The meter, if only its value was unreadable."`
 	Day         *calendar.Day `parquet:"day,date" doc:"With a meter, the billing day."`
-	WindowStart *Micros       `parquet:"window_start,timestamp(microsecond)" doc:"With a meter, the start of the window."`
+	WindowStart *Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of its window, where known."`
 	ArrivedAt   *Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"The arrival, where known."`
 }
 
@@ -74,20 +73,43 @@ type Divergence struct {
 	FinalValue  Number       `parquet:"final_value,decimal(18:38)" doc:"The final value; NULL if there is none."`
 	FastEvents  int64        `parquet:"fast_events" doc:"The events behind the fast value."`
 	FinalEvents int64        `parquet:"final_events" doc:"The events behind the final value."`
-	Cause       string       `parquet:"cause,dict" doc:"late or unexplained."`
+	Cause       string       `parquet:"cause,dict" doc:"unexplained, or the causes that account for the difference exactly, joined by commas."`
+	Amounts     string       `parquet:"amounts" doc:"JSON with what each cause adds to the fast value to give the final one."`
 }
 
-// The causes of divergence.
+// Expected is what a stream should have made of a series and window, where that is not the final row.
+type Expected struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The backfill that wrote the row."`
+	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
+	TenantID    string       `parquet:"tenant_id,plain" doc:"The tenant."`
+	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values."`
+	Unit        string       `parquet:"unit,dict" doc:"The unit."`
+	Value       Number       `parquet:"value,decimal(18:38)" doc:"The fast value to expect; NULL if none."`
+	Events      int64        `parquet:"events" doc:"The events behind that."`
+	Cause       string       `parquet:"cause,dict" doc:"Why the final row differs."`
+	Amounts     string       `parquet:"amounts,plain" doc:"As in divergence_rows."`
+}
+
+// The causes of divergence that a backfill cannot know of.
 const (
-	CauseLate        = "late"
+	CauseDefinition  = "definition"
 	CauseUnexplained = "unexplained"
 )
+
+// Alert is a finding that has been sent to the webhook.
+type Alert struct {
+	RunID   string `parquet:"run_id,dict" doc:"The reconcile that sent it."`
+	Finding string `parquet:"finding" doc:"Its id."`
+}
 
 // Source is a file that a run read.
 type Source struct {
 	RunID  string `parquet:"run_id,dict" doc:"The run."`
 	Source string `parquet:"source" doc:"The file's path."`
 	Digest string `parquet:"digest" doc:"A hash of the file's content."`
+	Path   string `parquet:"path" doc:"The file's absolute path."`
 }
 
 // DaySource is a file on which a day's final numbers depend.
@@ -100,16 +122,18 @@ type DaySource struct {
 
 // Claim is a stretch of one meter's windows within a day, and the run that answers for it.
 type Claim struct {
-	Kind     string       `parquet:"kind,dict" doc:"The kind of the run."`
-	Revision int64        `parquet:"revision" doc:"Rises with each run of the kind."`
-	Meter    string       `parquet:"meter,dict" doc:"The meter's slug."`
-	Day      calendar.Day `parquet:"day,date" doc:"The billing day."`
-	From     Micros       `parquet:"covered_from,timestamp(microsecond)" doc:"The start of the first window."`
-	To       Micros       `parquet:"covered_to,timestamp(microsecond)" doc:"The end of the last window."`
-	RunID    string       `parquet:"run_id,dict" doc:"The run whose rows are current here."`
-	Basis    string       `parquet:"basis,dict" doc:"A digest of the meter's definition, the final horizon and the allowed lateness."`
-	Stale    bool         `parquet:"stale" doc:"A later run saw records or a definition that this one did not."`
-	Awaits   string       `parquet:"awaits" doc:"The digests of the files with those records, joined by commas."`
+	Kind       string       `parquet:"kind,dict" doc:"The kind of the run."`
+	Revision   int64        `parquet:"revision" doc:"Rises with each run of the kind."`
+	Meter      string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day        calendar.Day `parquet:"day,date" doc:"The billing day."`
+	From       Micros       `parquet:"covered_from,timestamp(microsecond)" doc:"The start of the first window."`
+	To         Micros       `parquet:"covered_to,timestamp(microsecond)" doc:"The end of the last window."`
+	RunID      string       `parquet:"run_id,dict" doc:"The run whose rows are current here."`
+	Basis      string       `parquet:"basis,dict" doc:"A digest of the meter's definition, the final horizon and the allowed lateness."`
+	Definition string       `parquet:"definition,dict" doc:"A digest of the meter's definition."`
+	FastRules  string       `parquet:"fast_rules,dict" doc:"A digest of the meter's definition, the fast horizon and the allowed lateness."`
+	Stale      bool         `parquet:"stale" doc:"A later run saw records or a definition that this one did not."`
+	Awaits     string       `parquet:"awaits" doc:"The digests of the files with those records, joined by commas."`
 }
 
 // Span returns the claim's windows.
@@ -119,6 +143,7 @@ func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos()
 type Progress struct {
 	RunID   string `parquet:"run_id,dict" doc:"The run."`
 	Archive string `parquet:"archive,dict" doc:"The id of its archive."`
+	Folder  string `parquet:"folder,dict" doc:"Where that is, in the first row of a run."`
 	Segment int64  `parquet:"segment" doc:"The last of the archive's segments whose late events and rejects are written."`
 	Through Micros `parquet:"complete_through,timestamp(microsecond)" doc:"The arrival time by which all windows that have closed are written."`
 }
@@ -126,14 +151,16 @@ type Progress struct {
 // Run is one state of a run.
 type Run struct {
 	RunID          string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
-	Kind           string  `parquet:"kind" doc:"backfill, stream or reconcile."`
+	Kind           string  `parquet:"kind" doc:"backfill, stream, reconcile, close or settle."`
 	Revision       int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
-	State          string  `parquet:"state" doc:"running, stopped, published or failed. A stream that was killed stays running."`
+	State          string  `parquet:"state" doc:"running, stopped, draft, published, reverted or failed. A stream that was killed stays running."`
 	StartedAt      Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
 	FinishedAt     *Micros `parquet:"finished_at,timestamp(microsecond)" doc:"When it ended."`
 	RangeFrom      *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
 	RangeTo        *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
 	ConfigDigest   string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
+	Config         string  `parquet:"config" doc:"For a backfill, that part of the config, as JSON."`
+	Note           *string `parquet:"note" doc:"What it did, if it read no records: publish or revert a run, or close a period."`
 	Error          *string `parquet:"error" doc:"Why it failed."`
 	ArchiveThrough *Micros `parquet:"archive_through,timestamp(microsecond)" doc:"For a backfill of an archive, the newest arrival in that."`
 	Read           int64   `parquet:"read" doc:"Records read."`
@@ -153,6 +180,7 @@ const (
 	Backfill  = "backfill"
 	Stream    = "stream"
 	Reconcile = "reconcile"
+	Close     = "close" // which takes its turn among backfills
 )
 
 // The states of a run.
@@ -160,5 +188,7 @@ const (
 	Running   = "running"
 	Published = "published"
 	Stopped   = "stopped" // a stream from Pub/Sub, whose numbers stand
+	Draft     = "draft"
+	Reverted  = "reverted"
 	Failed    = "failed"
 )

@@ -45,6 +45,11 @@ var (
 		Name: "late_rows", Doc: "The events that a stream left out of its windows.", Key: "day, fingerprint, arrived_at", Newest: lastRun,
 	}
 	DivergenceRows = Table[Divergence]{Name: "divergence_rows", Doc: "The differences that each reconcile found."}
+	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill expects, where they are not its final ones."}
+	AlertLog       = Table[Alert]{Name: "alert_log", Doc: "The findings that have been sent."}
+	DraftClaims    = Table[Claim]{Name: "draft_claims", Doc: "The claims that each draft would make."}
+	Closings       = Table[Closing]{Name: "closings", Doc: "The periods that each close closed or adjusted."}
+	StatementRows  = Table[Line]{Name: "statement_rows", Doc: "The lines that each close wrote."}
 	Sources        = Table[Source]{Name: "sources", Doc: "The files that each run read."}
 	DaySources     = Table[DaySource]{Name: "day_sources", Doc: "The files on which each day of a backfill depends."}
 	Claims         = Table[Claim]{
@@ -52,7 +57,7 @@ var (
 		Key: "run_id, meter, day, covered_from", Newest: "covered_to DESC",
 	}
 	ProgressLog = Table[Progress]{
-		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id", Newest: "segment DESC",
+		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id, folder", Newest: "segment DESC",
 	}
 	RunLog = Table[Run]{Name: "run_log", Doc: "The states that each run went through."}
 )
@@ -62,6 +67,7 @@ func All() []Description {
 	return append([]Description{
 		FinalRows.Describe(), FastRows.Describe(), FinalMembers.Describe(), FastMembers.Describe(), RejectRows.Describe(),
 		LateRows.Describe(), DivergenceRows.Describe(), Sources.Describe(), DaySources.Describe(), Claims.Describe(),
+		ExpectedRows.Describe(), AlertLog.Describe(), DraftClaims.Describe(), Closings.Describe(), StatementRows.Describe(),
 		ProgressLog.Describe(), RunLog.Describe(),
 	}, settlementTables...)
 }
@@ -145,11 +151,14 @@ func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
 // Ledger holds the rows that record runs.
 type Ledger struct {
-	Runs       []Run
-	Sources    []Source
-	DaySources []DaySource
-	Claims     []Claim
-	Progress   []Progress
+	Runs        []Run
+	Sources     []Source
+	DaySources  []DaySource
+	Claims      []Claim
+	Progress    []Progress
+	DraftClaims []Claim
+	Alerts      []Alert
+	Closings    []Closing
 }
 
 // Failed reports whether the ledger records a run that publishes no numbers.
@@ -158,5 +167,16 @@ func (l *Ledger) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Fa
 // meteringViews lists each view after those that it reads.
 var meteringViews = []string{
 	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
-	"rejects", "late_events", "divergence",
+	"rejects", "late_events", "usage_expected", "divergence", "statement_lines",
+}
+
+// LatestRuns returns the current state of each run, by its id.
+func (l *Ledger) LatestRuns() map[string]Run {
+	latest := map[string]Run{}
+	for _, run := range l.Runs {
+		if known, ok := latest[run.RunID]; !ok || run.Revision > known.Revision || run.Revision == known.Revision && run.FinishedAt != nil {
+			latest[run.RunID] = run
+		}
+	}
+	return latest
 }

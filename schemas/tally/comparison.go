@@ -1,28 +1,61 @@
 package tally
 
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
 // Comparison is what a reconcile found.
 type Comparison struct {
 	Compared int64            `json:"compared"` // series and windows
 	Causes   map[string]int64 `json:"causes"`   // those that differ, by cause
-	Findings []Finding        `json:"findings"`
+	// Findings are all differences that raise an alarm, and Explained the worst of the others.
+	Findings  []Difference `json:"findings"`
+	Explained []Difference `json:"worst_explained"`
 }
 
-// Finding is a tenant's meter and day that raises an alarm.
-type Finding struct {
-	Meter       string `json:"meter"`
-	TenantID    string `json:"tenant_id"`
-	Unit        string `json:"unit"`
-	Day         string `json:"day"`
-	Unexplained int64  `json:"unexplained"` // series and windows
-	FastEvents  int64  `json:"fast_events"`
-	FinalEvents int64  `json:"final_events"`
+// Difference is a tenant's meter and day on which fast and final numbers differ.
+type Difference struct {
+	// ID is the same in each reconcile, until the difference becomes unexplained or explained.
+	ID              string           `json:"id"`
+	Meter           string           `json:"meter"`
+	TenantID        string           `json:"tenant_id"`
+	Unit            string           `json:"unit"`
+	Day             string           `json:"day"`
+	Rows            map[string]int64 `json:"rows"` // series and windows, by cause
+	Unexplained     int64            `json:"unexplained"`
+	FastEvents      int64            `json:"fast_events"`
+	FinalEvents     int64            `json:"final_events"`
+	DifferingEvents int64            `json:"differing_events"`
 }
 
-// Add adds other to c.
+const keptExplained = 10
+
+// Note takes one difference.
+func (c *Comparison) Note(d Difference, alarming bool) {
+	d.ID = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s %t", d.Meter, d.TenantID, d.Unit, d.Day, d.Unexplained > 0)))
+	if alarming {
+		c.Findings = append(c.Findings, d)
+	} else if c.Explained = append(c.Explained, d); len(c.Explained) > 100*keptExplained {
+		c.Explained = worstFirst(c.Explained)[:keptExplained]
+	}
+}
+
+// Add adds other to c, and puts the worst differences first.
 func (c *Comparison) Add(other *Comparison) {
 	c.Compared += other.Compared
-	c.Findings = append(c.Findings, other.Findings...)
+	c.Findings, c.Explained = worstFirst(append(c.Findings, other.Findings...)), worstFirst(append(c.Explained, other.Explained...))
+	c.Explained = c.Explained[:min(len(c.Explained), keptExplained)]
 	for cause, n := range other.Causes {
 		Increase(&c.Causes, cause, n)
 	}
+}
+
+func worstFirst(differences []Difference) []Difference {
+	slices.SortFunc(differences, func(a, b Difference) int {
+		return cmp.Or(cmp.Compare(b.Unexplained, a.Unexplained), cmp.Compare(b.DifferingEvents, a.DifferingEvents), cmp.Compare(a.ID, b.ID))
+	})
+	return differences
 }

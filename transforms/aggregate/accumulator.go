@@ -21,14 +21,15 @@ const (
 	unique
 )
 
+var kindByName = map[config.Aggregation]kind{
+	config.Count: count, config.Sum: sum, config.Avg: average, config.Min: minimum, config.Max: maximum,
+	config.Latest: latest, config.UniqueCount: unique,
+}
+
 func kindsOf(c *config.Config) []kind {
-	byName := map[config.Aggregation]kind{
-		config.Count: count, config.Sum: sum, config.Avg: average, config.Min: minimum, config.Max: maximum,
-		config.Latest: latest, config.UniqueCount: unique,
-	}
 	kinds := make([]kind, len(c.Meters))
 	for i := range c.Meters {
-		kinds[i] = byName[c.Meters[i].Aggregation]
+		kinds[i] = kindByName[c.Meters[i].Aggregation]
 	}
 	return kinds
 }
@@ -45,7 +46,7 @@ type accumulator struct {
 
 func (a *accumulator) merge(k kind, other *accumulator) {
 	switch {
-	case k == count:
+	case k == count || other.events == 0:
 	case k == sum || k == average || k == unique:
 		a.number = a.number.Add(other.number)
 	case a.events == 0,
@@ -72,7 +73,7 @@ func (a *accumulator) value(k kind) (decimal.Decimal, bool) {
 // partial is what some events add to a series in one window.
 type partial struct {
 	series []byte // the meter's index, the tenant, the unit and the dimensions
-	late   bool
+	class  Class
 	member []byte // for UNIQUE_COUNT, the value that they all have
 	accumulator
 }
@@ -83,11 +84,7 @@ func meterOf(series []byte) int {
 }
 
 func (p *partial) append(dst []byte, k kind) []byte {
-	head := uint64(p.events) << 1
-	if p.late {
-		head++
-	}
-	dst = wire.AppendUint(wire.AppendBytes(dst, p.series), head)
+	dst = wire.AppendUint(wire.AppendBytes(dst, p.series), uint64(p.events)*classes+uint64(p.class))
 	switch k {
 	case count:
 		return dst
@@ -103,7 +100,7 @@ func (p *partial) append(dst []byte, k kind) []byte {
 func (p *partial) cut(src []byte, kinds []kind) (k kind, rest []byte) {
 	p.series, rest = wire.CutBytes(src)
 	head, rest := wire.CutUint(rest)
-	p.accumulator, p.late = accumulator{events: int64(head >> 1)}, head&1 == 1
+	p.accumulator, p.class = accumulator{events: int64(head / classes)}, Class(head%classes)
 	switch k = kinds[meterOf(p.series)]; k {
 	case count:
 		return k, rest

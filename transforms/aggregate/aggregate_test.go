@@ -37,7 +37,7 @@ func refresher(t *testing.T) func(s *statetest.State, ads ...string) ([]string, 
 		combiner := spool.NewCombiner()
 		for _, ad := range ads {
 			group := wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(nil, ""), ad), "")
-			combiner.Add(start.UnixNano(), false, &event.Event{Tenant: []byte("a")}, &event.Reading{Group: group})
+			combiner.Add(start.UnixNano(), Plain, &event.Event{Tenant: []byte("a")}, &event.Reading{Group: group})
 		}
 		combiner.Flush()
 		_ = spool.Drain(func(_ int64, shard int, parcels []parcel.Parcel) {

@@ -37,17 +37,17 @@ type Combiner struct {
 	packed   []byte
 }
 
-// The key of a partial is its window, its lateness, the length of its member, and then the member
+// The key of a partial is its window, its class, the length of its member, and then the member
 // and the series.
 const keyHead = 8 + 1
 
 // Add takes one measured reading of an event.
-func (c *Combiner) Add(window int64, late bool, e *event.Event, reading *event.Reading) {
-	k, one := c.spool.kinds[reading.Meter], accumulator{events: 1, at: e.Occurred}
-	key := append(binary.LittleEndian.AppendUint64(c.key[:0], uint64(window)), 0)
-	if late {
-		key[keyHead-1] = 1
+func (c *Combiner) Add(window int64, class Class, e *event.Event, reading *event.Reading) {
+	k, one := c.spool.kinds[reading.Meter], accumulator{events: 1}
+	if k == latest {
+		one.at = e.Occurred
 	}
+	key := append(binary.LittleEndian.AppendUint64(c.key[:0], uint64(window)), byte(class))
 	if k.numeric() {
 		one.number, key = decimal.SumOf(decimal.FromBytes(reading.Value)), append(key, 0)
 	} else {
@@ -68,7 +68,7 @@ func (c *Combiner) Flush() {
 	defer s.mutex.Unlock()
 	for i := range c.partials.Len() {
 		key := c.partials.Key(i)
-		p := partial{late: key[keyHead-1] == 1, accumulator: *c.partials.Value(i)}
+		p := partial{class: Class(key[keyHead-1]), accumulator: *c.partials.Value(i)}
 		p.member, p.series = wire.CutBytes(key[keyHead:])
 		c.packed = p.append(c.packed[:0], s.kinds[meterOf(p.series)])
 		s.add(int64(binary.LittleEndian.Uint64(key)), c.packed)

@@ -58,14 +58,22 @@ const sharedBytes = 32 << 10
 
 // addChanged makes a row for each series and member that has changed.
 func (r *rowMaker) addChanged(t *totals) {
+	t.noteOddMembers()
 	for i, index := range t.changed {
 		if len(r.rows.Usage) == cap(r.rows.Usage) {
 			r.rows.Usage = slices.Grow(r.rows.Usage, min(len(t.changed)-i, tables.BatchRows-len(r.rows.Usage)))
 		}
-		r.addUsage(t.series.Key(int(index)), t.series.Value(int(index)))
+		if series, s := t.series.Key(int(index)), t.series.Value(int(index)); s.exceptions == 0 {
+			r.addUsage(series, &s.plain)
+		} else {
+			r.addExplained(series, &s.plain, t.exceptionsOf(s))
+		}
 		r.rows.Added()
 	}
 	for i := t.sentMembers; i < t.members.Len(); i++ {
+		if *t.members.Value(i)&finalClasses == 0 {
+			continue
+		}
 		index, member := wire.CutUint(t.members.Key(i))
 		m, tenant, unit, dimensions := r.describe(t.series.Key(int(index)))
 		r.rows.Members = append(r.rows.Members, tables.Member{
@@ -77,18 +85,15 @@ func (r *rowMaker) addChanged(t *totals) {
 	t.settle()
 }
 
-func (r *rowMaker) addUsage(series []byte, s *total) {
+func (r *rowMaker) addUsage(series []byte, all *accumulator) {
 	m, tenant, unit, dimensions := r.describe(series)
 	row := tables.Usage{
 		RunID: r.runID, Meter: m.Slug, Definition: m.definition, Lineage: m.lineage, Aggregation: string(m.Aggregation), Day: r.day,
 		WindowStart: tables.MicrosOf(r.window), TenantID: tenant, Dimensions: dimensions, Unit: unit,
-		Value: r.number(s.all.value(m.kind)), Events: s.all.events, LateEvents: s.all.events - s.onTime.events,
+		Value: r.number(all.value(m.kind)), Events: all.events, LatestAt: all.at,
 	}
 	if m.kind == average {
-		row.Total = r.number(s.all.value(sum))
-	}
-	if row.LateEvents > 0 && s.onTime.events > 0 {
-		row.OnTimeValue = r.number(s.onTime.value(m.kind))
+		row.Total = r.number(all.value(sum))
 	}
 	r.rows.Usage = append(r.rows.Usage, row)
 	if row.Value == nil {

@@ -8,8 +8,9 @@ import (
 
 // totals is the second stage: the whole of some series in one window.
 type totals struct {
-	series  keyed.Table[total]
-	members keyed.Table[bool] // whether an event that was on time had it; the key is a series' index and a value
+	series     keyed.Table[total]
+	members    keyed.Table[classSet] // of the events that had it; the key is a series' index and a value
+	exceptions []exceptions
 
 	// What has changed since rows were last made:
 	changed     []int32
@@ -19,8 +20,9 @@ type totals struct {
 }
 
 type total struct {
-	all, onTime accumulator
-	changed     bool
+	plain      accumulator
+	exceptions int32 // an index from 1, if it has events of other classes
+	changed    bool
 }
 
 var oneMember = decimal.SumOf(decimal.FromInt(1))
@@ -35,22 +37,41 @@ func (t *totals) merge(packed []byte, kinds []kind, newSeries []int64) {
 		if fresh {
 			newSeries[meterOf(p.series)]++
 		}
-		s, all, onTime := t.series.Value(index), p.accumulator, p.accumulator
 		if k == unique {
 			t.key = append(wire.AppendUint(t.key[:0], uint64(index)), p.member...)
-			member, fresh := t.members.Find(t.key)
-			if fresh {
-				all.number = oneMember
+			member, _ := t.members.Find(t.key)
+			if p.class == Plain && *t.members.Value(member)&(1<<Plain) == 0 {
+				p.number = oneMember
 			}
-			if hadOnTime := t.members.Value(member); !p.late && !*hadOnTime {
-				*hadOnTime, onTime.number = true, oneMember
-			}
+			*t.members.Value(member) |= 1 << p.class
 		}
-		if s.all.merge(k, &all); !p.late {
-			s.onTime.merge(k, &onTime)
+		s := t.series.Value(index)
+		if p.class == Plain {
+			s.plain.merge(k, &p.accumulator)
+		} else {
+			t.exceptionsOf(s).byClass[p.class].merge(k, &p.accumulator)
 		}
 		if !s.changed {
 			s.changed, t.changed = true, append(t.changed, int32(index))
+		}
+	}
+}
+
+func (t *totals) exceptionsOf(s *total) *exceptions {
+	if s.exceptions == 0 {
+		t.exceptions = append(t.exceptions, exceptions{})
+		s.exceptions = int32(len(t.exceptions))
+	}
+	return &t.exceptions[s.exceptions-1]
+}
+
+// noteOddMembers tells each series of the values that none of its plain events had.
+func (t *totals) noteOddMembers() {
+	for i := 0; i < t.members.Len() && len(t.exceptions) > 0; i++ {
+		if had := *t.members.Value(i); had&(1<<Plain) == 0 {
+			index, _ := wire.CutUint(t.members.Key(i))
+			odd := t.exceptionsOf(t.series.Value(int(index)))
+			odd.members = append(odd.members, had)
 		}
 	}
 }
@@ -66,5 +87,5 @@ func (t *totals) settle() {
 func (t *totals) reset() {
 	t.series.Reset()
 	t.members.Reset()
-	t.changed, t.sentMembers = t.changed[:0], 0
+	t.exceptions, t.changed, t.sentMembers = t.exceptions[:0], t.changed[:0], 0
 }

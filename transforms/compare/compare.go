@@ -29,24 +29,33 @@ func init() {
 // Params say what to compare.
 type Params struct {
 	// Files hold the result of Query.
-	Files []string
-	// Windows are those that both sides cover, by meter. Rows of others are left out.
-	Windows map[string]calendar.Spans
-	Limits  config.Reconcile
+	Files  []string
+	Meters map[string]*Meter
+	Limits config.Reconcile
+}
+
+// Meter says how to compare one meter.
+type Meter struct {
+	// Windows are those that both sides cover. Rows of others are left out.
+	Windows calendar.Spans
+	// Redefined are those that the sides computed under different rules.
+	Redefined calendar.Spans
+	// Additive says that values add up over a day.
+	Additive bool
 }
 
 // Files returns a PCollection<tables.Batch> with a row for each difference.
 func Files(s beam.Scope, j job.Job, p Params) beam.PCollection {
 	s = s.Scope("Compare")
-	sides := beam.ParDo(s, &readFn{Job: j, Windows: p.Windows}, beam.Create(s, p.Files))
-	return beam.ParDo(s, &judgeFn{Job: j, Limits: p.Limits}, parcel.Gather(s, j.Shards, sides))
+	sides := beam.ParDo(s, &readFn{Job: j, Meters: p.Meters}, beam.Create(s, p.Files))
+	return beam.ParDo(s, &judgeFn{Job: j, Meters: p.Meters, Limits: p.Limits}, parcel.Gather(s, j.Shards, sides))
 }
 
 const accountBuckets = 256
 
 type readFn struct {
-	Job     job.Job
-	Windows map[string]calendar.Spans
+	Job    job.Job
+	Meters map[string]*Meter
 }
 
 func (fn *readFn) ProcessElement(files []string, emit func(int, parcel.Batch)) error {
@@ -66,7 +75,7 @@ func (fn *readFn) read(path string, store *parcel.Store, send func(int, parcel.P
 	var key, packed []byte
 	err := rowfile.Each(path, func(rows []exported) error {
 		for i := range rows {
-			if row := &rows[i]; fn.Windows[row.Meter].Contains(row.WindowStart.Nanos()) {
+			if row, meter := &rows[i], fn.Meters[rows[i].Meter]; meter != nil && meter.Windows.Contains(row.WindowStart.Nanos()) {
 				key = row.appendAccount(key[:0])
 				hash := xxh3.Hash(key)
 				key = row.appendSeries(key)
@@ -84,6 +93,7 @@ func (fn *readFn) read(path string, store *parcel.Store, send func(int, parcel.P
 
 type judgeFn struct {
 	Job    job.Job
+	Meters map[string]*Meter
 	Limits config.Reconcile
 }
 
@@ -92,7 +102,7 @@ func (fn *judgeFn) ProcessElement(ctx context.Context, shard int, batch parcel.B
 	err := parcel.Relay(func(relay func(func())) error {
 		judges := make([]judge, parcel.Workers())
 		for i := range judges {
-			judges[i] = judge{runID: fn.Job.RunID, limits: fn.Limits}
+			judges[i] = judge{runID: fn.Job.RunID, meters: fn.Meters, limits: fn.Limits}
 			judges[i].rows.Send = func(rows tables.Batch) { relay(func() { emit(rows) }) }
 		}
 		err := parcel.Share(parcel.Stretches(batch.Parcels), func(i int, stretch parcel.Stretch) (err error) {

@@ -3,61 +3,69 @@ package compare
 import (
 	"bytes"
 	"math/big"
+	"strings"
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
+	"tallyline/transforms/aggregate"
 	"tallyline/transforms/keyed"
 )
 
-// pair is both sides of a series and window.
-type pair struct{ fast, final side }
+// sides are the rows of a series and window.
+type sides [expectedSide + 1]side
 
-// cause says why the sides differ, or is empty if they agree. Lateness is the cause only if the
-// fast row is exactly what the final one would be without its late events.
-func (p *pair) cause() string {
+func (s *side) hasValueOf(other *side) bool {
+	return (s.events == 0) == (other.events == 0) && bytes.Equal(s.value, other.value)
+}
+
+// explain gives the causes that a backfill found only if the fast row is exactly, in its value and
+// its number of events, what that backfill recomputed for it.
+func (s *sides) explain(redefined bool) (cause, amounts string) {
+	fast, expected := &s[fastSide], &s[expectedSide]
+	if len(expected.reasons) > 0 && fast.events == expected.events && fast.hasValueOf(expected) {
+		cause, amounts, _ = strings.Cut(string(expected.reasons), " ")
+		return cause, amounts
+	}
+	if cause = tables.CauseUnexplained; redefined {
+		cause = tables.CauseDefinition
+	}
+	return cause, `{"` + cause + `":` + aggregate.Difference(fast.result(), s[finalSide].result()) + "}"
+}
+
+func (s *side) result() *decimal.Decimal {
 	switch {
-	case (p.fast.events == 0) == (p.final.events == 0) && bytes.Equal(p.fast.value, p.final.value):
-		return ""
-	case p.final.lateEvents > 0 && p.fast.events == p.final.events-p.final.lateEvents && bytes.Equal(p.fast.value, p.final.onTimeValue):
-		return tables.CauseLate
+	case s.events == 0:
+		return new(decimal.Decimal)
+	case len(s.value) == 0:
+		return nil
 	}
-	return tables.CauseUnexplained
-}
-
-// account is a tenant's meter and unit over a day.
-type account struct {
-	firstKey                int
-	fast, final             decimal.Sum
-	fastEvents, finalEvents int64
-	differingEvents         int64
-	unexplained             int64
-}
-
-func (a *account) add(p *pair, cause string) {
-	a.fast, a.final = a.fast.Add(p.fast.weight()), a.final.Add(p.final.weight())
-	a.fastEvents, a.finalEvents = a.fastEvents+p.fast.events, a.finalEvents+p.final.events
-	if cause != "" {
-		a.differingEvents += max(p.final.events-p.fast.events, p.fast.events-p.final.events)
-	}
-	if cause == tables.CauseUnexplained {
-		a.unexplained++
-	}
+	return new(decimal.FromBytes(s.value))
 }
 
 // weight is the value where values add up over a day, else the number of events.
-func (s *side) weight() decimal.Sum {
-	if s.additive && len(s.value) > 0 {
+func (s *side) weight(additive bool) decimal.Sum {
+	if additive && len(s.value) > 0 {
 		return decimal.SumOf(decimal.FromBytes(s.value))
 	}
 	return decimal.SumOf(decimal.FromInt(s.events))
 }
 
-func (a *account) alarming(limits config.Reconcile) bool {
-	if a.unexplained > 0 || a.differingEvents <= limits.MinEvents {
-		return a.unexplained > 0
+// account is a tenant's meter and unit over a day.
+type account struct {
+	firstKey                int
+	meter                   *Meter
+	fast, final             decimal.Sum
+	fastEvents, finalEvents int64
+	differingEvents         int64
+	rows                    map[string]int64 // that differ, by cause
+}
+
+func (a *account) pastTolerance(limits config.Reconcile) bool {
+	if a.differingEvents <= limits.MinEvents {
+		return false
 	}
 	fast, fastFits := a.fast.Decimal()
 	final, finalFits := a.final.Decimal()
@@ -68,57 +76,60 @@ func (a *account) alarming(limits config.Reconcile) bool {
 // judge joins the sides in blocks that hold whole accounts. It is not safe for concurrent use.
 type judge struct {
 	runID  string
+	meters map[string]*Meter
 	limits config.Reconcile
 	rows   tables.Batcher
 	found  tally.Comparison
 
 	block    []byte
-	pairs    keyed.Table[pair]
+	series   keyed.Table[sides]
 	accounts keyed.Table[account]
 }
 
 func (j *judge) judge(block []byte) {
-	j.pairs.Reset()
+	j.series.Reset()
 	j.accounts.Reset()
 	for len(block) > 0 {
 		key, rest := wire.CutBytes(block)
-		index, _ := j.pairs.Find(key)
-		var s side
-		if s, block = cutSide(rest); s.isFinal {
-			j.pairs.Value(index).final = s
-		} else {
-			j.pairs.Value(index).fast = s
-		}
+		index, _ := j.series.Find(key)
+		which, s, rest := cutSide(rest)
+		j.series.Value(index)[which], block = s, rest
 	}
-	for i := range j.pairs.Len() {
-		j.judgePair(i)
+	for i := range j.series.Len() {
+		j.judgeSeries(i)
 	}
 	for i := range j.accounts.Len() {
-		if a := j.accounts.Value(i); a.alarming(j.limits) {
-			row := unpackKey(j.pairs.Key(a.firstKey))
-			j.found.Findings = append(j.found.Findings, tally.Finding{
-				Meter: row.Meter, TenantID: row.TenantID, Unit: row.Unit, Day: row.Day.String(),
-				Unexplained: a.unexplained, FastEvents: a.fastEvents, FinalEvents: a.finalEvents,
-			})
+		if a := j.accounts.Value(i); len(a.rows) > 0 {
+			row := unpackKey(j.series.Key(a.firstKey))
+			difference := tally.Difference{
+				Meter: row.Meter, TenantID: row.TenantID, Unit: row.Unit, Day: row.Day.String(), Rows: a.rows, Unexplained: a.rows[tables.CauseUnexplained],
+				FastEvents: a.fastEvents, FinalEvents: a.finalEvents, DifferingEvents: a.differingEvents,
+			}
+			j.found.Note(difference, difference.Unexplained > 0 || a.pastTolerance(j.limits))
 		}
 	}
 }
 
-func (j *judge) judgePair(index int) {
-	key, p := j.pairs.Key(index), j.pairs.Value(index)
+func (j *judge) judgeSeries(index int) {
+	key, s := j.series.Key(index), j.series.Value(index)
+	fast, final := &s[fastSide], &s[finalSide]
 	at, fresh := j.accounts.Find(accountOf(key))
+	a := j.accounts.Value(at)
 	if fresh {
-		j.accounts.Value(at).firstKey = index
+		slug, _ := wire.CutBytes(key)
+		a.firstKey, a.meter = index, j.meters[string(slug)]
 	}
-	cause := p.cause()
-	j.accounts.Value(at).add(p, cause)
-	if j.found.Compared++; cause == "" {
+	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
+	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
+	if j.found.Compared++; fast.hasValueOf(final) {
 		return
 	}
-	tally.Increase(&j.found.Causes, cause, 1)
 	row := unpackKey(key)
-	row.RunID, row.Cause, row.FastEvents, row.FinalEvents = j.runID, cause, p.fast.events, p.final.events
-	row.FastValue, row.FinalValue = numberOf(p.fast.value), numberOf(p.final.value)
+	row.Cause, row.Amounts = s.explain(a.meter.Redefined.Contains(row.WindowStart.Nanos()))
+	row.RunID, row.FastValue, row.FinalValue, row.FastEvents, row.FinalEvents = j.runID, numberOf(fast.value), numberOf(final.value), fast.events, final.events
+	a.differingEvents += max(final.events-fast.events, fast.events-final.events, 1)
+	tally.Increase(&a.rows, row.Cause, 1)
+	tally.Increase(&j.found.Causes, row.Cause, 1)
 	j.rows.Divergence = append(j.rows.Divergence, row)
 	j.rows.Added()
 }

@@ -1,40 +1,47 @@
 package compare
 
 import (
+	"fmt"
+
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 )
 
-// Query returns the SQL for the rows that Files compares, of the windows in a span.
-func Query(inSpan string) string {
-	const columns = "meter, tenant_id, unit, day, window_start, dimensions, aggregation, value, events, late_events, on_time_value"
-	return "SELECT false AS is_final, " + columns + " FROM usage_fast WHERE " + inSpan +
-		" UNION ALL SELECT true, " + columns + " FROM usage_final WHERE " + inSpan
+// The rows that a series and window can have.
+const (
+	fastSide = iota
+	finalSide
+	expectedSide
+)
+
+// Query returns the SQL for the rows that Files compares, of the windows that meet a condition.
+func Query(condition string) string {
+	const query = "SELECT %d AS side, meter, tenant_id, unit, day, window_start, dimensions, value, events, %s AS reasons FROM %s WHERE %s"
+	return fmt.Sprintf(query, fastSide, "''", "usage_fast", condition) +
+		" UNION ALL " + fmt.Sprintf(query, finalSide, "''", "usage_final", condition) +
+		" UNION ALL " + fmt.Sprintf(query, expectedSide, "CONCAT(cause, ' ', amounts)", "usage_expected", condition)
 }
 
 // exported is a row of Query.
 type exported struct {
-	IsFinal     bool          `parquet:"is_final,optional"`
+	Side        int64         `parquet:"side,optional"`
 	Meter       string        `parquet:"meter,optional"`
 	TenantID    string        `parquet:"tenant_id,optional"`
 	Unit        string        `parquet:"unit,optional"`
 	Day         calendar.Day  `parquet:"day,optional,date"`
 	WindowStart tables.Micros `parquet:"window_start,optional,timestamp(microsecond)"`
 	Dimensions  string        `parquet:"dimensions,optional"`
-	Aggregation string        `parquet:"aggregation,optional"`
 	Value       []byte        `parquet:"value,optional,decimal(18:38)"`
 	Events      int64         `parquet:"events,optional"`
-	LateEvents  int64         `parquet:"late_events,optional"`
-	OnTimeValue []byte        `parquet:"on_time_value,optional,decimal(18:38)"`
+	Reasons     string        `parquet:"reasons,optional"`
 }
 
-// side is the fast or the final row of a series and window. The zero value is no row.
+// side is one row of a series and window. The zero value is no row.
 type side struct {
-	value, onTimeValue []byte // empty for NULL
-	events, lateEvents int64
-	isFinal, additive  bool
+	value   []byte // empty for NULL
+	events  int64
+	reasons []byte // of an expected row: its cause and its amounts
 }
 
 // appendAccount packs what alarms are raised for: a tenant's meter and unit over a day.
@@ -42,7 +49,7 @@ func (row *exported) appendAccount(dst []byte) []byte {
 	return wire.AppendUint(wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, row.Meter), row.TenantID), row.Unit), uint64(row.Day))
 }
 
-// appendSeries completes an account to the key on which the two sides are joined.
+// appendSeries completes an account to the key on which the sides are joined.
 func (row *exported) appendSeries(account []byte) []byte {
 	return append(wire.AppendUint(account, uint64(row.WindowStart)), row.Dimensions...)
 }
@@ -69,28 +76,14 @@ func accountOf(key []byte) []byte {
 	return key[:len(key)-len(rest)]
 }
 
-const (
-	finalFlag = 1 << iota
-	additiveFlag
-)
-
 func (row *exported) appendSide(dst []byte) []byte {
-	var flags byte
-	if row.IsFinal {
-		flags |= finalFlag
-	}
-	if row.Aggregation == string(config.Count) || row.Aggregation == string(config.Sum) {
-		flags |= additiveFlag
-	}
-	dst = wire.AppendUint(wire.AppendUint(append(dst, flags), uint64(row.Events)), uint64(row.LateEvents))
-	return wire.AppendBytes(wire.AppendBytes(dst, row.Value), row.OnTimeValue)
+	return wire.AppendBytes(wire.AppendBytes(wire.AppendUint(append(dst, byte(row.Side)), uint64(row.Events)), row.Value), row.Reasons)
 }
 
-func cutSide(src []byte) (s side, rest []byte) {
+func cutSide(src []byte) (which byte, s side, rest []byte) {
 	events, rest := wire.CutUint(src[1:])
-	lateEvents, rest := wire.CutUint(rest)
-	s = side{events: int64(events), lateEvents: int64(lateEvents), isFinal: src[0]&finalFlag != 0, additive: src[0]&additiveFlag != 0}
+	s.events = int64(events)
 	s.value, rest = wire.CutBytes(rest)
-	s.onTimeValue, rest = wire.CutBytes(rest)
-	return s, rest
+	s.reasons, rest = wire.CutBytes(rest)
+	return src[0], s, rest
 }

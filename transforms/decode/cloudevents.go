@@ -14,11 +14,15 @@ import (
 type cloudEvent struct {
 	present                              bool
 	id, source, eventType, subject, time []byte
+	correction, correctedAt              []byte // extension attributes
 }
 
 func (d *Decoder) openCloudEvent(record *files.Record) {
 	slots, text := &d.plan.envelope, func(slot int) []byte { return d.values[slot].text }
-	d.cloud = cloudEvent{true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time)}
+	d.cloud = cloudEvent{
+		true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time),
+		text(slots.correction), text(slots.correctedAt),
+	}
 	data, encoded := d.values[slots.data].tree, text(slots.dataBase64)
 	clear(d.values)
 	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
@@ -60,7 +64,10 @@ func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte
 		}
 		return []byte(attributes[name])
 	}
-	d.cloud = cloudEvent{true, text("ce-id"), text("ce-source"), text("ce-type"), text("ce-subject"), text("ce-time")}
+	d.cloud = cloudEvent{
+		true, text("ce-id"), text("ce-source"), text("ce-type"), text("ce-subject"), text("ce-time"),
+		text("ce-correction"), text("ce-correctedat"),
+	}
 	d.walkData(data)
 }
 
@@ -79,6 +86,9 @@ func (d *Decoder) readCloudContract() *Fault {
 	}
 	if fault := d.requireName("subject", d.Event.Tenant); fault != nil {
 		return fault
+	}
+	if d.cloud.correction != nil {
+		return d.readCorrection(string(d.cloud.correction), d.cloud.correctedAt, d.cloud.time)
 	}
 	if d.cloud.time == nil && d.Event.Arrival != 0 {
 		d.Event.Occurred = d.Event.Arrival

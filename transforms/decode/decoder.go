@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fastjson"
 
 	"tallyline/io/files"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
@@ -36,8 +37,9 @@ type Decoder struct {
 	Event event.Event
 
 	*properties
-	times instant.Parser
-	now   int64
+	times    instant.Parser
+	now      int64
+	calendar calendar.Calendar
 
 	layout  *files.Layout
 	columns []*node
@@ -65,6 +67,7 @@ func NewDecoder(c *config.Config, now time.Time) *Decoder {
 		properties: newProperties(newPlan(c)),
 		times:      instant.Parser{Zone: c.Input.Timezone.Location(), Layout: c.Input.TimeLayout},
 		now:        now.UnixNano(),
+		calendar:   c.Calendar(),
 	}
 }
 
@@ -85,6 +88,9 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage
 		}
 		fault := d.decode(record, chunk.Source, ordinals)
+		if fault == nil && chunk.Segment.Number != 0 {
+			d.Event.Turn, d.Event.Missed = chunk.Segment.Number, chunk.Segment.Watermark >= d.calendar.Closes(d.calendar.WindowStart(d.Event.Occurred))
+		}
 		if fault != nil && d.layout != nil {
 			if repeated, err := d.layout.RepeatsHeader(record.Cells); err != nil {
 				return fmt.Errorf("%s, %s: %w", chunk.Source, record.Position(), err)
@@ -192,6 +198,11 @@ func (d *Decoder) readContract() *Fault {
 			return &Fault{Subject: event.SchemaVersion.String(), Value: string(version), Cause: "is not one of input.versions"}
 		}
 		d.Event.Tenant = d.field(event.TenantID)
+	}
+	for _, field := range d.mapping.metered {
+		if v := &d.values[d.mapping.native[field]]; v.text == nil && v.tree == nil {
+			v.text = d.field(field)
+		}
 	}
 	d.eventType = d.field(event.EventType)
 	if fault := d.readTimes(); fault != nil {

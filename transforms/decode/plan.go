@@ -33,11 +33,13 @@ type plan struct {
 type mapping struct {
 	mapped, native [event.FieldCount]int
 	defaults       [event.FieldCount][]byte
+	// metered is the fields that meters read under their own names, and that are mapped or have a default.
+	metered []event.Field
 }
 
 // envelope has the slots of a CloudEvent's attributes.
 type envelope struct {
-	specVersion, id, source, eventType, subject, time, data, dataBase64 int
+	specVersion, id, source, eventType, subject, time, data, correction, correctedAt, dataBase64 int
 }
 
 type typePlan struct {
@@ -67,7 +69,10 @@ func newPlan(c *config.Config) *plan {
 		p.versions[major] = &compiled
 	}
 	slot := func(name string) int { return p.slot(config.Path{name}) }
-	p.envelope = envelope{slot("specversion"), slot("id"), slot("source"), slot("type"), slot("subject"), slot("time"), slot("data"), slot("data_base64")}
+	p.envelope = envelope{
+		slot("specversion"), slot("id"), slot("source"), slot("type"), slot("subject"), slot("time"), slot("data"),
+		slot("correction"), slot("correctedat"), slot("data_base64"),
+	}
 
 	p.otherTypes = p.compileType("", c.Input.Identity[config.AnyType])
 	for name := range c.Input.Identity {
@@ -77,7 +82,37 @@ func newPlan(c *config.Config) *plan {
 		planned := p.typePlan(c.Meters[i].EventType)
 		planned.meters = append(planned.meters, p.compileMeter(i))
 	}
+	for _, m := range append(slices.Collect(maps.Values(p.versions)), &p.mapping) {
+		p.findMetered(m)
+	}
 	return p
+}
+
+// findMetered lets a meter of $.quantity count the records of each version, wherever they have it.
+func (p *plan) findMetered(m *mapping) {
+	for field := range event.FieldCount {
+		reads := func(meter meterPlan) bool {
+			slot := m.native[field]
+			return meter.value == slot || slices.Contains(meter.groups, slot) || slices.ContainsFunc(meter.conditions, func(c condition) bool { return c.slot == slot })
+		}
+		for _, planned := range p.types {
+			if (m.mapped[field] != m.native[field] || m.defaults[field] != nil) && slices.ContainsFunc(planned.meters, reads) && !slices.Contains(m.metered, field) {
+				m.metered = append(m.metered, field)
+			}
+		}
+		if slices.Contains(p.numbers, field.String()) {
+			p.numbers = append(p.numbers, p.nameOf(m.mapped[field]))
+		}
+	}
+}
+
+func (p *plan) nameOf(slot int) string {
+	for name, known := range p.slots {
+		if known == slot {
+			return name
+		}
+	}
+	return ""
 }
 
 func (p *plan) slot(path config.Path) int {

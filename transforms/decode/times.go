@@ -23,7 +23,7 @@ func (d *Decoder) readTimes() (fault *Fault) {
 		}
 	}
 	if correction := d.field(event.Correction); correction != nil {
-		return d.readCorrection(string(correction))
+		return d.readCorrection(string(correction), d.field(event.CorrectedAt), d.field(event.OccurredAt))
 	}
 	return d.readOccurred(event.OccurredAt.String(), d.field(event.OccurredAt))
 }
@@ -44,9 +44,9 @@ func (d *Decoder) readOccurred(subject string, text []byte) (fault *Fault) {
 
 // readCorrection orders a correction by its corrected_at, in place of its arrival. An amend often
 // keeps the recorded_at of its original, which says nothing about the new occurred_at.
-func (d *Decoder) readCorrection(kind string) *Fault {
+func (d *Decoder) readCorrection(kind string, made, occurred []byte) *Fault {
 	e := &d.Event
-	correctedAt, fault := d.readTime(event.CorrectedAt.String(), d.field(event.CorrectedAt))
+	correctedAt, fault := d.readTime(event.CorrectedAt.String(), made)
 	switch {
 	case !strings.EqualFold(kind, "void") && !strings.EqualFold(kind, "amend"):
 		return &Fault{Subject: event.Correction.String(), Value: kind, Cause: "is neither void nor amend"}
@@ -54,11 +54,11 @@ func (d *Decoder) readCorrection(kind string) *Fault {
 		return fault
 	case strings.EqualFold(kind, "void"):
 		// Its occurred_at, if it has one, says which day to compute again.
-		occurred, _ := d.readTime(event.OccurredAt.String(), d.field(event.OccurredAt))
-		e.Kind, e.Occurred = event.Void, cmp.Or(occurred, correctedAt)
+		at, _ := d.readTime(event.OccurredAt.String(), occurred)
+		e.Kind, e.Occurred = event.Void, cmp.Or(at, correctedAt)
 	default:
 		e.Kind = event.Amend
-		if e.Occurred, fault = d.readTime(event.OccurredAt.String(), d.field(event.OccurredAt)); fault != nil {
+		if e.Occurred, fault = d.readTime(event.OccurredAt.String(), occurred); fault != nil {
 			return fault
 		}
 	}

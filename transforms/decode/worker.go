@@ -61,6 +61,9 @@ func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 		RunID: w.runID, Reason: validText(fault.String()), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
 		TenantID: tables.Optional(validText(string(e.Tenant))), ArrivedAt: tables.Optional(tables.MicrosOf(e.Arrival)),
 	}
+	if e.Occurred != 0 {
+		row.WindowStart = new(tables.MicrosOf(w.decoder.calendar.WindowStart(e.Occurred)))
+	}
 	if message := record.Message; message != nil && message.ID != "" {
 		row.Key = fmt.Sprint(origin.Position, " at ", message.PublishTime.UnixMicro()) // the same in each delivery
 		row.ArrivedAt = new(tables.Micros(message.PublishTime.UnixMicro()))

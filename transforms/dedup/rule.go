@@ -8,8 +8,33 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/event"
+	"tallyline/schemas/tally"
 )
+
+// Fate is what dedup makes of one delivery.
+type Fate byte
+
+// The fates.
+const (
+	Won Fate = iota
+	Duplicate
+	Conflict
+	Corrected
+)
+
+func (f Fate) count(counts *tally.Counts) {
+	*[...]*int64{Duplicate: &counts.Duplicate, Conflict: &counts.Conflict, Corrected: &counts.Corrected}[f]++
+}
+
+// Verdict is a delivery's fate in final numbers, and in a stream that got all deliveries.
+type Verdict struct {
+	Final, Fast Fate
+	// Forgotten says that it won in the stream only because an earlier delivery was beyond the fast horizon.
+	Forgotten bool
+}
 
 // sighting is what is remembered of an identity.
 type sighting struct {
@@ -17,54 +42,84 @@ type sighting struct {
 	metering uint64 // a hash of how the delivery that won was metered
 }
 
-// judge decides the fate of all deliveries of one identity, given its last sighting before them.
-// It is the one dedup rule of fast and final numbers.
-func (w *worker) judge(deliveries []event.Event, last sighting) sighting {
-	slices.SortFunc(deliveries, compareDeliveries)
-	if correction := &deliveries[len(deliveries)-1]; correction.Kind != event.Original && !w.streaming {
-		w.correct(deliveries, correction)
-		return last
-	}
-	for i := range deliveries {
-		e := &deliveries[i]
-		switch {
-		case e.Kind != event.Original:
-			w.report.Undated.Corrected++ // corrections change final numbers only
-			continue
-		case last.arrival == 0 || e.Arrival-last.arrival > w.horizon:
-			w.win(e)
-			last.metering = w.metering(e)
-		case last.metering == w.metering(e):
-			w.countsOf(e).Duplicate++
-		default:
-			w.countsOf(e).Conflict++
-		}
-		if i > 0 && e.Arrival-last.arrival <= w.horizon {
-			w.dayOf(e).dependOn(deliveries[i-1].File)
-		}
-		last.arrival = max(last.arrival, e.Arrival)
-	}
-	return last
+// Rule is the one dedup rule of fast and final numbers. It is not safe for concurrent use, and its
+// results are valid until its next call.
+type Rule struct {
+	calendar                  calendar.Calendar
+	fastHorizon, finalHorizon int64
+	isLatest                  []bool // by meter; nil if none is
+
+	hashed   []byte
+	order    []int
+	fates    []Fate
+	verdicts []Verdict
 }
 
-// correct lets the latest correction stand for all deliveries of its identity, at any age.
-func (w *worker) correct(deliveries []event.Event, correction *event.Event) {
-	if deliveries[0].Kind != event.Original {
-		w.report.Orphans++
+// NewRule returns the rule of a config.
+func NewRule(c *config.Config) *Rule {
+	r := &Rule{calendar: c.Calendar(), fastHorizon: int64(c.Dedup.FastHorizon), finalHorizon: int64(c.Dedup.FinalHorizon)}
+	for i := range c.Meters {
+		r.isLatest = append(r.isLatest, c.Meters[i].Aggregation == config.Latest)
 	}
+	if !slices.Contains(r.isLatest, true) {
+		r.isLatest = nil
+	}
+	return r
+}
+
+// next judges an original, given the last sighting of its identity, which it updates.
+func (r *Rule) next(e *event.Event, last *sighting, horizon int64) (fate Fate) {
+	switch metering := r.metering(e); {
+	case last.arrival == 0 || e.Arrival-last.arrival > horizon:
+		last.metering = metering
+	case last.metering == metering:
+		fate = Duplicate
+	default:
+		fate = Conflict
+	}
+	last.arrival = max(last.arrival, e.Arrival)
+	return fate
+}
+
+// fast sorts and judges the deliveries of one identity that a stream gets together.
+func (r *Rule) fast(deliveries []event.Event, last sighting) ([]Fate, sighting) {
+	slices.SortFunc(deliveries, compareDeliveries)
+	r.fates = r.fates[:0]
 	for i := range deliveries {
-		switch e := &deliveries[i]; {
-		case e.Kind == event.Void:
-			if w.report.Undated.Corrected++; !e.Dated() {
-				continue
-			}
-		case e == correction:
-			w.win(e)
-		default:
-			w.countsOf(e).Corrected++
+		if r.fates = append(r.fates, Corrected); deliveries[i].Kind == event.Original {
+			r.fates[i] = r.next(&deliveries[i], &last, r.fastHorizon)
 		}
-		w.dayOf(&deliveries[i]).dependOn(correction.File)
 	}
+	return r.fates, last
+}
+
+// Judge sorts and judges all deliveries of one identity. The latest correction, which comes last,
+// stands for them all, at any age.
+func (r *Rule) Judge(deliveries []event.Event) []Verdict {
+	slices.SortFunc(deliveries, compareDeliveries)
+	r.verdicts, r.order = r.verdicts[:0], r.order[:0]
+	var last sighting
+	for i := range deliveries {
+		e, v := &deliveries[i], Verdict{Final: Corrected, Fast: Corrected}
+		if e.Kind == event.Original {
+			r.order = append(r.order, i)
+		}
+		if newest := &deliveries[len(deliveries)-1]; newest.Kind == event.Original {
+			v.Final = r.next(e, &last, r.finalHorizon)
+		} else if e == newest && e.Kind == event.Amend {
+			v.Final = Won
+		}
+		r.verdicts = append(r.verdicts, v)
+	}
+	// A stream takes them in the order in which Pub/Sub delivered them, which its archive keeps.
+	slices.SortStableFunc(r.order, func(a, b int) int { return cmp.Compare(deliveries[a].Turn, deliveries[b].Turn) })
+	last = sighting{}
+	for _, i := range r.order {
+		v, known := &r.verdicts[i], last.arrival != 0
+		v.Fast = r.next(&deliveries[i], &last, r.fastHorizon)
+		v.Forgotten = known && v.Fast == Won
+	}
+	return r.verdicts
 }
 
 // compareDeliveries puts originals before corrections, and each in order of arrival. Ties break on
@@ -77,22 +132,24 @@ func compareDeliveries(a, b event.Event) int {
 		cmp.Compare(a.Occurred, b.Occurred),
 		cmp.Compare(a.Content, b.Content),
 		bytes.Compare(a.Readings, b.Readings),
+		cmp.Compare(a.Turn, b.Turn),
 		bytes.Compare(a.Trailer, b.Trailer),
 	)
 }
 
 // metering hashes all that an event adds to the numbers.
-func (w *worker) metering(e *event.Event) uint64 {
-	when := w.calendar.WindowStart(e.Occurred)
+func (r *Rule) metering(e *event.Event) uint64 {
+	when := r.calendar.WindowStart(e.Occurred)
 	if len(e.Readings) == 0 {
 		when = 0
 	}
-	for rest := e.Readings; w.anyLatest && len(rest) > 0; {
-		var reading event.Reading
-		if reading, rest = event.CutReading(rest); w.isLatest(reading.Meter) {
-			when = e.Occurred
+	if r.isLatest != nil {
+		for reading := range e.EachReading {
+			if r.isLatest[reading.Meter] {
+				when = e.Occurred
+			}
 		}
 	}
-	w.hashed = append(binary.LittleEndian.AppendUint64(w.hashed[:0], uint64(when)), e.Readings...)
-	return xxh3.Hash(w.hashed)
+	r.hashed = append(binary.LittleEndian.AppendUint64(r.hashed[:0], uint64(when)), e.Readings...)
+	return xxh3.Hash(r.hashed)
 }

@@ -60,7 +60,7 @@ func (fn *dedupFn) recall(p state.Provider, key memo.Key) (*memory, *ring, error
 
 // remember stores a batch's sightings, and expires those that the watermark has left behind.
 func (fn *dedupFn) remember(p state.Provider, key memo.Key, seen *memory, r *ring, watermark int64) error {
-	horizon := fn.workers[0].horizon
+	horizon := fn.workers[0].rule.fastHorizon
 	if next := (r.Current + 1) % ringSize; watermark-r.Started >= horizon/slicesInHorizon && r.Latest[next] < watermark-horizon {
 		if err := fn.bags()[next].Clear(p); err != nil {
 			return err

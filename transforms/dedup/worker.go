@@ -1,9 +1,7 @@
 package dedup
 
 import (
-	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"tallyline/schemas/calendar"
@@ -20,17 +18,15 @@ import (
 type worker struct {
 	runID     string
 	meters    []config.Meter
-	anyLatest bool
+	rule      *Rule
 	calendar  calendar.Calendar
 	inRange   calendar.Span
-	horizon   int64
 	streaming bool
 
 	combiner *aggregate.Combiner
 	rows     tables.Batcher
 	grouper  grouper
 	block    []byte
-	hashed   []byte
 
 	// Of the current batch:
 	watermark  int64
@@ -51,18 +47,11 @@ type day struct {
 }
 
 func newWorker(j *job.Job, c *config.Config, spool *aggregate.Spool) *worker {
-	w := &worker{
-		runID: j.RunID, meters: c.Meters, calendar: c.Calendar(), inRange: j.Range, streaming: j.Streaming(),
-		horizon: int64(c.Dedup.FinalHorizon), combiner: spool.NewCombiner(), days: map[int64]*day{},
+	return &worker{
+		runID: j.RunID, meters: c.Meters, rule: NewRule(c), calendar: c.Calendar(), inRange: j.Range, streaming: j.Streaming(),
+		combiner: spool.NewCombiner(), days: map[int64]*day{},
 	}
-	if w.streaming {
-		w.horizon = int64(c.Dedup.FastHorizon)
-	}
-	w.anyLatest = slices.ContainsFunc(c.Meters, func(m config.Meter) bool { return m.Aggregation == config.Latest })
-	return w
 }
-
-func (w *worker) isLatest(meter int) bool { return w.meters[meter].Aggregation == config.Latest }
 
 func (w *worker) begin(watermark int64, settled bool, send func(tables.Batch)) {
 	w.watermark, w.settled, w.rows.Send, w.report = watermark, settled, send, tally.NewReport("")
@@ -75,17 +64,107 @@ func (w *worker) process(block event.Packed, seen *memory) {
 	w.grouper.each(block, func(deliveries []event.Event) {
 		switch e := &deliveries[0]; {
 		case seen != nil:
-			known := seen.bucketOf(e.Fingerprint)
-			if last := w.judge(deliveries, known[e.Fingerprint]); last.arrival != 0 {
-				known[e.Fingerprint] = last
-				w.sightings = last.append(w.sightings, e.Fingerprint)
-			}
+			w.processFast(deliveries, seen.bucketOf(e.Fingerprint))
 		case len(deliveries) == 1 && e.Kind == event.Original: // nearly all, and nothing to judge
-			w.win(e)
+			w.countFinal(e, w.classOfWinner(e))
 		default:
-			w.judge(deliveries, sighting{})
+			w.processFinal(deliveries)
 		}
 	})
+}
+
+func (w *worker) processFast(deliveries []event.Event, known map[event.Fingerprint]sighting) {
+	fingerprint := deliveries[0].Fingerprint
+	fates, last := w.rule.fast(deliveries, known[fingerprint])
+	if last.arrival != 0 {
+		known[fingerprint], w.sightings = last, last.append(w.sightings, fingerprint)
+	}
+	for i, fate := range fates {
+		e := &deliveries[i]
+		if fate == Corrected {
+			w.report.Undated.Corrected++ // corrections change final numbers only
+			continue
+		}
+		e.Missed = e.Missed || w.watermark >= w.calendar.Closes(w.calendar.WindowStart(e.Occurred))
+		switch counts, class := w.countsOf(e), w.classOfWinner(e); {
+		case fate != Won:
+			fate.count(counts)
+		case class == aggregate.Late:
+			counts.Late++
+			w.addLate(e, false)
+		case class == aggregate.Missed:
+			counts.Missed++
+			w.addLate(e, true)
+		default:
+			w.meter(e, class, counts)
+		}
+	}
+}
+
+// processFinal also works out what a stream should have made of each delivery, so that a reconcile
+// can prove why fast numbers differ.
+func (w *worker) processFinal(deliveries []event.Event) {
+	verdicts, newest := w.rule.Judge(deliveries), &deliveries[len(deliveries)-1]
+	if deliveries[0].Kind != event.Original {
+		w.report.Orphans++
+	}
+	for i, v := range verdicts {
+		e, class := &deliveries[i], w.classOf(&deliveries[i], v)
+		switch {
+		case e.Kind == event.Void:
+			w.report.Undated.Corrected++
+		case v.Final == Won:
+			w.countFinal(e, class)
+		default:
+			v.Final.count(w.countsOf(e))
+		}
+		if class >= aggregate.FastOnly && w.inRange.Contains(e.Occurred) {
+			w.combine(e, class)
+		}
+		if newest.Kind != event.Original && e.Dated() {
+			w.dayOf(e).dependOn(newest.File)
+		} else if i > 0 && e.Dated() && e.Arrival-deliveries[i-1].Arrival <= w.rule.finalHorizon {
+			w.dayOf(e).dependOn(deliveries[i-1].File)
+		}
+	}
+}
+
+// classOfWinner says whether a stream counts an original that wins there, and else why not.
+func (w *worker) classOfWinner(e *event.Event) aggregate.Class {
+	switch {
+	case e.Arrival >= w.calendar.Closes(w.calendar.WindowStart(e.Occurred)):
+		return aggregate.Late
+	case e.Missed:
+		return aggregate.Missed
+	}
+	return aggregate.Plain
+}
+
+func (w *worker) classOf(e *event.Event, v Verdict) aggregate.Class {
+	causes := [...]aggregate.Class{Duplicate: aggregate.Duplicate, Conflict: aggregate.Conflict, Corrected: aggregate.Corrected}
+	switch {
+	case v.Fast != Won:
+		return causes[v.Fast]
+	case v.Final == Won || w.classOfWinner(e) != aggregate.Plain:
+		return w.classOfWinner(e)
+	case v.Forgotten && v.Final != Corrected:
+		return aggregate.FastOnly + aggregate.Duplicate
+	}
+	return aggregate.FastOnly + causes[v.Final]
+}
+
+func (w *worker) countFinal(e *event.Event, class aggregate.Class) {
+	if counts := w.countsOf(e); counts != &w.discarded {
+		w.meter(e, class, counts)
+	}
+}
+
+func (w *worker) combine(e *event.Event, class aggregate.Class) {
+	for reading := range e.EachReading {
+		if reading.Outcome == event.Measured {
+			w.combiner.Add(w.calendar.WindowStart(e.Occurred), class, e, &reading)
+		}
+	}
 }
 
 func (w *worker) dayOf(e *event.Event) *day {
@@ -131,32 +210,16 @@ func (w *worker) touch(e *event.Event) {
 	}
 }
 
-// win meters an event that has won against all other deliveries of its identity.
-func (w *worker) win(e *event.Event) {
-	counts, window := w.countsOf(e), w.calendar.WindowStart(e.Occurred)
-	late := e.Arrival >= w.calendar.Closes(window)
-	switch {
-	case counts == &w.discarded:
-	case w.streaming && late:
-		counts.Late++
-		w.addLate(e, false)
-	case w.streaming && w.watermark >= w.calendar.Closes(window):
-		counts.Missed++
-		w.addLate(e, true)
-	default:
-		w.meter(e, window, late, counts)
-	}
-}
-
-func (w *worker) meter(e *event.Event, window int64, late bool, counts *tally.Counts) {
-	disposition := &counts.Unmatched
+// meter counts an event that has won against all other deliveries of its identity.
+func (w *worker) meter(e *event.Event, class aggregate.Class, counts *tally.Counts) {
+	window, disposition := w.calendar.WindowStart(e.Occurred), &counts.Unmatched
 	for rest := e.Readings; len(rest) > 0; {
 		var reading event.Reading
 		switch reading, rest = event.CutReading(rest); reading.Outcome {
 		case event.Measured:
 			disposition = &counts.Counted
 			w.report.Readings++
-			w.combiner.Add(window, late, e, &reading)
+			w.combiner.Add(window, class, e, &reading)
 		case event.Absent:
 			tally.Increase(&counts.Skipped, w.meters[reading.Meter].Slug, 1)
 		case event.Unreadable:
@@ -168,36 +231,4 @@ func (w *worker) meter(e *event.Event, window int64, late bool, counts *tally.Co
 		}
 	}
 	*disposition++
-}
-
-func nameOf(e *event.Event) string {
-	return fmt.Sprintf("%016x%016x", e.Fingerprint.Hi, e.Fingerprint.Lo)
-}
-
-func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading) {
-	origin, slug := event.UnpackOrigin(e.Trailer), w.meters[reading.Meter].Slug
-	w.report.Reject("meter "+slug+": "+string(reading.Group), tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + string(reading.Value)})
-	w.rows.Rejects = append(w.rows.Rejects, tables.Reject{
-		RunID: w.runID, Key: fmt.Sprint(nameOf(e), " ", e.Arrival), Reason: string(reading.Value), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
-		TenantID: new(string(e.Tenant)), Meter: &slug, Day: new(w.dayOf(e).date), WindowStart: new(tables.MicrosOf(window)), ArrivedAt: new(tables.MicrosOf(e.Arrival)),
-	})
-	w.rows.Added()
-}
-
-func (w *worker) addLate(e *event.Event, missed bool) {
-	if w.settled {
-		return
-	}
-	row := tables.Late{
-		RunID: w.runID, Fingerprint: nameOf(e), Day: w.dayOf(e).date, TenantID: string(e.Tenant),
-		OccurredAt: tables.MicrosOf(e.Occurred), ArrivedAt: tables.MicrosOf(e.Arrival), Missed: missed,
-	}
-	if len(e.Readings) == 0 {
-		row.EventType = string(e.Trailer)
-	} else {
-		first, _ := event.CutReading(e.Readings)
-		row.EventType = w.meters[first.Meter].EventType
-	}
-	w.rows.Late = append(w.rows.Late, row)
-	w.rows.Added()
 }

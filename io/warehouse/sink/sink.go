@@ -90,6 +90,7 @@ func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
 	}
 	add(&fn.buffer, usage, batch.Usage, func(row *tables.Usage) calendar.Day { return row.Day })
 	add(&fn.buffer, members, batch.Members, func(row *tables.Member) calendar.Day { return row.Day })
+	add(&fn.buffer, tables.ExpectedRows, batch.Expected, func(row *tables.Expected) calendar.Day { return row.Day })
 	add(&fn.buffer, tables.RejectRows, batch.Rejects, func(*tables.Reject) calendar.Day { return 0 })
 	add(&fn.buffer, tables.LateRows, batch.Late, func(*tables.Late) calendar.Day { return 0 })
 	add(&fn.buffer, tables.DivergenceRows, batch.Divergence, func(*tables.Divergence) calendar.Day { return 0 })

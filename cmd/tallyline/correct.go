@@ -1,0 +1,78 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tallyline/pipelines/explain"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+)
+
+func newCorrect() *cobra.Command {
+	var (
+		evidence   evidenceFlags
+		q          explain.Question
+		correction = explain.Correction{Set: map[string]string{}}
+		dir        string
+		changes    []string
+	)
+	cmd := &cobra.Command{
+		Use:   "correct (--void | --amend --set NAME=VALUE...) --key K --reason TEXT --archive DIR",
+		Short: "Write a correction of one event into the archive",
+		Long: `Correct finds the event with a key, and writes a record that voids it, or replaces it with a changed
+copy, into the folder corrections of the archive. The next backfill applies it to final numbers.`,
+		Example: `  tallyline correct --archive archive --void --key evt_1 --reason 'test traffic'
+  tallyline correct --archive archive --amend --key evt_2 --set quantity=12.5 --reason 'wrong unit'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, change := range changes {
+				name, value, ok := strings.Cut(change, "=")
+				if correction.Set[name] = value; !ok {
+					return wrongCall("--set %q is not of the form NAME=VALUE", change)
+				}
+			}
+			if correction.Void == (len(changes) > 0) || q.Key == "" || dir == "" || strings.TrimSpace(correction.Reason) == "" {
+				return wrongCall("--key, --reason and --archive cannot be empty, and --set goes with --amend only")
+			}
+			c, err := config.Load(evidence.config)
+			if err != nil {
+				return err
+			}
+			evidence.inputs = append(evidence.inputs, dir)
+			inputs, err := evidence.files(cmd, c, calendar.Span{})
+			if err != nil {
+				return err
+			}
+			answer, err := explain.Ask(cmd.Context(), c, inputs, q)
+			if err != nil {
+				return err
+			}
+			path, record, err := correction.Write(c, answer.Deliveries, dir, time.Now())
+			if err == nil {
+				say(cmd.OutOrStdout(), "Wrote %s, which the next backfill applies:", path)
+				say(cmd.OutOrStdout(), "%s", strings.TrimSpace(string(record)))
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&correction.Void, "void", false, "remove the event")
+	flags.Bool("amend", false, "replace the event with a changed copy")
+	flags.StringArrayVar(&changes, "set", nil, "a change, as `NAME=VALUE`, such as dimensions.region=eu; the flag can repeat")
+	flags.StringVar(&q.Key, "key", "", "the event's `KEY` or id")
+	flags.StringVar(&q.Tenant, "tenant", "", "its `TENANT`, if several events have the key")
+	flags.StringVar(&correction.EventType, "type", "", "its event `TYPE`, if several events have the key")
+	flags.StringVar(&correction.Reason, "reason", "", "why, for the record, as `TEXT`")
+	flags.StringVar(&dir, "archive", "", "the archive, or other `FOLDER` of events, to search and to write into")
+	flags.StringArrayVar(&evidence.inputs, "input", nil, "another `PATH` to search")
+	addConfigFlag(cmd, &evidence.config)
+	cmd.MarkFlagsOneRequired("void", "amend")
+	cmd.MarkFlagsMutuallyExclusive("void", "amend")
+	for _, name := range []string{"key", "reason", "archive"} {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+	return cmd
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"tallyline/io/warehouse"
+	"tallyline/pipelines"
+	"tallyline/pipelines/claims"
+)
+
+func newRuns() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "runs",
+		Short: "List runs, and compare, publish or revert a backfill",
+		Long: `To recalculate under changed meters: backfill --draft, then runs diff, then runs publish. Readers
+see the old numbers or the new, and no run's rows are ever destroyed, so runs revert goes back.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newRunsList(), newRunsDiff(),
+		newRunsSwitch("publish", "Make a draft's numbers the final ones", "Published", pipelines.Setup.PublishRun),
+		newRunsSwitch("revert", "Bring back the final numbers that a run replaced", "Reverted", pipelines.Setup.RevertRun))
+	return cmd
+}
+
+// addReadFlags takes --config too, so that one set of flags serves all commands.
+func addReadFlags(cmd *cobra.Command, location, format *string) {
+	addWarehouseFlag(cmd, location)
+	addFormatFlag(cmd, format)
+	addConfigFlag(cmd, new(string))
+	cobra.CheckErr(cmd.Flags().MarkHidden("config"))
+}
+
+func newRunsList() *cobra.Command {
+	var location, format string
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the runs, oldest first",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return printQuery(cmd, location, format, func(warehouse.Reader) (string, error) {
+				return "SELECT run_id, state, started_at, range_from, range_to, read, counted, rejected, COALESCE(error, note) AS note FROM runs ORDER BY started_at, run_id", nil
+			})
+		},
+	}
+	addReadFlags(cmd, &location, &format)
+	return cmd
+}
+
+func newRunsDiff() *cobra.Command {
+	var location, format string
+	var byWindow bool
+	cmd := &cobra.Command{
+		Use:   "diff ID",
+		Short: "Show what a draft would change, or what a published run did",
+		Long: `Diff lists each meter, tenant and day whose final numbers the run changes. A day has values only for
+COUNT and SUM; --windows shows them for every aggregation.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return printQuery(cmd, location, format, func(reader warehouse.Reader) (string, error) {
+				return pipelines.DiffQuery(cmd.Context(), reader, args[0], byWindow)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&byWindow, "windows", false, "list each series and window")
+	addReadFlags(cmd, &location, &format)
+	return cmd
+}
+
+func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Context, string, claims.Consent) ([]string, error)) *cobra.Command {
+	var common pipelineFlags
+	var consent claims.Consent
+	cmd := &cobra.Command{
+		Use:   verb + " ID",
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			setup, err := common.setup(cmd)
+			if err != nil {
+				return err
+			}
+			days, err := do(setup, cmd.Context(), args[0], consent)
+			if slices.Sort(days); err == nil {
+				say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(slices.Compact(days)))
+			}
+			return err
+		},
+	}
+	addBookFlags(cmd, &common)
+	addConsentFlags(cmd, &consent)
+	return cmd
+}
+
+// addBookFlags is for a command that writes to the warehouse, but runs no pipeline.
+func addBookFlags(cmd *cobra.Command, common *pipelineFlags) {
+	common.runner = "prism"
+	addConfigFlag(cmd, &common.config)
+	addWarehouseFlag(cmd, &common.warehouse)
+}

@@ -1,0 +1,56 @@
+// Package webhook posts alerts.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/googleapis/gax-go/v2"
+)
+
+const attempts = 5
+
+// A redirect would turn the post into a get, and look like success.
+var client = &http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Post sends a value as JSON, and tries again while the receiver is away or busy. Errors leave out
+// the address, which is often a secret.
+func Post[T any](ctx context.Context, address string, value T) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	backoff := gax.Backoff{Initial: 500 * time.Millisecond, Max: 10 * time.Second}
+	for attempt := 1; ; attempt++ {
+		again, err := post(ctx, address, body)
+		if withAddress := new(url.Error); errors.As(err, &withAddress) {
+			err = withAddress.Err
+		}
+		if err == nil || !again || attempt == attempts || gax.Sleep(ctx, backoff.Pause()) != nil {
+			return err
+		}
+	}
+}
+
+func post(ctx context.Context, address string, body []byte) (again bool, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return false, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if err != nil {
+		return true, err
+	}
+	defer response.Body.Close()
+	if code := response.StatusCode; code/100 != 2 {
+		return code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout, fmt.Errorf("the webhook answered %d %s", code, http.StatusText(code))
+	}
+	return false, nil
+}

@@ -1,0 +1,174 @@
+package claims
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+)
+
+// Consent is what the user allows a change of final numbers to do.
+type Consent struct {
+	// Replace allows dropping files that numbers were computed from.
+	Replace bool
+	// Restate allows changing a closed period other than through new records.
+	Restate bool
+}
+
+type runDay struct {
+	runID string
+	day   calendar.Day
+}
+
+// history guards the final numbers that a backfill, a publish or a revert would change.
+type history struct {
+	Consent
+	book   *Book
+	saw    map[runDay]map[string]string // the files that each run needed: a path for each digest
+	closed map[string]bool              // periods
+	given  map[string]bool              // the digests of the files behind the new numbers
+
+	guarded, lacking []string // the days that would lose files, and those files
+	restated         []string // the closed periods that would change
+}
+
+func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given map[string]bool) *history {
+	h := &history{Consent: consent, book: Open(run, before.Claims), saw: map[runDay]map[string]string{}, closed: map[string]bool{}, given: given}
+	for _, source := range before.DaySources {
+		key := runDay{source.RunID, source.Day}
+		if h.saw[key] == nil {
+			h.saw[key] = map[string]string{}
+		}
+		h.saw[key][source.Digest] = source.Source
+	}
+	for _, closing := range before.Closings {
+		h.closed[closing.Period] = true
+	}
+	return h
+}
+
+func (h *history) filesOf(claim *tables.Claim) map[string]string {
+	return h.saw[runDay{claim.RunID, claim.Day}]
+}
+
+// missing returns the paths of the claim's files that are not among those given.
+func (h *history) missing(claim *tables.Claim) []string {
+	var paths []string
+	for digest, path := range h.filesOf(claim) {
+		if !h.given[digest] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// frozen reports whether a meter's day is closed, and was not computed on this basis.
+func (h *history) frozen(meter string, day calendar.Day, basis string) bool {
+	claims := h.book.On(meter, day)
+	return h.closed[day.Period()] && !h.Restate &&
+		(len(claims) == 0 || slices.ContainsFunc(claims, func(claim tables.Claim) bool { return claim.Basis != basis }))
+}
+
+// take makes a claim, and notes what it does without consent. A day that waits for other files stays stale.
+func (h *history) take(claim tables.Claim) {
+	restates := h.frozen(claim.Meter, claim.Day, claim.Basis)
+	var awaits []string
+	for _, old := range h.book.On(claim.Meter, claim.Day) {
+		if old.Span().Intersect(claim.Span()).Empty() {
+			continue
+		}
+		missing := h.missing(&old)
+		restates = restates || len(missing) > 0 && h.Replace && h.closed[claim.Day.Period()] && !h.Restate
+		if !h.Replace && len(missing) > 0 {
+			h.guarded, h.lacking = append(h.guarded, claim.Day.String()), append(h.lacking, missing...)
+		} else if !h.Replace {
+			awaits = append(awaits, slices.DeleteFunc(awaited(&old), func(digest string) bool { return h.given[digest] })...)
+		}
+	}
+	if restates {
+		h.restated = append(h.restated, claim.Day.Period())
+	}
+	claim.Stale, claim.Awaits = len(awaits) > 0, joined(awaits)
+	h.book.Claim(claim)
+}
+
+func (h *history) refusal() (err error) {
+	if len(h.guarded) > 0 {
+		err = fmt.Errorf("the final numbers of %s were computed from files that this run was not given, or that have changed since: %s. "+
+			"Nothing was published. Add them with --input, or pass --replace to compute without them", Listed(h.guarded, 10), Listed(h.lacking, 3))
+	}
+	if len(h.restated) > 0 {
+		err = errors.Join(err, fmt.Errorf("this would change closed %s other than through new records: by a changed or new meter, or by dropping files. "+
+			"Nothing was published. Pass --restate to do that; the next close then carries the adjustments", Listed(h.restated, 10)))
+	}
+	return err
+}
+
+func awaited(claim *tables.Claim) []string {
+	return strings.FieldsFunc(claim.Awaits, func(r rune) bool { return r == ',' })
+}
+
+func joined(digests []string) string {
+	slices.Sort(digests)
+	return strings.Join(slices.Compact(digests), ",")
+}
+
+// Listed spells the first few of some names, in order and each once.
+func Listed(names []string, most int) string {
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Publish returns the claims that make the numbers of a draft, or of a reverted run, current.
+func Publish(run tables.Run, before *tables.Ledger, draftID string, consent Consent) ([]tables.Claim, error) {
+	given := map[string]bool{}
+	for _, source := range before.Sources {
+		given[source.Digest] = given[source.Digest] || source.RunID == draftID
+	}
+	h := newHistory(run, before, consent, given)
+	// A run's own claims are those of its first revision.
+	own := slices.DeleteFunc(slices.Concat(before.DraftClaims, before.Claims), func(claim tables.Claim) bool { return claim.RunID != draftID })
+	slices.SortStableFunc(own, func(a, b tables.Claim) int { return cmp.Compare(a.Revision, b.Revision) })
+	for _, claim := range own {
+		if claim.Revision == own[0].Revision {
+			h.take(claim)
+		}
+	}
+	return h.book.Revised(), h.refusal()
+}
+
+// Revert returns the claims that give a run's windows back to those that had them before it was
+// published. Those are stale if it had seen files that they had not.
+func Revert(run tables.Run, before *tables.Ledger, published tables.Run, consent Consent) ([]tables.Claim, error) {
+	h, earlier := newHistory(run, before, consent, nil), Open(published, before.Claims)
+	for key, current := range h.book.current {
+		for _, claim := range current {
+			if claim.RunID != published.RunID {
+				continue
+			}
+			if h.book.release(key, claim.Span()); h.closed[key.day.Period()] && !h.Restate {
+				h.restated = append(h.restated, key.day.Period())
+			}
+			for _, old := range earlier.current[key] {
+				awaits := append(awaited(&old), awaited(&claim)...)
+				for digest := range h.filesOf(&claim) {
+					if _, seen := h.filesOf(&old)[digest]; !seen {
+						awaits = append(awaits, digest)
+					}
+				}
+				if old = narrowed(old, old.Span().Intersect(claim.Span())); !old.Span().Empty() {
+					old.Stale, old.Awaits = len(awaits) > 0, joined(awaits)
+					h.book.Claim(old)
+				}
+			}
+		}
+	}
+	return h.book.Revised(), h.refusal()
+}

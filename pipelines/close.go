@@ -1,0 +1,149 @@
+package pipelines
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/pipelines/billing"
+	"tallyline/pipelines/claims"
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// CloseOptions say which month to close, and in spite of what.
+type CloseOptions struct {
+	Period                          string
+	AcceptRejects, AcceptDivergence bool
+	DryRun                          bool
+}
+
+// Statement is the lines of one close.
+type Statement struct {
+	RunID  string
+	Period string
+	// Before says that the period was closed already, and these are its lines.
+	Before bool
+	Lines  []tables.Line
+}
+
+// Close freezes a month into statement lines, with adjustments for the closed months whose final
+// numbers have changed. It takes its turn among backfills, so no number changes meanwhile.
+func (s Setup) Close(ctx context.Context, o CloseOptions) (statement *Statement, err error) {
+	err = s.withExistingRun(ctx, tables.Backfill, func(r *run) error {
+		reader, err := r.Warehouse.Read(ctx)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		c := &closer{run: r, CloseOptions: o, reader: reader, book: claims.Open(r.row, r.before.Claims), closed: map[string]tables.Closing{}}
+		statement, err = c.close(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(statement.Lines, func(a, b tables.Line) int {
+		return cmp.Or(cmp.Compare(a.TenantID, b.TenantID), cmp.Compare(b.ForPeriod, a.ForPeriod), cmp.Compare(a.Meter, b.Meter),
+			cmp.Compare(a.Dimensions, b.Dimensions), cmp.Compare(a.Unit, b.Unit))
+	})
+	return statement, nil
+}
+
+type closer struct {
+	*run
+	CloseOptions
+	reader warehouse.Reader
+	book   *claims.Book
+	closed map[string]tables.Closing // the latest of each period
+	ledger tables.Ledger
+}
+
+func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
+	for _, closing := range c.before.Closings {
+		if closing.Revision > c.closed[closing.Period].Revision {
+			c.closed[closing.Period] = closing
+		}
+	}
+	if _, before := c.closed[c.Period]; before {
+		lines, err := billing.Billed(ctx, c.reader, "period = '"+c.Period+"'")
+		return &Statement{Period: c.Period, Before: true, Lines: lines}, err
+	}
+	c.row.Kind, c.row.RunID, c.row.Note = tables.Close, strings.Replace(c.row.RunID, tables.Backfill, tables.Close, 1), new("close "+c.Period)
+	c.setRange(spanOf(c.Config.Calendar(), c.Period))
+	if err := c.checkWhole(); err != nil {
+		return nil, c.refusal(err)
+	}
+	lines, err := c.bill(ctx, c.Period, billing.NewMonth(c.Period, c.Config.Prices, nil))
+	err = errors.Join(err, c.checkAccepted(ctx))
+	for _, period := range slices.Sorted(maps.Keys(c.closed)) {
+		adjustments, adjustErr := c.adjust(ctx, c.closed[period])
+		lines, err = append(lines, adjustments...), errors.Join(err, adjustErr)
+	}
+	if err != nil {
+		return nil, c.refusal(err)
+	}
+	if c.DryRun {
+		return &Statement{Period: c.Period, Lines: lines}, nil
+	}
+	var outputs []tally.Output
+	if len(lines) > 0 {
+		path, err := rowfile.Write(c.writer.Staging(), tables.StatementRows, lines)
+		if outputs = append(outputs, tally.Output{Table: tables.StatementRows.Name, Path: path}); err != nil {
+			return nil, err
+		}
+	}
+	return &Statement{RunID: c.row.RunID, Period: c.Period, Lines: lines}, c.publish(ctx, tables.Published, outputs, &c.ledger)
+}
+
+func (c *closer) refusal(reasons error) error {
+	return fmt.Errorf("%s cannot be closed:\n  %s", c.Period, strings.ReplaceAll(reasons.Error(), "\n", "\n  "))
+}
+
+// adjust bills a closed period anew if its numbers may have changed, at the prices that it closed with.
+func (c *closer) adjust(ctx context.Context, closing tables.Closing) ([]tables.Line, error) {
+	if !slices.ContainsFunc(c.before.Claims, func(claim tables.Claim) bool {
+		return claim.Kind == tables.Backfill && claim.Revision >= closing.Revision && claim.Day.Period() == closing.Period
+	}) {
+		return nil, nil
+	}
+	var prices []config.Price
+	if err := json.Unmarshal([]byte(closing.Prices), &prices); err != nil {
+		return nil, fmt.Errorf("the prices of %s: %w", closing.Period, err)
+	}
+	return c.bill(ctx, closing.Period, billing.NewMonth(closing.Period, prices, c.Config.Prices))
+}
+
+func (c *closer) bill(ctx context.Context, period string, month *billing.Month) ([]tables.Line, error) {
+	days, definitions := c.Config.Calendar(), "''"
+	for _, price := range month.Prices() {
+		definition, err := c.definitionOf(price.Meter, period)
+		if definitions += ", '" + definition + "'"; err != nil {
+			return nil, err
+		}
+	}
+	if err := month.Read(ctx, c.reader, within(days, spanOf(days, period)), definitions); err != nil {
+		return nil, err
+	}
+	billed, err := billing.Billed(ctx, c.reader, "for_period = '"+period+"'")
+	if err != nil {
+		return nil, err
+	}
+	lines, err := month.Lines(billed)
+	for i := range lines {
+		if lines[i].RunID, lines[i].Period, lines[i].Kind = c.row.RunID, c.Period, tables.UsageLine; period != c.Period {
+			lines[i].Kind = tables.AdjustmentLine
+		}
+	}
+	prices, marshalErr := json.Marshal(month.Prices())
+	c.ledger.Closings = append(c.ledger.Closings, tables.Closing{RunID: c.row.RunID, Period: period, Revision: c.row.Revision, Prices: string(prices)})
+	return lines, errors.Join(err, marshalErr)
+}

@@ -1,0 +1,86 @@
+package pipelines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tallyline/io/warehouse"
+	"tallyline/pipelines/claims"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/tables"
+)
+
+// checkWhole refuses a period whose final numbers are not all there, or not up to date.
+func (c *closer) checkWhole() (err error) {
+	days := c.Config.Calendar()
+	span := spanOf(days, c.Period)
+	if span.To > days.ClosedBefore(c.job.Now) {
+		return fmt.Errorf("it has not ended; its last window closes at %s", time.Unix(0, span.To).Add(days.Lateness).UTC().Format(time.RFC3339))
+	}
+	var lacking, stale []string
+	for _, meter := range tables.RulesOf(c.Config) {
+		for _, day := range days.Days(span) {
+			left := calendar.Spans{days.Span(day)}
+			for _, claim := range c.book.On(meter.Slug, day) {
+				if left = left.Without(calendar.Spans{claim.Span()}); claim.Stale || claim.Basis != meter.Basis {
+					stale = append(stale, day.String())
+				}
+			}
+			if len(left) > 0 {
+				lacking = append(lacking, day.String())
+			}
+		}
+		_, mixed := c.definitionOf(meter.Slug, c.Period)
+		err = errors.Join(err, mixed)
+	}
+	if len(lacking) > 0 {
+		err = errors.Join(err, fmt.Errorf("it is not wholly backfilled: %s; run backfill --period %s", claims.Listed(lacking, 3), c.Period))
+	}
+	if len(stale) > 0 {
+		err = errors.Join(err, fmt.Errorf("it has stale days, with records or a changed meter that their last run did not see: %s; run backfill", claims.Listed(stale, 3)))
+	}
+	return err
+}
+
+// definitionOf returns the one definition under which a meter's period was computed.
+func (c *closer) definitionOf(meter, period string) (string, error) {
+	var first tables.Claim
+	days := c.Config.Calendar()
+	for _, day := range days.Days(spanOf(days, period)) {
+		for _, claim := range c.book.On(meter, day) {
+			if first.Definition == "" {
+				first = claim
+			} else if claim.Definition != first.Definition {
+				return "", fmt.Errorf("%s mixes definitions of the meter %s: %s has one and %s another; run backfill --period %[1]s", period, meter, first.Day, day)
+			}
+		}
+	}
+	return first.Definition, nil
+}
+
+// checkAccepted refuses rejects and unexplained divergence, unless the user has accepted them. A reject
+// belongs to its window, else to its arrival, else to the periods that the rest of its file is in.
+func (c *closer) checkAccepted(ctx context.Context) (err error) {
+	days := c.Config.Calendar()
+	span := spanOf(days, c.Period)
+	refuse := func(what, view, query string) {
+		found, queryErr := warehouse.One(ctx, c.reader, query)
+		if err = errors.Join(err, queryErr); queryErr == nil && found[0] != "0" {
+			err = errors.Join(err, fmt.Errorf("it has %s (%s), such as %s; see the view %s, or pass --accept %[4]s", what, found[0], found[1], view))
+		}
+	}
+	if !c.AcceptRejects {
+		refuse("rejects", "rejects", fmt.Sprintf(`SELECT COUNT(*), MIN(CONCAT(source, ', ', position, ': ', reason)) FROM rejects
+LEFT JOIN (SELECT DISTINCT source FROM day_sources WHERE day BETWEEN '%s' AND '%s') AS feeding USING (source)
+WHERE COALESCE(COALESCE(window_start, arrived_at) >= '%s' AND COALESCE(window_start, arrived_at) < '%s', feeding.source IS NOT NULL)`,
+			days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To)))
+	}
+	if !c.AcceptDivergence {
+		refuse("unexplained divergence", "divergence",
+			"SELECT COUNT(*), MIN(CONCAT(meter, ' of ', tenant_id)) FROM divergence WHERE cause = 'unexplained' AND "+within(days, span))
+	}
+	return err
+}

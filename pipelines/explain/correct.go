@@ -1,0 +1,164 @@
+package explain
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/io/blob"
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/event"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/wire"
+	"tallyline/transforms/decode"
+	"tallyline/transforms/dedup"
+)
+
+// recordOf spells a record as JSON that means the same outside its file or message.
+func recordOf(d *decode.Decoder, chunk *files.Chunk, record *files.Record) []byte {
+	text := record.AppendJSON(nil, chunk.Layout)
+	if !d.IsCloudEvent() {
+		return text
+	}
+	envelope := fastjson.MustParse("{}")
+	if record.Message == nil || !record.Message.IsCloudEvent() {
+		envelope = fastjson.MustParseBytes(text) // it has been decoded
+	} else {
+		for name, value := range record.Message.Attributes {
+			if attribute, ok := strings.CutPrefix(name, "ce-"); ok {
+				envelope.Set(attribute, quoted(value))
+			}
+		}
+		if data, err := fastjson.ParseBytes(text); err == nil {
+			envelope.Set("data", data)
+		}
+	}
+	envelope.Set("time", quoted(instant.Format(d.Event.Occurred)))
+	return envelope.MarshalTo(nil)
+}
+
+// quoted keeps the JSON spelling of text, which fastjson would write with Go's escapes.
+func quoted(text string) *fastjson.Value {
+	return fastjson.MustParseBytes(wire.AppendQuoted(nil, text))
+}
+
+// Correction voids or amends one event.
+type Correction struct {
+	Void   bool
+	Set    map[string]string // for an amend, new values by dotted name
+	Reason string
+	// EventType narrows the choice of events, if they share a key.
+	EventType string
+}
+
+// Write puts the correction of the one event among the deliveries into a new file under dir. It is
+// that event's record as it stands, so it has its identity in any format and under any mapping.
+func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir string, now time.Time) (path string, record []byte, err error) {
+	target, latest, err := c.target(deliveries)
+	if err != nil {
+		return "", nil, err
+	}
+	object, err := fastjson.ParseBytes(target.Record)
+	if err != nil {
+		return "", nil, err
+	}
+	d, before := decodeOne(conf, target.Record, now)
+	if before != nil {
+		return "", nil, before
+	}
+	for name, value := range c.Set {
+		if err := set(object, name, value, d.IsCloudEvent()); err != nil {
+			return "", nil, err
+		}
+	}
+	kind, at := d.CorrectionProperties()
+	object.Set(kind, quoted(map[bool]string{true: "void", false: "amend"}[c.Void]))
+	object.Set(at, quoted(instant.Format(max(now.UnixNano(), latest+1)))) // so that it wins, whatever the clocks say
+	object.Set("reason", quoted(c.Reason))
+	record = append(object.MarshalTo(nil), '\n')
+	if d, err = decodeOne(conf, record, now); err == nil {
+		err = c.check(&d.Event, &target.Event)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("nothing was written: %w", err)
+	}
+	path = blob.Join(dir, "corrections", now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")
+	return path, record, blob.At(path).Create(path, blob.Bytes(record))
+}
+
+// target returns the delivery that counts, or would but for a void, and the time of the last correction.
+func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int64, err error) {
+	var events []string
+	seen := map[event.Fingerprint]bool{}
+	for i := range deliveries {
+		d := &deliveries[i]
+		if d.Fault != nil || c.EventType != "" && d.EventType != c.EventType {
+			continue
+		}
+		if !seen[d.Event.Fingerprint] {
+			seen[d.Event.Fingerprint], events = true, append(events, fmt.Sprintf("%s of %s", d.EventType, d.Event.Tenant))
+		}
+		if d.Event.Kind != event.Original {
+			latest = max(latest, d.Event.Arrival)
+		}
+		if target == nil || d.Verdict.Final == dedup.Won || target.Verdict.Final != dedup.Won && d.Event.Kind == event.Amend || target.Event.Kind == event.Void {
+			target = d
+		}
+	}
+	if slices.Sort(events); len(events) > 1 {
+		err = fmt.Errorf("%d events have that key: %s; choose one with --tenant and --type", len(events), strings.Join(events[:min(len(events), 5)], ", "))
+	} else if target == nil {
+		err = errors.New("no readable event has that key; 'tallyline explain --key' also shows rejects")
+	}
+	return target, latest, err
+}
+
+func (c *Correction) check(correction, target *event.Event) error {
+	if correction.Fingerprint != target.Fingerprint {
+		return errors.New("the correction would have another identity than the event: a part of that cannot be changed, " +
+			"and an event whose identity is its whole row cannot be corrected")
+	}
+	for reading := range correction.EachReading {
+		if reading.Outcome == event.Unreadable {
+			return errors.New(string(reading.Value))
+		}
+	}
+	return nil
+}
+
+// set changes a property that the record has, be it nested or a column with dots in its name.
+func set(object *fastjson.Value, name, value string, cloud bool) error {
+	name = strings.TrimPrefix(name, "$.")
+	if cloud && name != "time" {
+		name = "data." + name
+	}
+	for parent, rest := object, name; parent.GetObject() != nil; {
+		if parent.Exists(rest) || !cloud && parent != object && !strings.Contains(rest, ".") {
+			parent.Set(rest, quoted(value))
+			return nil
+		}
+		step, below, nested := strings.Cut(rest, ".")
+		if parent, rest = parent.Get(step), below; !nested {
+			break
+		}
+	}
+	return fmt.Errorf("the event has no property %s; it is %s", name, object)
+}
+
+// decodeOne reads a record as a backfill will read the correction's file.
+func decodeOne(c *config.Config, record []byte, now time.Time) (*decode.Decoder, error) {
+	d := decode.NewDecoder(c, now)
+	return d, d.Each(files.LineChunk(bytes.TrimSpace(record)), new(decode.Ordinals), func(_ *files.Record, fault *decode.Fault) error {
+		if fault != nil {
+			return errors.New(fault.String())
+		}
+		return nil
+	})
+}

@@ -1,0 +1,41 @@
+package dedup
+
+import (
+	"fmt"
+
+	"tallyline/schemas/event"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+func nameOf(e *event.Event) string {
+	return fmt.Sprintf("%016x%016x", e.Fingerprint.Hi, e.Fingerprint.Lo)
+}
+
+func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading) {
+	origin, slug := event.UnpackOrigin(e.Trailer), w.meters[reading.Meter].Slug
+	w.report.Reject("meter "+slug+": "+string(reading.Group), tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + string(reading.Value)})
+	w.rows.Rejects = append(w.rows.Rejects, tables.Reject{
+		RunID: w.runID, Key: fmt.Sprint(nameOf(e), " ", e.Arrival), Reason: string(reading.Value), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
+		TenantID: new(string(e.Tenant)), Meter: &slug, Day: new(w.dayOf(e).date), WindowStart: new(tables.MicrosOf(window)), ArrivedAt: new(tables.MicrosOf(e.Arrival)),
+	})
+	w.rows.Added()
+}
+
+func (w *worker) addLate(e *event.Event, missed bool) {
+	if w.settled {
+		return
+	}
+	row := tables.Late{
+		RunID: w.runID, Fingerprint: nameOf(e), Day: w.dayOf(e).date, TenantID: string(e.Tenant),
+		OccurredAt: tables.MicrosOf(e.Occurred), ArrivedAt: tables.MicrosOf(e.Arrival), Missed: missed,
+	}
+	if len(e.Readings) == 0 {
+		row.EventType = string(e.Trailer)
+	} else {
+		first, _ := event.CutReading(e.Readings)
+		row.EventType = w.meters[first.Meter].EventType
+	}
+	w.rows.Late = append(w.rows.Late, row)
+	w.rows.Added()
+}
