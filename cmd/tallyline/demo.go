@@ -18,7 +18,7 @@ import (
 
 func newDemo() *cobra.Command {
 	var d demo
-	var live bool
+	var live, settlement bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the whole loop on generated events",
@@ -29,6 +29,9 @@ folder that you can then query. With --live it streams new events until Ctrl-C.`
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := prepareDemo(d.dir); err != nil {
 				return err
+			}
+			if settlement {
+				return demonstrateSettlement(cmd, d.dir, d.call)
 			}
 			if d.topic, err = sample.NewTopic(); err != nil {
 				return err
@@ -42,6 +45,8 @@ folder that you can then query. With --live it streams new events until Ctrl-C.`
 	}
 	cmd.Flags().StringVar(&d.dir, "dir", "tallyline-demo", "the `FOLDER` to work in; an earlier demo's is replaced")
 	cmd.Flags().BoolVar(&live, "live", false, "keep streaming new events")
+	cmd.Flags().BoolVar(&settlement, "settlement", false, "clear shares of fees against invoices and payments instead")
+	cmd.MarkFlagsMutuallyExclusive("live", "settlement")
 	return cmd
 }
 
@@ -101,6 +106,7 @@ func (d *demo) run() error {
 	say(w, "Look next at:")
 	say(w, "  %s", commandLine(d.call("explain", "--key=lost")...))
 	say(w, "  %s", commandLine(d.call("query", "SELECT * FROM rejects")...))
+	say(w, "  tallyline demo --settlement")
 	say(w, "Then meter your own files:")
 	say(w, "  tallyline init FILE > tallyline.yaml && tallyline backfill --input FILE")
 	return nil
