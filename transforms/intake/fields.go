@@ -103,9 +103,7 @@ func (r *Reader) content(row *row, c *document.Content) {
 		if c.TaxRate.Negative() || c.TaxRate.Decimal.Compare(decimal.FromInt(1)) >= 0 {
 			row.fail(document.FieldTaxRate, "is not a rate from 0 to below 1; write 0.06 or 6%")
 		}
-		if _, known := currency.MinorDigits(c.Currency); !known {
-			row.fail(document.FieldCurrency, "is not an ISO 4217 code, so a tax difference cannot be rounded to its minor unit")
-		}
+		r.checkTaxable(row, c.Currency)
 	}
 	r.columns = r.columns[:0]
 	for i := range row.others {
@@ -115,6 +113,17 @@ func (r *Reader) content(row *row, c *document.Content) {
 	}
 	if len(r.columns) > 0 {
 		c.Columns = strings.ToValidUTF8(string(append(r.columns, '}')), "\ufffd")
+	}
+}
+
+func (r *Reader) checkTaxable(row *row, code string) {
+	if r.taxable[code] {
+		return
+	}
+	if _, known := currency.MinorDigits(code); known {
+		r.taxable[code] = true
+	} else {
+		row.fail(document.FieldCurrency, "is not an ISO 4217 code, so a tax difference cannot be rounded to its minor unit")
 	}
 }
 

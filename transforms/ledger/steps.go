@@ -11,15 +11,20 @@ import (
 )
 
 func init() {
-	register.DoFn3x1[int, parcel.Batch, func(int, parcel.Batch), error](&resolveFn{})
-	register.DoFn2x1[int, parcel.Batch, error](&clearFn{})
+	register.DoFn3x1[int, func(*parcel.Batch) bool, func(int, parcel.Batch), error](&resolveFn{})
+	register.DoFn2x1[int, func(*parcel.Batch) bool, error](&clearFn{})
+}
+
+// byShard does not use parcel.Gather: Prism keeps a core spinning while a step with a side input runs.
+func byShard(s beam.Scope, batches []beam.PCollection) beam.PCollection {
+	return beam.GroupByKey(s, beam.Flatten(s, batches...))
 }
 
 // Resolve takes bounded PCollection<KV<int, parcel.Batch>> of versions by document. It writes those
 // that are not stale, and returns a like collection of the documents that take part, by party.
 func Resolve(s beam.Scope, j job.Job, terms PackedTerms, versions ...beam.PCollection) beam.PCollection {
 	s = s.Scope("Resolve")
-	return beam.ParDo(s, &resolveFn{Job: j, Terms: terms}, parcel.Gather(s, j.Shards, beam.Flatten(s, versions...)))
+	return beam.ParDo(s, &resolveFn{Job: j, Terms: terms}, byShard(s, versions))
 }
 
 type resolveFn struct {
@@ -27,7 +32,8 @@ type resolveFn struct {
 	Terms PackedTerms
 }
 
-func (fn *resolveFn) ProcessElement(shard int, batch parcel.Batch, emit func(int, parcel.Batch)) error {
+func (fn *resolveFn) ProcessElement(shard int, batches func(*parcel.Batch) bool, emit func(int, parcel.Batch)) error {
+	batch := parcel.Join(batches)
 	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("resolve-", shard), emit, func(c *crew) error {
 		type bench struct {
 			*judge
@@ -52,7 +58,7 @@ func (fn *resolveFn) ProcessElement(shard int, batch parcel.Batch, emit func(int
 // party. It clears each party, and writes what differs.
 func Clear(s beam.Scope, j job.Job, terms PackedTerms, items ...beam.PCollection) {
 	s = s.Scope("Clear")
-	beam.ParDo0(s, &clearFn{Job: j, Terms: terms}, parcel.Gather(s, j.Shards, beam.Flatten(s, items...)))
+	beam.ParDo0(s, &clearFn{Job: j, Terms: terms}, byShard(s, items))
 }
 
 type clearFn struct {
@@ -60,7 +66,8 @@ type clearFn struct {
 	Terms PackedTerms
 }
 
-func (fn *clearFn) ProcessElement(shard int, batch parcel.Batch) error {
+func (fn *clearFn) ProcessElement(shard int, batches func(*parcel.Batch) bool) error {
+	batch := parcel.Join(batches)
 	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("clear-", shard), nil, func(c *crew) error {
 		var desks []*desk
 		for range c.hands {

@@ -173,7 +173,7 @@ func (j *judge) problem(found document.Resolution) string {
 	case found.Current == nil:
 		return "the document has positions that cannot be compared, and is left out; list the GTIDs' servers in order under settlement.servers, or map a version column"
 	case found.Rivals != nil:
-		return "conflict: the document has different contents at one position, of which the first listed counts; send a later version"
+		return "conflict: the document has different contents at one position, of which the first listed counts; send a later version, or read a file without versions with a later --snapshot-at"
 	case !found.Current.Deleted && j.party(found.Current) == "":
 		return "the document has no " + j.MatchOn + " to match on, and is left out"
 	}
