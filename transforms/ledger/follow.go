@@ -15,6 +15,7 @@ import (
 	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/io/notice"
+	"tallyline/io/parcel"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/io/warehouse/sink"
 	"tallyline/schemas/calendar"
@@ -25,7 +26,7 @@ import (
 	"tallyline/transforms/intake"
 )
 
-func init() { register.DoFn2x1[context.Context, int64, error](&followFn{}) }
+func init() { register.DoFn3x1[context.Context, int64, func(int, parcel.Batch), error](&followFn{}) }
 
 // Follow takes an unbounded PCollection<int64> of the archive's last segment, and settles the changes
 // up to each. The exported files hold the versions with which the warehouse's standings agree.
@@ -34,7 +35,8 @@ func Follow(s beam.Scope, j job.Job, terms PackedTerms, exported []files.File, h
 	for _, file := range exported {
 		fn.Exported = append(fn.Exported, file.Path)
 	}
-	beam.ParDo0(s.Scope("Follow"), fn, heads)
+	s = s.Scope("Follow")
+	end(s, beam.ParDo(s, fn, heads))
 }
 
 type followFn struct {
@@ -62,7 +64,7 @@ var followers sync.Map // of *follower, by run
 // Forget frees what this process holds of a run that has ended.
 func Forget(runID string) { followers.Delete(runID) }
 
-func (fn *followFn) ProcessElement(ctx context.Context, head int64) error {
+func (fn *followFn) ProcessElement(ctx context.Context, head int64, _ func(int, parcel.Batch)) error {
 	found, _ := followers.LoadOrStore(fn.Job.RunID, new(follower))
 	f := found.(*follower)
 	f.mutex.Lock()

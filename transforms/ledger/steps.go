@@ -2,8 +2,10 @@ package ledger
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
 	"tallyline/io/parcel"
@@ -12,13 +14,21 @@ import (
 
 func init() {
 	register.DoFn3x1[int, func(*parcel.Batch) bool, func(int, parcel.Batch), error](&resolveFn{})
-	register.DoFn2x1[int, func(*parcel.Batch) bool, error](&clearFn{})
+	register.DoFn3x1[int, func(*parcel.Batch) bool, func(int, parcel.Batch), error](&clearFn{})
+	register.Function2x0(endFn)
 }
 
 // byShard does not use parcel.Gather: Prism keeps a core spinning while a step with a side input runs.
 func byShard(s beam.Scope, batches []beam.PCollection) beam.PCollection {
 	return beam.GroupByKey(s, beam.Flatten(s, batches...))
 }
+
+// end takes the empty output of a last step, because Prism also spins while a stage without one runs.
+func end(s beam.Scope, nothing beam.PCollection) {
+	beam.ParDo0(s, endFn, beam.GroupByKey(s, beam.WindowInto(s, window.NewFixedWindows(time.Hour), nothing)))
+}
+
+func endFn(int, func(*parcel.Batch) bool) {}
 
 // Resolve takes bounded PCollection<KV<int, parcel.Batch>> of versions by document. It writes those
 // that are not stale, and returns a like collection of the documents that take part, by party.
@@ -58,7 +68,7 @@ func (fn *resolveFn) ProcessElement(shard int, batches func(*parcel.Batch) bool,
 // party. It clears each party, and writes what differs.
 func Clear(s beam.Scope, j job.Job, terms PackedTerms, items ...beam.PCollection) {
 	s = s.Scope("Clear")
-	beam.ParDo0(s, &clearFn{Job: j, Terms: terms}, byShard(s, items))
+	end(s, beam.ParDo(s, &clearFn{Job: j, Terms: terms}, byShard(s, items)))
 }
 
 type clearFn struct {
@@ -66,9 +76,9 @@ type clearFn struct {
 	Terms PackedTerms
 }
 
-func (fn *clearFn) ProcessElement(shard int, batches func(*parcel.Batch) bool) error {
+func (fn *clearFn) ProcessElement(shard int, batches func(*parcel.Batch) bool, emit func(int, parcel.Batch)) error {
 	batch := parcel.Join(batches)
-	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("clear-", shard), nil, func(c *crew) error {
+	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("clear-", shard), emit, func(c *crew) error {
 		var desks []*desk
 		for range c.hands {
 			desks = append(desks, &desk{rule: c.terms.newRule()})
