@@ -3,6 +3,7 @@ package pipelines
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -71,10 +72,17 @@ func (e *EarlierAsOfError) Error() string {
 	return fmt.Sprintf("the warehouse is settled as of %s, and cannot go back to %s; add --dry-run to look at that day, or give a later --as-of", e.Last, e.Wanted)
 }
 
+// ErrFollowsInProcess refuses a change stream on a cluster. Its job could outlive the program that holds
+// the lock, and write entries beside the next run's.
+var ErrFollowsInProcess = errors.New("settle --subscription runs on Prism only; settle history on the cluster first, and then follow the stream without --runner")
+
 // Settle clears bills. It publishes all that files lead to or nothing, and likewise each batch of a
 // change stream. A run that read its files has a summary even if it fails.
 func (s Setup) Settle(ctx context.Context, o SettleOptions) (summary *SettleSummary, err error) {
 	if o.Subscription != "" {
+		if !s.Runner.InProcess() {
+			return nil, ErrFollowsInProcess
+		}
 		if err := pubsub.Await(ctx, o.Subscription); err != nil {
 			return nil, err
 		}

@@ -132,3 +132,16 @@ func TestRowsOfAChangeStreamCountOnceAndOnlyWithTheirProgress(t *testing.T) {
 		equal(t, "entries", [][]string{{want}}, rows(t, s, "SELECT count(*) FROM settlement_entries"))
 	}
 }
+
+type cluster struct{ sharded }
+
+func (cluster) InProcess() bool { return false }
+
+func TestAChangeStreamIsRefusedOnACluster(t *testing.T) {
+	newTopic(t)
+	s, o := settleSetup(t, 1)
+	s.Runner, o.Subscription, o.Archive = cluster{}, sample.Subscription, t.TempDir()
+	if _, err := s.Settle(t.Context(), o); !errors.Is(err, pipelines.ErrFollowsInProcess) {
+		t.Errorf("got %v", err)
+	}
+}

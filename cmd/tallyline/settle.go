@@ -83,7 +83,7 @@ func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
 	f.options.Watch = watchChanges(cmd.ErrOrStderr(), stopProgress)
 	summary, err := setup.Settle(cmd.Context(), f.options)
 	stopProgress()
-	if errors.As(err, new(*pipelines.EarlierAsOfError)) {
+	if errors.As(err, new(*pipelines.EarlierAsOfError)) || errors.Is(err, pipelines.ErrFollowsInProcess) {
 		err = callError{err}
 	}
 	switch err = errors.Join(err, entries.close()); {

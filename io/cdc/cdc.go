@@ -49,6 +49,8 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 		return dst, nil
 	case record.Exists("isDdl") || record.Exists("type") && record.Exists("table") && record.GetArray("data") != nil:
 		return readCanal(dst, record)
+	case text(record, "__deleted") == "true" || record.GetBool("__deleted") || text(record, "__op") == "d": // Debezium, flattened
+		return append(dst, Change{Before: record}), nil
 	}
 	return append(dst, Change{After: record}), nil
 }
