@@ -14,7 +14,6 @@ import (
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/pipelines/billing"
 	"tallyline/pipelines/claims"
-	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
@@ -109,15 +108,23 @@ func (c *closer) refusal(reasons error) error {
 }
 
 // adjust bills a closed period anew if its numbers may have changed, at the prices that it closed with.
+// They must be up to date, or an event that has moved from one month to another would be billed in both.
 func (c *closer) adjust(ctx context.Context, closing tables.Closing) ([]tables.Line, error) {
 	if !slices.ContainsFunc(c.before.Claims, func(claim tables.Claim) bool {
 		return claim.Kind == tables.Backfill && claim.Revision >= closing.Revision && claim.Day.Period() == closing.Period
 	}) {
 		return nil, nil
 	}
-	var prices []config.Price
-	if err := json.Unmarshal([]byte(closing.Prices), &prices); err != nil {
-		return nil, fmt.Errorf("the prices of %s: %w", closing.Period, err)
+	prices, err := closing.PriceList()
+	if err != nil {
+		return nil, err
+	}
+	meters := map[tables.Rules]bool{}
+	for _, price := range prices {
+		meters[tables.Rules{Slug: price.Meter}] = true
+	}
+	if err := c.checkCurrent(closing.Period, slices.Collect(maps.Keys(meters))); err != nil {
+		return nil, err
 	}
 	return c.bill(ctx, closing.Period, billing.NewMonth(closing.Period, prices, c.Config.Prices))
 }

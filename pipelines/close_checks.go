@@ -6,26 +6,34 @@ import (
 	"fmt"
 	"time"
 
+	"tallyline/io/blob"
 	"tallyline/io/warehouse"
 	"tallyline/pipelines/claims"
+	"tallyline/pipelines/explain"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 )
 
 // checkWhole refuses a period whose final numbers are not all there, or not up to date.
-func (c *closer) checkWhole() (err error) {
+func (c *closer) checkWhole() error {
 	days := c.Config.Calendar()
 	span := spanOf(days, c.Period)
 	if span.To > days.ClosedBefore(c.job.Now) {
 		return fmt.Errorf("it has not ended; its last window closes at %s", time.Unix(0, span.To).Add(days.Lateness).UTC().Format(time.RFC3339))
 	}
+	return errors.Join(c.checkCurrent(c.Period, tables.RulesOf(c.Config)), c.checkCorrections())
+}
+
+// checkCurrent takes any basis for a meter that names none.
+func (c *closer) checkCurrent(period string, meters []tables.Rules) (err error) {
 	var lacking, stale []string
-	for _, meter := range tables.RulesOf(c.Config) {
-		for _, day := range days.Days(span) {
+	days := c.Config.Calendar()
+	for _, meter := range meters {
+		for _, day := range days.Days(spanOf(days, period)) {
 			left := calendar.Spans{days.Span(day)}
 			for _, claim := range c.book.On(meter.Slug, day) {
-				if left = left.Without(calendar.Spans{claim.Span()}); claim.Stale || claim.Basis != meter.Basis {
+				if left = left.Without(calendar.Spans{claim.Span()}); claim.Awaits != "" || meter.Basis != "" && claim.Basis != meter.Basis {
 					stale = append(stale, day.String())
 				}
 			}
@@ -33,16 +41,38 @@ func (c *closer) checkWhole() (err error) {
 				lacking = append(lacking, day.String())
 			}
 		}
-		_, mixed := c.definitionOf(meter.Slug, c.Period)
+		_, mixed := c.definitionOf(meter.Slug, period)
 		err = errors.Join(err, mixed)
 	}
 	if len(lacking) > 0 {
-		err = errors.Join(err, fmt.Errorf("it is not wholly backfilled: %s; run backfill --period %s", claims.Listed(lacking, 3), c.Period))
+		err = errors.Join(err, fmt.Errorf("%s is not wholly backfilled: %s; run backfill --period %[1]s", period, claims.Listed(lacking, 3)))
 	}
 	if len(stale) > 0 {
-		err = errors.Join(err, fmt.Errorf("it has stale days, with records or a changed meter that their last run did not see: %s; run backfill", claims.Listed(stale, 3)))
+		err = errors.Join(err, fmt.Errorf("%s has stale days, with records or a changed meter that their last run did not see: %s; run backfill", period, claims.Listed(stale, 3)))
 	}
 	return err
+}
+
+// checkCorrections refuses while a folder that runs have read has corrections that none has.
+func (c *closer) checkCorrections() error {
+	runs, read, folders := c.before.LatestRuns(), map[string]bool{}, map[string]bool{}
+	for _, source := range c.before.Sources {
+		if run := runs[source.RunID]; run.Kind == tables.Backfill && run.State == tables.Published {
+			read[source.Path], folders[folderOf(source.Path)] = true, true
+		}
+	}
+	for _, progress := range c.before.Progress {
+		folders[progress.Folder] = progress.Folder != ""
+	}
+	for folder, known := range folders {
+		found, _ := blob.At(folder).List(blob.Join(folder, explain.CorrectionsFolder)) // it may have been moved
+		for _, file := range found {
+			if known && explain.IsCorrection(file.Path) && !read[file.Path] {
+				return fmt.Errorf("no backfill has read the correction %s; run backfill", file.Path)
+			}
+		}
+	}
+	return nil
 }
 
 // definitionOf returns the one definition under which a meter's period was computed.

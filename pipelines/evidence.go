@@ -16,7 +16,8 @@ import (
 // Evidence returns the paths of the files that a warehouse knows, and those of them that have gone.
 // For a range that is wholly backfilled they are just the files behind its final numbers.
 func Evidence(ctx context.Context, reader warehouse.Reader, c *config.Config, span calendar.Span) (paths, gone []string, err error) {
-	query := "SELECT DISTINCT path FROM sources UNION DISTINCT SELECT DISTINCT folder FROM progress WHERE folder <> ''"
+	query := "SELECT DISTINCT path FROM sources JOIN runs USING (run_id) WHERE state NOT IN ('draft', 'reverted') " +
+		"UNION DISTINCT SELECT DISTINCT folder FROM progress WHERE folder <> ''"
 	if days := c.Calendar(); !span.Empty() {
 		inDays := fmt.Sprintf("day BETWEEN '%s' AND '%s'", days.Day(span.From), days.Day(span.To-1))
 		covered, err := warehouse.One(ctx, reader, "SELECT COUNT(DISTINCT day), MAX(covered_to) FROM coverage WHERE kind = 'backfill' AND NOT stale AND "+inDays)

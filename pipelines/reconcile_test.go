@@ -113,6 +113,11 @@ func TestEveryDifferenceGetsItsCauseAndEveryLossIsFlagged(t *testing.T) {
 			}
 		}
 		want, causes := differing(fast, final), map[string]bool{}
+		for key := range differing(shouldBe, final) { // a loss may make up for a late event
+			if key.Meter != "MAX" && fast[key].Value != shouldBe[key].Value && fast[key].Events != shouldBe[key].Events {
+				want[key] = divergent{fast: fast[key].Value, final: final[key].Value}
+			}
+		}
 		for key, row := range want {
 			switch row.cause = key.Tenant; {
 			case key.Meter == "MAX" && fast[key] != shouldBe[key]:

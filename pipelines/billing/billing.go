@@ -34,7 +34,7 @@ type priced struct {
 type Month struct {
 	period string
 	prices []config.Price
-	// fallback is for usage that matches none of those. A price that is used joins them.
+	// fallback is for usage that matches none of those. Then all of its meter's prices join them, in order.
 	fallback []config.Price
 
 	lines    map[lineKey]*priced
@@ -79,8 +79,9 @@ func (m *Month) TotalOf(s Series, aggregation config.Aggregation) *aggregate.Tot
 	if index < 0 && !m.Bills(s.Meter) {
 		return nil
 	}
-	if later := m.match(m.fallback, s); index < 0 && later >= 0 {
-		index, m.prices = len(m.prices), append(m.prices, m.fallback[later])
+	if index < 0 && m.match(m.fallback, s) >= 0 {
+		m.prices = append(m.prices, slices.DeleteFunc(slices.Clone(m.fallback), func(p config.Price) bool { return p.Meter != s.Meter })...)
+		index = m.match(m.prices, s)
 	}
 	if index < 0 {
 		m.unpriced = append(m.unpriced, strings.TrimSpace(fmt.Sprintf("%s of %s %s %s", s.Meter, s.Tenant, s.Dimensions, s.Unit)))

@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -80,6 +81,9 @@ func (b *Backfill) Plan() (*Plan, error) {
 			meters = slices.DeleteFunc(slices.Clone(meters), func(m tables.Rules) bool { return p.frozen(m.Slug, day, m.Basis) })
 		}
 		if !span.Empty() && (b.Whole == nil || b.Whole[day]) && (!b.Range.Empty() || p.due(meters, day, span)) {
+			if p.hidesFastNumbers(day, span) {
+				return nil, fmt.Errorf("a stream has counted %s, but the archive has no file for it; restore them, or pass --replace to make the day final with no events", day)
+			}
 			p.claim(meters, day, span)
 		} else if p.rewritten(day) {
 			p.Rewritten = append(p.Rewritten, day)
@@ -106,6 +110,13 @@ func (p *planner) candidates() []calendar.Day {
 	return slices.DeleteFunc(slices.Compact(days), func(day calendar.Day) bool {
 		return !p.Only.Empty() && p.Only.Intersect(p.calendar.Span(day)).Empty()
 	})
+}
+
+func (p *planner) hidesFastNumbers(day calendar.Day, span calendar.Span) bool {
+	return len(p.Covered) > 0 && len(p.needs[day]) == 0 && len(p.Covered.Intersect(calendar.Spans{span})) == 0 && !p.history.Replace &&
+		slices.ContainsFunc(p.Before.Claims, func(claim tables.Claim) bool {
+			return claim.Kind == tables.Stream && !claim.Span().Intersect(span).Empty()
+		})
 }
 
 // due reports whether a day is new or stale, and these files are the ones to compute it from.
@@ -167,8 +178,14 @@ func (p *planner) rewritten(day calendar.Day) bool {
 // markStale marks the claims of earlier runs that this one shows to be out of date, and reports
 // whether any of the day's are. In a closed period only new records make them so.
 func (p *planner) markStale(day calendar.Day) (stale bool) {
-	for _, m := range p.meters {
-		claims, frozen := p.book.On(m.Slug, day), p.frozen(m.Slug, day, m.Basis)
+	meters := slices.Clone(p.meters)
+	for _, slug := range p.billed[day.Period()] { // a meter that has since been retired still needs its adjustments
+		if p.Only.Empty() && !slices.Contains(p.Config.Slugs(), slug) {
+			meters = append(meters, tables.Rules{Slug: slug})
+		}
+	}
+	for _, m := range meters {
+		claims, frozen := p.book.On(m.Slug, day), m.Basis == "" || p.frozen(m.Slug, day, m.Basis)
 		for i := range claims {
 			claim := &claims[i]
 			if claim.RunID != p.Run.RunID {

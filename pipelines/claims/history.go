@@ -1,7 +1,6 @@
 package claims
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,6 +29,7 @@ type history struct {
 	book   *Book
 	saw    map[runDay]map[string]string // the files that each run needed: a path for each digest
 	closed map[string]bool              // periods
+	billed map[string][]string          // the meters with a price in each of those
 	given  map[string]bool              // the digests of the files behind the new numbers
 
 	guarded, lacking []string // the days that would lose files, and those files
@@ -37,7 +37,7 @@ type history struct {
 }
 
 func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given map[string]bool) *history {
-	h := &history{Consent: consent, book: Open(run, before.Claims), saw: map[runDay]map[string]string{}, closed: map[string]bool{}, given: given}
+	h := &history{Consent: consent, book: Open(run, before.Claims), saw: map[runDay]map[string]string{}, closed: map[string]bool{}, billed: map[string][]string{}, given: given}
 	for _, source := range before.DaySources {
 		key := runDay{source.RunID, source.Day}
 		if h.saw[key] == nil {
@@ -46,6 +46,12 @@ func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given ma
 		h.saw[key][source.Digest] = source.Source
 	}
 	for _, closing := range before.Closings {
+		prices, _ := closing.PriceList() // the next close reports a fault
+		for _, price := range prices {
+			if !slices.Contains(h.billed[closing.Period], price.Meter) {
+				h.billed[closing.Period] = append(h.billed[closing.Period], price.Meter)
+			}
+		}
 		h.closed[closing.Period] = true
 	}
 	return h
@@ -74,9 +80,8 @@ func (h *history) frozen(meter string, day calendar.Day, basis string) bool {
 }
 
 // take makes a claim, and notes what it does without consent. A day that waits for other files stays stale.
-func (h *history) take(claim tables.Claim) {
+func (h *history) take(claim tables.Claim, awaits ...string) {
 	restates := h.frozen(claim.Meter, claim.Day, claim.Basis)
-	var awaits []string
 	for _, old := range h.book.On(claim.Meter, claim.Day) {
 		if old.Span().Intersect(claim.Span()).Empty() {
 			continue
@@ -124,51 +129,4 @@ func Listed(names []string, most int) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
-}
-
-// Publish returns the claims that make the numbers of a draft, or of a reverted run, current.
-func Publish(run tables.Run, before *tables.Ledger, draftID string, consent Consent) ([]tables.Claim, error) {
-	given := map[string]bool{}
-	for _, source := range before.Sources {
-		given[source.Digest] = given[source.Digest] || source.RunID == draftID
-	}
-	h := newHistory(run, before, consent, given)
-	// A run's own claims are those of its first revision.
-	own := slices.DeleteFunc(slices.Concat(before.DraftClaims, before.Claims), func(claim tables.Claim) bool { return claim.RunID != draftID })
-	slices.SortStableFunc(own, func(a, b tables.Claim) int { return cmp.Compare(a.Revision, b.Revision) })
-	for _, claim := range own {
-		if claim.Revision == own[0].Revision {
-			h.take(claim)
-		}
-	}
-	return h.book.Revised(), h.refusal()
-}
-
-// Revert returns the claims that give a run's windows back to those that had them before it was
-// published. Those are stale if it had seen files that they had not.
-func Revert(run tables.Run, before *tables.Ledger, published tables.Run, consent Consent) ([]tables.Claim, error) {
-	h, earlier := newHistory(run, before, consent, nil), Open(published, before.Claims)
-	for key, current := range h.book.current {
-		for _, claim := range current {
-			if claim.RunID != published.RunID {
-				continue
-			}
-			if h.book.release(key, claim.Span()); h.closed[key.day.Period()] && !h.Restate {
-				h.restated = append(h.restated, key.day.Period())
-			}
-			for _, old := range earlier.current[key] {
-				awaits := append(awaited(&old), awaited(&claim)...)
-				for digest := range h.filesOf(&claim) {
-					if _, seen := h.filesOf(&old)[digest]; !seen {
-						awaits = append(awaits, digest)
-					}
-				}
-				if old = narrowed(old, old.Span().Intersect(claim.Span())); !old.Span().Empty() {
-					old.Stale, old.Awaits = len(awaits) > 0, joined(awaits)
-					h.book.Claim(old)
-				}
-			}
-		}
-	}
-	return h.book.Revised(), h.refusal()
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,14 @@ func quoted(text string) *fastjson.Value {
 	return fastjson.MustParseBytes(wire.AppendQuoted(nil, text))
 }
 
+// CorrectionsFolder is where, within an archive or a folder of events, corrections are written.
+const CorrectionsFolder = "corrections"
+
+var correctionName = regexp.MustCompile(`/\d{4}-\d\d-\d\d-\d{6}-\w{8}\.jsonl$`)
+
+// IsCorrection reports whether a file in that folder has a name that Write gives.
+func IsCorrection(path string) bool { return correctionName.MatchString(path) }
+
 // Correction voids or amends one event.
 type Correction struct {
 	Void   bool
@@ -74,7 +83,7 @@ func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir strin
 		return "", nil, before
 	}
 	for name, value := range c.Set {
-		if err := set(object, name, value, d.IsCloudEvent()); err != nil {
+		if err := set(object, name, value, d); err != nil {
 			return "", nil, err
 		}
 	}
@@ -89,13 +98,13 @@ func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir strin
 	if err != nil {
 		return "", nil, fmt.Errorf("nothing was written: %w", err)
 	}
-	path = blob.Join(dir, "corrections", now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")
+	path = blob.Join(dir, CorrectionsFolder, now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")
 	return path, record, blob.At(path).Create(path, blob.Bytes(record))
 }
 
 // target returns the delivery that counts, or would but for a void, and the time of the last correction.
 func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int64, err error) {
-	var events []string
+	var events, counted []string
 	seen := map[event.Fingerprint]bool{}
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -104,6 +113,9 @@ func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int
 		}
 		if !seen[d.Event.Fingerprint] {
 			seen[d.Event.Fingerprint], events = true, append(events, fmt.Sprintf("%s of %s", d.EventType, d.Event.Tenant))
+		}
+		if d.Verdict.Final == dedup.Won {
+			counted = append(counted, instant.Format(d.Event.Occurred))
 		}
 		if d.Event.Kind != event.Original {
 			latest = max(latest, d.Event.Arrival)
@@ -114,6 +126,9 @@ func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int
 	}
 	if slices.Sort(events); len(events) > 1 {
 		err = fmt.Errorf("%d events have that key: %s; choose one with --tenant and --type", len(events), strings.Join(events[:min(len(events), 5)], ", "))
+	} else if len(counted) > 1 {
+		err = fmt.Errorf("that key counts at %s, which are further apart than dedup.finalHorizon, and a correction would replace them all; "+
+			"if you want that, send the correction as an event", strings.Join(counted, " and "))
 	} else if target == nil {
 		err = errors.New("no readable event has that key; 'tallyline explain --key' also shows rejects")
 	}
@@ -133,14 +148,15 @@ func (c *Correction) check(correction, target *event.Event) error {
 	return nil
 }
 
-// set changes a property that the record has, be it nested or a column with dots in its name.
-func set(object *fastjson.Value, name, value string, cloud bool) error {
+// set changes a property that the record has or the config reads, be it nested or a column with dots in its name.
+func set(object *fastjson.Value, name, value string, d *decode.Decoder) error {
 	name = strings.TrimPrefix(name, "$.")
-	if cloud && name != "time" {
+	isRead := slices.Contains(d.Hints().Names, name)
+	if d.IsCloudEvent() && name != "time" {
 		name = "data." + name
 	}
 	for parent, rest := object, name; parent.GetObject() != nil; {
-		if parent.Exists(rest) || !cloud && parent != object && !strings.Contains(rest, ".") {
+		if parent.Exists(rest) || isRead && !strings.Contains(rest, ".") {
 			parent.Set(rest, quoted(value))
 			return nil
 		}

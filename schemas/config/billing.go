@@ -23,7 +23,6 @@ func (c *Config) Unused() []string {
 		}
 	}
 	note("quotas", len(c.Quotas) > 0)
-	note("settlement", c.Settlement.MatchOn != "" || len(c.Settlement.Tables) > 0)
 	for i := range c.Meters {
 		m := &c.Meters[i]
 		note(m.Slug+": top", m.Top != nil)

@@ -1,11 +1,26 @@
 package tables
 
+import (
+	"encoding/json"
+	"fmt"
+
+	"tallyline/schemas/config"
+)
+
 // Closing says that a period is closed, and at which prices.
 type Closing struct {
 	RunID    string `parquet:"run_id,dict" doc:"The close."`
 	Period   string `parquet:"period" doc:"The month."`
 	Revision int64  `parquet:"revision" doc:"The period's lines account for all backfills before this revision."`
 	Prices   string `parquet:"prices" doc:"The prices that it closed with, and any that its adjustments have needed since, as JSON."`
+}
+
+// PriceList reads the closing's prices.
+func (c *Closing) PriceList() (prices []config.Price, err error) {
+	if err := json.Unmarshal([]byte(c.Prices), &prices); err != nil {
+		return nil, fmt.Errorf("the prices of %s: %w", c.Period, err)
+	}
+	return prices, nil
 }
 
 // Line is a line of a statement.

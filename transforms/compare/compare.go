@@ -10,6 +10,8 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/zeebo/xxh3"
 
+	"github.com/parquet-go/parquet-go"
+
 	"tallyline/io/parcel"
 	"tallyline/io/reports"
 	"tallyline/io/warehouse/rowfile"
@@ -73,15 +75,14 @@ func (fn *readFn) ProcessElement(files []string, emit func(int, parcel.Batch)) e
 func (fn *readFn) read(path string, store *parcel.Store, send func(int, parcel.Parcel)) error {
 	router := parcel.NewRouter(fn.Job.Shards, accountBuckets)
 	var key, packed []byte
-	err := rowfile.Each(path, func(rows []exported) error {
-		for i := range rows {
-			if row, meter := &rows[i], fn.Meters[rows[i].Meter]; meter != nil && meter.Windows.Contains(row.WindowStart.Nanos()) {
-				key = row.appendAccount(key[:0])
-				hash := xxh3.Hash(key)
-				key = row.appendSeries(key)
-				packed = row.appendSide(wire.AppendBytes(packed[:0], key))
-				router.Add(hash, packed)
-			}
+	err := rowfile.EachValues(path, exportedColumns, func(values []parquet.Value) error {
+		row := exported(values)
+		if meter := fn.Meters[string(row[meterColumn].ByteArray())]; meter != nil && meter.Windows.Contains(tables.Micros(row[windowColumn].Int64()).Nanos()) {
+			key = row.appendAccount(key[:0])
+			hash := xxh3.Hash(key)
+			key = row.appendSeries(key)
+			packed = row.appendSide(wire.AppendBytes(packed[:0], key))
+			router.Add(hash, packed)
 		}
 		if router.Full() {
 			return router.Flush(store, send)

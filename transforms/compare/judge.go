@@ -21,6 +21,12 @@ func (s *side) hasValueOf(other *side) bool {
 	return (s.events == 0) == (other.events == 0) && bytes.Equal(s.value, other.value)
 }
 
+// agreeByChance reports whether the values should differ, so that a loss must have made up for it.
+func (s *sides) agreeByChance() bool {
+	fast, expected := &s[fastSide], &s[expectedSide]
+	return len(expected.reasons) > 0 && fast.events != expected.events && !fast.hasValueOf(expected)
+}
+
 // explain gives the causes that a backfill found only if the fast row is exactly, in its value and
 // its number of events, what that backfill recomputed for it.
 func (s *sides) explain(redefined bool) (cause, amounts string) {
@@ -121,11 +127,15 @@ func (j *judge) judgeSeries(index int) {
 	}
 	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
 	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
-	if j.found.Compared++; fast.hasValueOf(final) {
+	if j.found.Compared++; fast.hasValueOf(final) && !s.agreeByChance() {
 		return
 	}
 	row := unpackKey(key)
-	row.Cause, row.Amounts = s.explain(a.meter.Redefined.Contains(row.WindowStart.Nanos()))
+	redefined := a.meter.Redefined.Contains(row.WindowStart.Nanos())
+	if fast.hasValueOf(final) && redefined {
+		return
+	}
+	row.Cause, row.Amounts = s.explain(redefined)
 	row.RunID, row.FastValue, row.FinalValue, row.FastEvents, row.FinalEvents = j.runID, numberOf(fast.value), numberOf(final.value), fast.events, final.events
 	a.differingEvents += max(final.events-fast.events, fast.events-final.events, 1)
 	tally.Increase(&a.rows, row.Cause, 1)

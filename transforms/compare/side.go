@@ -3,6 +3,8 @@ package compare
 import (
 	"fmt"
 
+	"github.com/parquet-go/parquet-go"
+
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
@@ -24,18 +26,22 @@ func Query(condition string) string {
 }
 
 // exported is a row of Query.
-type exported struct {
-	Side        int64         `parquet:"side,optional"`
-	Meter       string        `parquet:"meter,optional"`
-	TenantID    string        `parquet:"tenant_id,optional"`
-	Unit        string        `parquet:"unit,optional"`
-	Day         calendar.Day  `parquet:"day,optional,date"`
-	WindowStart tables.Micros `parquet:"window_start,optional,timestamp(microsecond)"`
-	Dimensions  string        `parquet:"dimensions,optional"`
-	Value       []byte        `parquet:"value,optional,decimal(18:38)"`
-	Events      int64         `parquet:"events,optional"`
-	Reasons     string        `parquet:"reasons,optional"`
-}
+type exported []parquet.Value
+
+var exportedColumns = []string{"side", "meter", "tenant_id", "unit", "day", "window_start", "dimensions", "value", "events", "reasons"}
+
+const (
+	sideColumn = iota
+	meterColumn
+	tenantColumn
+	unitColumn
+	dayColumn
+	windowColumn
+	dimensionsColumn
+	valueColumn
+	eventsColumn
+	reasonsColumn
+)
 
 // side is one row of a series and window. The zero value is no row.
 type side struct {
@@ -45,13 +51,16 @@ type side struct {
 }
 
 // appendAccount packs what alarms are raised for: a tenant's meter and unit over a day.
-func (row *exported) appendAccount(dst []byte) []byte {
-	return wire.AppendUint(wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, row.Meter), row.TenantID), row.Unit), uint64(row.Day))
+func (row exported) appendAccount(dst []byte) []byte {
+	for column := meterColumn; column <= unitColumn; column++ {
+		dst = wire.AppendBytes(dst, row[column].ByteArray())
+	}
+	return wire.AppendUint(dst, uint64(row[dayColumn].Int32()))
 }
 
 // appendSeries completes an account to the key on which the sides are joined.
-func (row *exported) appendSeries(account []byte) []byte {
-	return append(wire.AppendUint(account, uint64(row.WindowStart)), row.Dimensions...)
+func (row exported) appendSeries(account []byte) []byte {
+	return append(wire.AppendUint(account, uint64(row[windowColumn].Int64())), row[dimensionsColumn].ByteArray()...)
 }
 
 // unpackKey returns a row with the key's columns.
@@ -76,8 +85,9 @@ func accountOf(key []byte) []byte {
 	return key[:len(key)-len(rest)]
 }
 
-func (row *exported) appendSide(dst []byte) []byte {
-	return wire.AppendBytes(wire.AppendBytes(wire.AppendUint(append(dst, byte(row.Side)), uint64(row.Events)), row.Value), row.Reasons)
+func (row exported) appendSide(dst []byte) []byte {
+	dst = wire.AppendUint(append(dst, byte(row[sideColumn].Int32())), uint64(row[eventsColumn].Int64()))
+	return wire.AppendBytes(wire.AppendBytes(dst, row[valueColumn].ByteArray()), row[reasonsColumn].ByteArray())
 }
 
 func cutSide(src []byte) (which byte, s side, rest []byte) {

@@ -3,12 +3,14 @@ package live
 import (
 	"slices"
 	"time"
-
-	"tallyline/io/pubsub"
 )
 
 // longestHold is how far out of order a backlog may be delivered without events missing their window.
 const longestHold = 10 * time.Minute
+
+// redelivery is how long the messages of a dead pull may take to come again. Whatever their lease,
+// Google's emulator keeps some for over a minute.
+const redelivery = 70 * time.Second
 
 // watermark estimates the publish time before which Pub/Sub has delivered everything. Pub/Sub does
 // not say, so an estimate can be too early: a message before it is still archived, its event is
@@ -31,9 +33,8 @@ func (w *watermark) received(now, oldest time.Time) {
 	w.recent = append(w.recent, receipt{now, oldest})
 }
 
-// interrupted notes that messages may have gone to a pull that has died. They come again when their
-// lease ends.
-func (w *watermark) interrupted(now time.Time) { w.heldUntil = now.Add(pubsub.Lease + 2*w.delay) }
+// interrupted notes that messages may have gone to a pull that has died.
+func (w *watermark) interrupted(now time.Time) { w.heldUntil = now.Add(redelivery + 2*w.delay) }
 
 // at returns the estimate, or zero while there is none. When idle it follows the clock. In a backlog
 // it stays with the oldest message that has come lately.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 
 	_ "github.com/duckdb/duckdb-go/v2" // registers the driver
 
@@ -22,6 +23,8 @@ import (
 type reader struct {
 	db    *sql.DB
 	spill string
+	// define makes the views, which a reader that is never asked anything can do without.
+	define func() error
 }
 
 // Read implements warehouse.Warehouse.
@@ -40,10 +43,16 @@ func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := openDuckDB(ctx, macros+definitions)
+	r, err := openDuckDB(ctx, "")
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", f.dir, err)
+		return nil, err
 	}
+	r.define = sync.OnceValue(func() error {
+		if _, err := r.db.ExecContext(context.WithoutCancel(ctx), macros+definitions); err != nil {
+			return fmt.Errorf("opening %s: %w", f.dir, err)
+		}
+		return nil
+	})
 	return r, nil
 }
 
@@ -117,11 +126,17 @@ func (f *Folder) definitions(settings warehouse.Settings) (string, error) {
 }
 
 func (r *reader) Export(ctx context.Context, query, dir string) error {
-	_, err := r.db.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT)", query, quote(dir)))
+	if err := r.define(); err != nil {
+		return err
+	}
+	_, err := r.db.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256)", query, quote(dir)))
 	return err
 }
 
 func (r *reader) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
+	if err := r.define(); err != nil {
+		return err
+	}
 	rows, err := r.db.QueryContext(ctx, query)
 	if err != nil {
 		return err
