@@ -50,7 +50,7 @@ func writeViews(t *testing.T, page *strings.Builder) {
 	// Only the views' names and comments are wanted, so any dialect will do.
 	one, two := func(string) string { return "" }, func(_, _ string) string { return "" }
 	views, err := tables.Views(tables.Dialect{
-		Relation: one, Sum: one, Decimal: one, FormatDate: two, Divide: two, AddSeconds: func(string, int64) string { return "" },
+		Relation: one, MonthOf: one, Sum: one, Decimal: one, FormatDate: two, Divide: two, AddSeconds: func(string, int64) string { return "" },
 	}, time.Minute)
 	if err != nil {
 		t.Fatal(err)

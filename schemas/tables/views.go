@@ -3,6 +3,7 @@ package tables
 import (
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -20,6 +21,8 @@ type Dialect struct {
 	Relation   func(name string) string
 	AddSeconds func(timestamp string, seconds int64) string
 	FormatDate func(date, layout string) string
+	// MonthOf is the first day of a date's month.
+	MonthOf func(date string) string
 	// Sum adds decimals exactly, and is NULL rather than an error past 20 digits.
 	Sum func(decimal string) string
 	// Divide rounds half to even to 18 decimals.
@@ -30,17 +33,21 @@ type Dialect struct {
 //go:embed views
 var viewFiles embed.FS
 
+// ViewNames lists each view after those that it reads.
+func ViewNames() []string { return slices.Concat(meteringViews, settlementViews) }
+
 // Views returns all views of a warehouse whose windows have the given length.
 func Views(d Dialect, window time.Duration) ([]View, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		"from": d.Relation, "formatDate": d.FormatDate, "sum": d.Sum, "divide": d.Divide, "decimal": d.Decimal,
+		"monthOf":   d.MonthOf,
 		"windowEnd": func(start string) string { return d.AddSeconds(start, int64(window/time.Second)) },
 	}).ParseFS(viewFiles, "views/*.sql")
 	if err != nil {
 		return nil, err
 	}
 	var views []View
-	for _, name := range append(meteringViews, settlementViews...) {
+	for _, name := range ViewNames() {
 		var text strings.Builder
 		if err := templates.ExecuteTemplate(&text, name+".sql", nil); err != nil {
 			return nil, fmt.Errorf("view %s: %w", name, err)

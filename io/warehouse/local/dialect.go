@@ -27,6 +27,7 @@ var dialect = tables.Dialect{
 		return fmt.Sprintf("make_timestamptz(epoch_us(%s) + %d * 1000000::BIGINT)", timestamp, seconds)
 	},
 	FormatDate: func(date, layout string) string { return fmt.Sprintf("strftime(%s, '%s')", date, layout) },
+	MonthOf:    func(date string) string { return fmt.Sprintf("CAST(date_trunc('month', %s) AS DATE)", date) },
 	Sum: func(number string) string {
 		return fmt.Sprintf("exact_total(SUM(CAST(trunc(%[1]s) AS HUGEINT)), SUM(%[1]s %% 1))", number)
 	},

@@ -20,21 +20,23 @@ JOIN (SELECT meter, day, window_start, MAX_BY(lineage, run_id) AS lineage FROM {
   ON o.meter = r.meter AND o.day = r.day AND o.window_start = r.window_start AND o.lineage = r.lineage
 {{- end}}
 
-{{/* Takes the layout of a period. A value is NULL if a sum overflowed, or the aggregation changed within the period. */}}
+{{/* Takes the layout of a period. A value is NULL if a sum overflowed, or the aggregation changed within the period.
+The period is there as a date too, since a filter on its text prunes no partitions. */}}
 {{define "rollup" -}}
+{{$name := "day"}}{{$date := "day"}}{{if eq . "%Y-%m"}}{{$name = "first_day"}}{{$date = monthOf "day"}}{{end -}}
 WITH totals AS (
-  SELECT meter, tenant_id, {{formatDate "day" .}} AS period, dimensions, unit,
+  SELECT meter, tenant_id, {{$date}} AS {{$name}}, dimensions, unit,
     IF(MIN(aggregation) = MAX(aggregation) AND COUNT(value) = COUNT(*), MIN(aggregation), NULL) AS aggregation,
     {{sum "COALESCE(total, value)"}} AS total, MIN(value) AS smallest, MAX(value) AS largest, MAX_BY(value, window_start) AS latest,
     SUM(events) AS events, IF(MIN(source) = MAX(source), MIN(source), 'mixed') AS source
   FROM {{from "usage"}}
   GROUP BY 1, 2, 3, 4, 5
 ), uniques AS (
-  SELECT meter, tenant_id, {{formatDate "day" .}} AS period, dimensions, unit, COUNT(DISTINCT member) AS members
+  SELECT meter, tenant_id, {{$date}} AS {{$name}}, dimensions, unit, COUNT(DISTINCT member) AS members
   FROM {{from "usage_members"}}
   GROUP BY 1, 2, 3, 4, 5
 )
-SELECT meter, tenant_id, period, dimensions, unit,
+SELECT meter, tenant_id, {{formatDate $name .}} AS period, dimensions, unit,
   CASE aggregation
     WHEN 'COUNT' THEN total
     WHEN 'SUM' THEN total
@@ -44,6 +46,6 @@ SELECT meter, tenant_id, period, dimensions, unit,
     WHEN 'AVG' THEN {{divide "total" "events"}}
     WHEN 'UNIQUE_COUNT' THEN {{decimal "members"}}
   END AS value,
-  events, source
-FROM totals LEFT JOIN uniques USING (meter, tenant_id, period, dimensions, unit)
+  events, source, {{$name}}
+FROM totals LEFT JOIN uniques USING (meter, tenant_id, {{$name}}, dimensions, unit)
 {{- end}}

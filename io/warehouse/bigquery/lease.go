@@ -1,0 +1,132 @@
+package bigquery
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/googleapis/gax-go/v2"
+
+	"tallyline/io/notice"
+	"tallyline/io/warehouse"
+)
+
+// lease is a lock that lapses unless it is renewed. Only BigQuery's clock is read. Each kind has a
+// table of its own, because BigQuery cancels one of two transactions that update one table.
+type lease struct {
+	connection
+	kind, token string
+
+	// updating keeps renewals from colliding with this writer's own transactions.
+	updating     sync.Mutex
+	stopRenewing func()
+}
+
+type leaseRow struct {
+	Token  string `bigquery:"token"`
+	Holder string `bigquery:"holder"`
+	Lapsed bool   `bigquery:"lapsed"`
+}
+
+func lockTable(kind string) string { return ownPrefix + "lock_" + kind }
+
+func (l *lease) row() string { return l.relation(lockTable(l.kind)) }
+
+// held is SQL for whether no other writer has taken over. A lease that lapsed unnoticed is still good.
+func (l *lease) held() string {
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM %s WHERE token = %s)", l.row(), quote(l.token))
+}
+
+func (l *lease) expiry() string {
+	return fmt.Sprintf("TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL %d MILLISECOND)", l.lease.Milliseconds())
+}
+
+func (l *lease) expireAt(moment string) string {
+	return fmt.Sprintf("UPDATE %s SET expires_at = %s WHERE token = %s", l.row(), moment, quote(l.token))
+}
+
+func (l *lease) renewal() string { return l.expireAt(l.expiry()) }
+
+const (
+	longAgo = "TIMESTAMP '2000-01-01 00:00:00+00'"
+	lapsed  = "expires_at < CURRENT_TIMESTAMP()"
+)
+
+func (c connection) acquire(ctx context.Context, kind string, waiting func(holder string)) (*lease, error) {
+	l := &lease{connection: c, kind: kind, token: rand.Text()}
+	_, err := c.holder(ctx, kind)
+	if hasStatus(err, http.StatusNotFound) {
+		err = c.seed(ctx, lockTable(kind), "'' AS token, '' AS holder, "+longAgo+" AS expires_at")
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Those who wait only read, so that they cannot make the holder's transaction fail.
+	for told := false; ; {
+		current, err := queryRow[leaseRow](ctx, c, "lock", fmt.Sprintf("SELECT token, holder, %s AS lapsed FROM %s", lapsed, l.row()))
+		switch {
+		case err != nil:
+		case current.Token == l.token:
+			l.keep(ctx)
+			return l, nil
+		case current.Lapsed:
+			err = c.exec(ctx, "lock", fmt.Sprintf("UPDATE %s SET token = %s, holder = %s, expires_at = %s WHERE %s",
+				l.row(), quote(l.token), quote(warehouse.Holder(kind)), l.expiry(), lapsed))
+		default:
+			if !told {
+				waiting(current.Holder)
+			}
+			told, err = true, gax.Sleep(ctx, c.lease/12)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// keep renews the lease until it is released, also after ctx ends: a stream that is told to stop still publishes.
+func (l *lease) keep(ctx context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for gax.Sleep(ctx, l.lease/3) == nil {
+			if err := l.update(ctx, "renew the lock of", l.renewal()); err != nil && ctx.Err() == nil {
+				notice.Printf("Another writer may take over: %v", err)
+			}
+		}
+	})
+	l.stopRenewing = func() {
+		cancel()
+		renewing.Wait()
+	}
+}
+
+// update runs SQL that changes the lease's row.
+func (l *lease) update(ctx context.Context, action, sql string) error {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	return l.exec(ctx, action, sql)
+}
+
+// release leaves the token in place: workers that outlive their launcher go on until there is a successor.
+func (l *lease) release() error {
+	l.stopRenewing()
+	ctx, cancel := context.WithTimeout(context.Background(), callPatience)
+	defer cancel()
+	return l.update(ctx, "unlock", l.expireAt(longAgo))
+}
+
+func (c connection) holder(ctx context.Context, kind string) (leaseRow, error) {
+	return onlyRow[leaseRow](ctx, c, "read the lock of", lockTable(kind))
+}
+
+// checkHeld fails if another writer has taken a lock since the one with the token did.
+func (c connection) checkHeld(ctx context.Context, action, kind, token string) error {
+	current, err := c.holder(ctx, kind)
+	if err != nil || current.Token == token {
+		return err
+	}
+	return explain(action+" "+c.String(), fmt.Errorf("%w: %s", errLostLock, current.Holder))
+}

@@ -1,0 +1,156 @@
+package bigquery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	gcp "cloud.google.com/go/bigquery"
+	"google.golang.org/api/iterator"
+
+	"tallyline/io/notice"
+	"tallyline/schemas/tables"
+)
+
+const (
+	ownPrefix       = "tallyline_"
+	partitionColumn = "day"
+)
+
+var commitsTable = tables.Description{
+	Name: ownPrefix + "commits", Doc: "What Tallyline has published, so that it publishes nothing twice.",
+	Columns: []tables.Column{
+		{Name: "name", Type: tables.Text, Doc: "The run's id and state."},
+		{Name: "digest", Type: tables.Text, Doc: "A hash of the rows."},
+		{Name: "committed_at", Type: tables.Timestamp, Doc: "When the transaction began."},
+	},
+}
+
+var fieldTypes = map[tables.ColumnType]gcp.FieldType{
+	tables.Text: gcp.StringFieldType, tables.Integer: gcp.IntegerFieldType, tables.Boolean: gcp.BooleanFieldType,
+	tables.Decimal: gcp.BigNumericFieldType, tables.Date: gcp.DateFieldType, tables.Timestamp: gcp.TimestampFieldType,
+}
+
+// clusterColumns are those that queries filter by, the most common first.
+var clusterColumns = []string{"meter", "tenant_id", "party", "window_start", "period", "run_id"}
+
+func describe(name string) (tables.Description, error) {
+	for _, table := range tables.All() {
+		if table.Name == name {
+			return table, nil
+		}
+	}
+	return tables.Description{}, notice.Permanent(fmt.Errorf("internal error: there is no table %q", name))
+}
+
+func columnIndex(table tables.Description, name string) int {
+	return slices.IndexFunc(table.Columns, func(column tables.Column) bool { return column.Name == name })
+}
+
+// partitionIndex returns the place of the column that a table is partitioned by, or -1.
+func partitionIndex(table tables.Description) int {
+	if i := columnIndex(table, partitionColumn); i >= 0 && table.Columns[i].Type == tables.Date {
+		return i
+	}
+	return -1
+}
+
+// schemaOf leaves every column nullable, as one that is added later has to be.
+func schemaOf(columns []tables.Column) gcp.Schema {
+	schema := make(gcp.Schema, len(columns))
+	for i, column := range columns {
+		schema[i] = &gcp.FieldSchema{Name: column.Name, Type: fieldTypes[column.Type], Description: column.Doc}
+	}
+	return schema
+}
+
+func metadataOf(table tables.Description) *gcp.TableMetadata {
+	metadata := &gcp.TableMetadata{Description: table.Doc, Schema: schemaOf(table.Columns)}
+	if partitionIndex(table) >= 0 {
+		metadata.TimePartitioning = &gcp.TimePartitioning{Type: gcp.DayPartitioningType, Field: partitionColumn}
+	}
+	const most = 4
+	if present := slices.DeleteFunc(slices.Clone(clusterColumns), func(name string) bool { return columnIndex(table, name) < 0 }); len(present) > 0 {
+		metadata.Clustering = &gcp.Clustering{Fields: present[:min(len(present), most)]}
+	}
+	return metadata
+}
+
+// ensureDataset needs no right to create datasets if this one exists.
+func (c connection) ensureDataset(ctx context.Context) error {
+	return c.call(ctx, "prepare", func(ctx context.Context) error {
+		has, err := c.dataset().Metadata(ctx)
+		if hasStatus(err, http.StatusNotFound) {
+			return unlessExists(c.dataset().Create(ctx, &gcp.DatasetMetadata{Location: c.region, Description: "A Tallyline warehouse."}))
+		}
+		if err == nil && (has.DefaultTableExpiration != 0 || has.DefaultPartitionExpiration != 0) {
+			return errors.New("the dataset lets tables or partitions expire, which would delete numbers; remove its default expiration, or use another dataset")
+		}
+		return err
+	})
+}
+
+func unlessExists(err error) error {
+	if hasStatus(err, http.StatusConflict) {
+		return nil
+	}
+	return err
+}
+
+// relations returns the names of the dataset's tables and views.
+func (c connection) relations(ctx context.Context) (present map[string]bool, err error) {
+	err = c.call(ctx, "list the tables of", func(ctx context.Context) error {
+		present = map[string]bool{}
+		for list := c.dataset().Tables(ctx); ; {
+			table, err := list.Next()
+			if errors.Is(err, iterator.Done) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			present[table.TableID] = true
+		}
+	})
+	return present, err
+}
+
+// ensureTable creates a table, or adds the columns that it lacks. It drops none: they may be a newer program's.
+func (c connection) ensureTable(ctx context.Context, table tables.Description) error {
+	return c.call(ctx, "prepare "+table.Name+" in", func(ctx context.Context) error {
+		has, err := c.table(table.Name).Metadata(ctx)
+		if hasStatus(err, http.StatusNotFound) {
+			return unlessExists(c.table(table.Name).Create(ctx, metadataOf(table)))
+		} else if err != nil {
+			return err
+		}
+		changed := has.Description != table.Doc
+		for _, wanted := range schemaOf(table.Columns) {
+			switch i := slices.IndexFunc(has.Schema, func(field *gcp.FieldSchema) bool { return field.Name == wanted.Name }); {
+			case i < 0:
+				has.Schema, changed = append(has.Schema, wanted), true
+			case has.Schema[i].Type != wanted.Type:
+				return fmt.Errorf("its column %s is %s, not %s; restore the column, or use a new dataset", wanted.Name, has.Schema[i].Type, wanted.Type)
+			case has.Schema[i].Description != wanted.Description:
+				has.Schema[i].Description, changed = wanted.Description, true
+			}
+		}
+		if changed {
+			_, err = c.table(table.Name).Update(ctx, gcp.TableMetadataToUpdate{Description: table.Doc, Schema: has.Schema}, has.ETag)
+		}
+		return err
+	})
+}
+
+// ensureView changes a view in place, which keeps the grants on it.
+func (c connection) ensureView(ctx context.Context, view tables.View) error {
+	return c.call(ctx, "prepare "+view.Name+" in", func(ctx context.Context) error {
+		err := c.table(view.Name).Create(ctx, &gcp.TableMetadata{Description: view.Doc, ViewQuery: view.SQL})
+		if hasStatus(err, http.StatusConflict) {
+			change := gcp.TableMetadataToUpdate{Description: view.Doc, ViewQuery: view.SQL, UseLegacySQL: false}
+			_, err = c.table(view.Name).Update(ctx, change, "")
+		}
+		return err
+	})
+}

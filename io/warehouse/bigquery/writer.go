@@ -1,0 +1,165 @@
+package bigquery
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+type writer struct {
+	connection
+	lock        *lease
+	settings    warehouse.Settings
+	staging     string
+	compactedAt time.Time
+}
+
+// Lock implements warehouse.Warehouse.
+func (d *Dataset) Lock(ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string)) (warehouse.Writer, error) {
+	c, err := d.connect()
+	if err == nil {
+		err = c.found(ctx)
+	}
+	if err == nil {
+		err = c.migrate(ctx, settings, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{connection: c, settings: settings}
+	if w.lock, err = c.acquire(ctx, kind, waiting); err != nil {
+		return nil, err
+	}
+	// The writer that this one waited for may have fixed the settings.
+	if err = c.migrate(ctx, settings, false); err == nil {
+		w.staging, err = d.newStaging(kind)
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	if kind == tables.Stream {
+		d.writeUnder(w.lock.token)
+	}
+	return w, nil
+}
+
+// newStaging makes a temporary folder, and removes those that killed writers of the kind left on this machine.
+func (d *Dataset) newStaging(kind string) (string, error) {
+	prefix := fmt.Sprintf("tallyline-%s-%.8x-", kind, sha256.Sum256([]byte(os.Getenv(restVariable)+d.String())))
+	entries, _ := os.ReadDir(os.TempDir()) // tidying is a courtesy
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			_ = os.RemoveAll(filepath.Join(os.TempDir(), entry.Name()))
+		}
+	}
+	return os.MkdirTemp("", prefix)
+}
+
+func (w *writer) Staging() string { return w.staging }
+
+func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.release()) }
+
+// Ledger reads table by table, and again if a writer of another kind published meanwhile.
+func (w *writer) Ledger(ctx context.Context) (*tables.Ledger, error) {
+	for before, err := w.countCommits(ctx); ; {
+		var ledger *tables.Ledger
+		var after int64
+		if err == nil {
+			ledger, err = w.readLedger(ctx)
+		}
+		if err == nil {
+			after, err = w.countCommits(ctx)
+		}
+		if err != nil || after == before {
+			return ledger, err
+		}
+		before = after
+	}
+}
+
+func (w *writer) countCommits(ctx context.Context) (int64, error) {
+	row, err := queryRow[struct{ Commits int64 }](ctx, w.connection, "read the ledger of", "SELECT COUNT(*) AS commits FROM "+w.relation(commitsTable.Name))
+	return row.Commits, err
+}
+
+func (w *writer) readLedger(ctx context.Context) (*tables.Ledger, error) {
+	dir, err := os.MkdirTemp(w.staging, "ledger-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	return rowfile.ReadLedger(func(name string) ([]string, error) {
+		table, err := describe(name)
+		if err != nil {
+			return nil, err
+		}
+		path := filepath.Join(dir, name+rowfile.Extension)
+		return []string{path}, w.export(ctx, "read the ledger of", "SELECT "+columnList(table)+" FROM "+w.relation(name), path)
+	})
+}
+
+// Publish loads the rows into tables that no view reads, and copies them in one transaction.
+func (w *writer) Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error {
+	const action = "publish to"
+	if err := w.checkHeld(ctx, action, w.lock.kind, w.lock.token); err != nil {
+		return err
+	}
+	if err := w.migrate(ctx, w.settings, !ledger.Failed()); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(w.staging, "commit-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	records, err := rowfile.WriteLedger(dir, ledger)
+	if err != nil {
+		return err
+	}
+	staged, err := w.stage(ctx, dir, append(records, files...))
+	defer w.drop(ctx, staged)
+	if err != nil {
+		return err
+	}
+	name, digest := ledger.Runs[0].RunID+"."+ledger.Runs[0].State, digestOf(staged)
+	err = w.lock.update(ctx, action, w.transaction(name, digest, staged))
+	// The answer may have been lost, and a writer without the lock commits nothing: the table tells.
+	commit, readErr := queryRow[struct{ Digest string }](ctx, w.connection, "confirm the commit "+name+" in",
+		fmt.Sprintf("SELECT digest FROM %s WHERE name = %s", w.relation(commitsTable.Name), quote(name)))
+	switch {
+	case commit.Digest == digest:
+		return nil
+	case commit.Digest != "":
+		return fmt.Errorf("%s already has a commit %s, of other rows", w, name)
+	case err != nil:
+		return err
+	case readErr != nil:
+		return readErr
+	}
+	return explain(action+" "+w.String(), errLostLock)
+}
+
+// transaction does nothing if the lock has been lost or the commit is there, so it can be repeated.
+// Since it updates the lock, it cannot overlap with a takeover, or with a repeat of itself.
+func (w *writer) transaction(name, digest string, staged []stagedTable) string {
+	commits := w.relation(commitsTable.Name)
+	allowed := fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s WHERE name = %s)", w.lock.held(), commits, quote(name))
+	statements := []string{"BEGIN TRANSACTION", w.lock.renewal()}
+	for _, table := range staged {
+		statements = append(statements, w.insertion(table)+" WHERE "+allowed)
+	}
+	return strings.Join(append(statements,
+		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s, CURRENT_TIMESTAMP() FROM %s WHERE %s",
+			commits, columnList(commitsTable), quote(name), quote(digest), w.lock.row(), allowed),
+		"COMMIT TRANSACTION"), ";\n")
+}
