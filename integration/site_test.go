@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -46,6 +47,7 @@ type site struct {
 	dir       string
 	warehouse string
 	random    *rand.Rand
+	runner    []string // flags for each command that runs a pipeline
 }
 
 // newSite fails without the named variables, lest a client go looking for the real service.
@@ -75,6 +77,9 @@ func (s *site) command(args ...string) *exec.Cmd {
 	if args[0] != "publish" {
 		args = append(args, "--warehouse", s.warehouse)
 	}
+	if slices.Contains([]string{"backfill", "stream", "reconcile", "settle"}, args[0]) {
+		args = slices.Insert(args, 1, s.runner...)
+	}
 	cmd := exec.CommandContext(s.Context(), program, args...)
 	cmd.Dir, cmd.Stderr = s.dir, s.Output()
 	return cmd
@@ -98,13 +103,18 @@ func (s *site) rows(sql string) [][]string {
 	return rows
 }
 
-func (s *site) expect(view, when string, want map[model.Key]model.Number) {
+func (s *site) numbers(view, when string) map[model.Key]model.Number {
 	s.Helper()
 	house, err := locate.Warehouse(s.warehouse)
 	s.check(err)
 	got, err := model.Numbers(s.Context(), house, view, when)
 	s.check(err)
-	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
+	return got
+}
+
+func (s *site) expect(view, when string, want map[model.Key]model.Number) {
+	s.Helper()
+	if diff := cmp.Diff(want, s.numbers(view, when)); diff != "" || len(want) == 0 {
 		s.Fatalf("%s (-want +got):\n%.4000s", view, diff)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"tallyline/io/notice"
 	"tallyline/io/pubsub"
 	"tallyline/io/reports"
+	"tallyline/pipelines/runner"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
@@ -27,6 +28,10 @@ type StreamOptions struct {
 	Archive      string
 	// Delay is how long after its publish time a message may be delivered without being a backlog.
 	Delay time.Duration
+	// TakesOver says that the runner replaces a running job with this one.
+	TakesOver bool
+	// Detached says that the runner only describes the job, and another program starts it.
+	Detached bool
 	// Watch is told the stream's status about once a second.
 	Watch func(Status)
 }
@@ -48,13 +53,48 @@ func (s Setup) Stream(ctx context.Context, o StreamOptions) (summary *Summary, e
 		return nil, err
 	}
 	err = s.withRun(ctx, tables.Stream, func(r *run) error {
+		if !o.TakesOver {
+			if err := r.stopOrphans(); err != nil {
+				return err
+			}
+		}
 		if err := r.resume(ctx, o); err != nil {
 			return err
+		}
+		if o.Detached {
+			r.job.Reports = "" // nobody would collect them
+			return r.Runner.Run(ctx, r.job.RunID, r.livePipeline())
 		}
 		summary, err = r.stream(ctx, o)
 		return err
 	})
 	return summary, err
+}
+
+// stopOrphans asks the jobs to end that have outlived the programs that launched them. Until they do,
+// they write the same numbers as this one.
+func (r *run) stopOrphans() error {
+	if r.Runner.InProcess() {
+		return nil
+	}
+	var orphans []tables.Run
+	var stopped int64
+	for _, earlier := range r.before.Runs {
+		if earlier.Kind == tables.Stream && earlier.State == tables.Running {
+			orphans = append(orphans, earlier)
+		} else if earlier.Kind == tables.Stream && earlier.State == tables.Stopped {
+			stopped = max(stopped, earlier.Revision)
+		}
+	}
+	for _, orphan := range orphans {
+		if orphan.Revision <= stopped {
+			continue
+		}
+		if err := reports.AskToStop(&job.Job{Reports: r.folderOfRun(orphan.RunID, "reports")}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // resume goes on where the warehouse's last stream of this archive got to. If there was none, it
@@ -122,6 +162,14 @@ func (r *run) firstSegment(a *archive.Archive) (int64, error) {
 	return first, nil
 }
 
+func (r *run) livePipeline() *beam.Pipeline {
+	return usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		return live.Subscription(s, r.job)
+	})
+}
+
+var errAllWritten = errors.New("the stream has written all that it read")
+
 func (r *run) stream(ctx context.Context, o StreamOptions) (*Summary, error) {
 	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() {
@@ -131,24 +179,33 @@ func (r *run) stream(ctx context.Context, o StreamOptions) (*Summary, error) {
 		time.AfterFunc(stopPatience, func() { end(errors.New("stopped before all was written; the next start writes it from the archive")) })
 	})()
 	var chores sync.WaitGroup
-	chores.Go(func() { every(running, time.Second, func() { r.watch(o.Watch) }) })
+	collector := new(reports.Collector)
+	chores.Go(func() {
+		every(running, time.Second, func() {
+			// Flink keeps a job with checkpoints running after its source has ended.
+			if r.watch(collector, o.Watch); ctx.Err() != nil && reports.AllWritten(&r.job) {
+				end(errAllWritten)
+			}
+		})
+	})
 	chores.Go(func() {
 		every(running, 2*time.Second, func() {
 			_ = notice.Retry(running, "compact the warehouse", func() error { return r.writer.Compact(running) })
 		})
 	})
-	err := r.Runner.Run(running, r.job.RunID, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		return live.Subscription(s, r.job)
-	}))
+	err := r.Runner.Run(running, r.job.RunID, r.livePipeline())
+	if ended, ok := errors.AsType[*runner.EndedError](err); ok && ended.Orderly() || errors.Is(err, errAllWritten) {
+		err = nil
+	}
 	end(nil)
 	chores.Wait()
-	r.watch(o.Watch)
+	r.watch(collector, o.Watch)
 	summary := r.summarise(r.report.Undated, calendar.Span{})
-	if summary.State, ctx = tables.Stopped, context.WithoutCancel(ctx); err != nil {
+	if summary.State = tables.Stopped; err != nil {
 		r.row.Error = new(err.Error())
 	}
 	// Even after a fault, what the stream has written stands.
-	return summary, errors.Join(err, r.publish(ctx, tables.Stopped, nil, &tables.Ledger{}))
+	return summary, errors.Join(err, r.publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Ledger{}))
 }
 
 func every(ctx context.Context, interval time.Duration, do func()) {
@@ -163,8 +220,8 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 }
 
 // watch folds new reports into totals, which stay the same size however long the stream runs.
-func (r *run) watch(tell func(Status)) {
-	if err := reports.Collect(r.job.Reports, r.report); err != nil {
+func (r *run) watch(collector *reports.Collector, tell func(Status)) {
+	if err := collector.Collect(r.job.Reports, r.report); err != nil {
 		notice.Printf("Cannot read the stream's status: %v", err)
 	}
 	r.report.Undated = r.report.Total(func(calendar.Day) bool { return true })

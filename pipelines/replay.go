@@ -22,7 +22,7 @@ func (s Setup) Replay(ctx context.Context, in Input) (summary *Summary, err erro
 
 func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		events, rejects = replay.Files(s, r.job, in.Files)
+		events, rejects = replay.Files(s, r.job, in.Files, r.folder("scratch"))
 		return events, rejects, marks
 	}))
 	if err != nil {

@@ -5,13 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"tallyline/io/blob"
 	"tallyline/io/reports"
 	"tallyline/io/warehouse"
 	"tallyline/pipelines/runner"
@@ -27,6 +26,9 @@ type Setup struct {
 	Config    *config.Config
 	Warehouse warehouse.Warehouse
 	Runner    runner.Runner
+	// Shared is a folder that this program and the workers share. If it is empty, they share the disk
+	// of the writer's staging folder.
+	Shared string
 	// Waiting is told who holds the warehouse, if the run has to wait for it.
 	Waiting func(holder string)
 	// Now is the clock.
@@ -41,6 +43,8 @@ type run struct {
 	job    job.Job
 	row    tables.Run
 	report *tally.Report
+
+	sharedFiles int
 }
 
 // withRun takes the warehouse's lock of a kind for the length of do.
@@ -63,12 +67,10 @@ func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) er
 	id := fmt.Sprintf("%s-%06d-%s", kind, revision, strings.ToLower(rand.Text()[:4]))
 	r.row = tables.Run{RunID: id, Kind: kind, Revision: revision, StartedAt: tables.MicrosOf(now), ConfigDigest: s.Config.Digest()}
 	r.job = job.Job{RunID: id, Kind: kind, Metering: s.Config.Metering(), Now: now, Range: calendar.Always, Shards: s.Runner.Shards()}
-	for name, folder := range map[string]*string{"scratch": &r.job.Scratch, "reports": &r.job.Reports, "output": &r.job.Output} {
-		*folder = filepath.Join(writer.Staging(), name)
-		if err := os.Mkdir(*folder, 0o777); err != nil {
-			return err
-		}
+	if err := r.makeFolders(); err != nil {
+		return err
 	}
+	defer blob.RemoveAll(r.folder("")) //nolint:errcheck // what is left is never read
 	return do(r)
 }
 

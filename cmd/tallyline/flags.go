@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"tallyline/io/blob"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/locate"
 	"tallyline/pipelines"
@@ -35,28 +35,39 @@ func openWarehouse(location string) (warehouse.Warehouse, error) {
 type pipelineFlags struct {
 	config, warehouse, runner string
 	json, verbose             bool
+	beam                      runner.Options
 }
 
 func (f *pipelineFlags) addTo(cmd *cobra.Command) {
 	addConfigFlag(cmd, &f.config)
 	addWarehouseFlag(cmd, &f.warehouse)
-	cmd.Flags().StringVar(&f.runner, "runner", "prism", "the Beam `RUNNER`; direct means prism")
+	cmd.Flags().StringVar(&f.runner, "runner", "prism", "the Beam `RUNNER`: prism, flink or dataflow; 'tallyline help runners' has all their flags")
+	addBeamFlags(cmd, &f.beam)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the summary as one JSON object")
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "show the runner's logs")
 }
 
 func (f *pipelineFlags) setup(cmd *cobra.Command) (s pipelines.Setup, err error) {
-	if name := strings.TrimSuffix(strings.ToLower(f.runner), "runner"); name != "prism" && name != "direct" {
-		return s, wrongCall("--runner %s is not one of prism, direct", f.runner)
+	if err := f.checkReach(cmd); err != nil {
+		return s, err
+	}
+	chosen, err := f.chooseRunner(cmd)
+	if err != nil {
+		return s, err
 	}
 	var logs io.Writer
 	if f.verbose {
 		logs = cmd.ErrOrStderr()
 	}
 	runner.Init(logs)
-	s = pipelines.Setup{Runner: runner.Prism{}, Now: time.Now, Waiting: func(holder string) {
+	s = pipelines.Setup{Runner: chosen, Now: time.Now, Waiting: func(holder string) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting for %s, which holds the warehouse.\n", printable(holder))
 	}}
+	if f.beam.TempLocation != "" {
+		if s.Shared, err = blob.Absolute(f.beam.TempLocation); err != nil {
+			return s, err
+		}
+	}
 	if s.Config, err = config.Load(f.config); err != nil {
 		return s, err
 	}

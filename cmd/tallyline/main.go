@@ -15,6 +15,7 @@ import (
 
 	"tallyline/io/notice"
 	"tallyline/io/warehouse"
+	"tallyline/pipelines/runner"
 	"tallyline/schemas/config"
 )
 
@@ -34,6 +35,13 @@ func wrongCall(format string, args ...any) error { return callError{fmt.Errorf(f
 var errDivergence = errors.New("fast and final numbers diverge")
 
 func main() {
+	if runner.IsWorker(os.Args[1:]) {
+		if err := runner.Work(os.Args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, "tallyline:", err)
+			os.Exit(exitFailed)
+		}
+		return
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
@@ -41,7 +49,7 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root, parsed := newRoot(), false
-	root.SetArgs(args)
+	root.SetArgs(withImpliedCommand(args))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	notice.SendTo(stderr)
@@ -84,6 +92,7 @@ Exit codes: 0 done, 1 failed, 2 wrong call or config, 3 divergence found.`,
 		root.Version = build.Main.Version
 	}
 	root.AddCommand(append(meteringCommands(), settlementCommands()...)...)
+	root.AddCommand(newRunnersTopic())
 	return root
 }
 

@@ -28,11 +28,12 @@ With --replay it plays files in order of arrival, at full speed, and publishes w
 		Example: `  tallyline stream --subscription projects/P/subscriptions/usage --archive archive/
   tallyline stream --replay events/`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			common.beam.Live = len(inputs.paths) == 0
 			setup, err := common.setup(cmd)
 			if err != nil {
 				return err
 			}
-			if len(inputs.paths) == 0 {
+			if common.beam.Live {
 				return streamLive(cmd, args, &common, setup, options, metrics)
 			}
 			input, err := inputs.input(args)
@@ -74,7 +75,7 @@ func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup 
 		}
 		defer stop()
 	}
-	o.Watch = status.update
+	o.Watch, o.TakesOver, o.Detached = status.update, common.beam.Dataflow.Update, common.beam.Dataflow.TemplateLocation != ""
 	summary, err := setup.Stream(cmd.Context(), o)
 	status.end()
 	return common.summarise(cmd, summary, err)

@@ -7,6 +7,7 @@ import (
 
 func init() {
 	register.Function3x0(gatherFn)
+	register.Function3x0(joinFn)
 	register.Iter1[Batch]()
 	register.Emitter2[int, Batch]()
 }
@@ -22,6 +23,15 @@ func Gather(s beam.Scope, shards int, batches beam.PCollection) beam.PCollection
 	}
 	return beam.ParDo(s, gatherFn, Spread(s, numbers), beam.SideInput{Input: batches})
 }
+
+// Shuffle is Gather for batches that carry their blocks, on a cluster. That shuffles far more than it
+// can hold in a side input, and has no watermark in a bounded job.
+func Shuffle(s beam.Scope, batches beam.PCollection) beam.PCollection {
+	s = s.Scope("Shuffle")
+	return beam.ParDo(s, joinFn, beam.GroupByKey(s, batches))
+}
+
+func joinFn(shard int, next func(*Batch) bool, emit func(int, Batch)) { emit(shard, Join(next)) }
 
 // Spread makes a PCollection whose elements different workers can take.
 func Spread[T any](s beam.Scope, elements []T) beam.PCollection {

@@ -4,11 +4,14 @@
 package parcel
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
+
+	"tallyline/io/blob"
 )
 
 // Parcel is a block of bytes in numbered buckets. Equal keys always share a bucket, so the
@@ -40,11 +43,11 @@ type Store struct {
 	mutex   sync.Mutex
 	output  *os.File
 	written int64
-	inputs  map[string]*os.File
+	inputs  map[string]blob.File
 }
 
 // NewStore returns a store that parks blocks in dir, or carries them inline if dir is empty.
-func NewStore(dir string) *Store { return &Store{dir: dir, inputs: map[string]*os.File{}} }
+func NewStore(dir string) *Store { return &Store{dir: dir, inputs: map[string]blob.File{}} }
 
 var blocks = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -59,6 +62,10 @@ func (s *Store) Pack(buckets [][]byte) (Parcel, error) {
 	if s.dir == "" || size < smallestParked {
 		p.Inline = slices.Concat(buckets...)
 		return p, nil
+	}
+	if blob.IsRemote(s.dir) { // where a file cannot be read until it is whole
+		p.File = blob.Join(s.dir, rand.Text()+".parcels")
+		return p, blob.CreateUnique(p.File, blob.Bytes(buckets...))
 	}
 	output, offset, err := s.reserve(size)
 	if err != nil {
@@ -125,11 +132,11 @@ func (s *Store) Read(dst []byte, parcels []Parcel, first, end int) ([]byte, erro
 	return dst, nil
 }
 
-func (s *Store) open(name string) (*os.File, error) {
+func (s *Store) open(name string) (blob.File, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.inputs[name] == nil {
-		input, err := os.Open(name)
+		input, err := blob.At(name).Open(name)
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,3 @@
-// Package runner submits pipelines to a Beam runner.
 package runner
 
 import (
@@ -17,16 +16,6 @@ import (
 
 	"tallyline/schemas/job"
 )
-
-// Runner runs pipelines.
-type Runner interface {
-	// Shards returns the number of keys over which a job should spread its work.
-	Shards() int
-	// InProcess reports whether all steps run within this process.
-	InProcess() bool
-	// Run returns when the pipeline has ended. If ctx ends first, it cancels the pipeline.
-	Run(ctx context.Context, name string, p *beam.Pipeline) error
-}
 
 // Prism is Beam's local runner, within this process.
 type Prism struct{}
@@ -51,20 +40,12 @@ func (Prism) Run(ctx context.Context, name string, p *beam.Pipeline) error {
 	if err != nil {
 		return fmt.Errorf("starting Prism: %w", err)
 	}
-	edges, _, err := p.Build()
-	if err != nil {
-		return err
-	}
 	workers, err := extworker.StartLoopback(context.WithoutCancel(ctx), 0)
 	if err != nil {
 		return fmt.Errorf("starting the workers: %w", err)
 	}
 	defer workers.Stop(ctx) //nolint:errcheck // it never fails
-	environment, err := graphx.CreateEnvironment(ctx, "beam:env:external:v1", workers.EnvironmentConfig)
-	if err != nil {
-		return err
-	}
-	pipeline, err := graphx.Marshal(edges, &graphx.Options{Environment: environment})
+	pipeline, err := marshal(ctx, p, graphx.URNEnvExternal, workers.EnvironmentConfig(ctx))
 	if err != nil {
 		return err
 	}
@@ -83,7 +64,9 @@ func (Prism) Run(ctx context.Context, name string, p *beam.Pipeline) error {
 func await(ctx context.Context, client jobpb.JobServiceClient, id string) error {
 	err := runnerlib.WaitForCompletion(ctx, client, id)
 	if ctx.Err() != nil {
-		_, _ = client.Cancel(context.WithoutCancel(ctx), &jobpb.CancelJobRequest{JobId: id}) // it may have ended
+		parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+		defer cancel()
+		_, _ = client.Cancel(parting, &jobpb.CancelJobRequest{JobId: id}) // it may have ended
 		return context.Cause(ctx)
 	}
 	if err != nil {

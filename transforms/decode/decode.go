@@ -27,16 +27,32 @@ func init() {
 // of events for each identity shard, and a PCollection<tables.Batch> of rejects.
 func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.PCollection) {
 	s = s.Scope("Decode")
+	if j.Scratch == "" {
+		// A shard's events are then one element, which must fit a worker's memory. Later steps take any key.
+		j.Shards = max(j.Shards, int(min(sizeOf(inputs)/shardBytes, mostShards)))
+	}
 	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
+	if j.Scratch == "" {
+		return parcel.Shuffle(s, events), rejects
+	}
 	return parcel.Gather(s, j.Shards, events), rejects
+}
+
+const (
+	shardBytes = 128 << 20 // of input
+	mostShards = 4096
+)
+
+func sizeOf(inputs []files.File) (total int64) {
+	for _, input := range inputs {
+		total += input.Size
+	}
+	return total
 }
 
 // Tasks deals the files out into a PCollection<Task>, in parts of about equal size.
 func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
-	var total, dealt int64
-	for _, input := range inputs {
-		total += input.Size
-	}
+	total, dealt := sizeOf(inputs), int64(0)
 	tasks := []Task{{}}
 	for i, input := range inputs {
 		if dealt*int64(j.Shards) > total*int64(len(tasks)) {

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
 	"tallyline/io/archive"
+	"tallyline/io/reports"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/io/warehouse/sink"
 	"tallyline/schemas/calendar"
@@ -22,6 +24,9 @@ import (
 func init() { beam.RegisterType(reflect.TypeFor[*settleFn]()) }
 
 const settleEvery = 5 * time.Second
+
+// afterEverything is the time of the empty mark with which a source ends.
+var afterEverything = mtime.FromTime(time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC))
 
 // Settle records how far the stream has got, and which windows it covers. A mark passes the
 // GroupByKey only when the watermarks of all sinks have, so all that came before it is written.
@@ -47,6 +52,7 @@ type settleFn struct {
 
 	config  *config.Config
 	passed  archive.Segment // the latest of this bundle
+	ended   bool            // whether this bundle had the empty mark
 	claimed int64           // the end of the windows that this instance has claimed
 }
 
@@ -57,13 +63,24 @@ func (fn *settleFn) Setup() (err error) {
 
 func (fn *settleFn) ProcessElement(_ int, next func(*[]byte) bool) {
 	for packed := []byte(nil); next(&packed); {
-		if mark := unpackMark(packed); mark.Number > fn.passed.Number {
+		if len(packed) == 0 {
+			fn.ended = true
+		} else if mark := unpackMark(packed); mark.Number > fn.passed.Number {
 			fn.passed = mark
 		}
 	}
 }
 
 func (fn *settleFn) FinishBundle(ctx context.Context) error {
+	err := fn.record(ctx)
+	if err == nil && fn.ended {
+		err = reports.SayAllWritten(&fn.Job)
+	}
+	fn.ended = false
+	return job.Mark(err)
+}
+
+func (fn *settleFn) record(ctx context.Context) error {
 	passed, live, days := fn.passed, fn.Job.Live, fn.config.Calendar()
 	if fn.passed = (archive.Segment{}); passed.Number == 0 {
 		return nil
@@ -82,5 +99,5 @@ func (fn *settleFn) FinishBundle(ctx context.Context) error {
 	if err == nil {
 		fn.claimed = max(fn.claimed, covered.To)
 	}
-	return job.Mark(err)
+	return err
 }

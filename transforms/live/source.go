@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"reflect"
 	"time"
@@ -33,7 +34,9 @@ func init() { beam.RegisterType(reflect.TypeFor[*sourceFn]()) }
 // Subscription returns an unbounded PCollection<KV<int, parcel.Batch>> with a batch of events for
 // each identity shard and segment, a PCollection<tables.Batch> of rejects, and the marks for Settle.
 func Subscription(s beam.Scope, j job.Job) (events, rejects, marks beam.PCollection) {
-	s = s.Scope("Subscription")
+	// Dataflow updates a job only if its steps keep their names, and state is of use only to a job with
+	// the same meters, keys and archive.
+	s = s.Scope(fmt.Sprintf("Subscription %08x", crc32.ChecksumIEEE(fmt.Append(nil, j.Metering, j.Shards, j.Live.ArchiveID))))
 	return beam.ParDo3(s, &sourceFn{Job: j}, beam.Impulse(s))
 }
 
@@ -115,6 +118,7 @@ func (fn *sourceFn) ProcessElement(
 	next := tracker.GetRestriction().(offsetrange.Restriction).Start
 	if ended := in.await(next, tick.Crowded(&fn.Job)); ended {
 		tracker.TryClaim(int64(math.MaxInt64))
+		marks(afterEverything, 0, nil)
 		return sdf.StopProcessing(), job.Mark(in.err)
 	}
 	for began := time.Now(); next <= in.last.Load() && time.Since(began) < longestTurn && !tick.Crowded(&fn.Job); {

@@ -25,9 +25,10 @@ func init() {
 
 // Files returns an unbounded PCollection<KV<int, parcel.Batch>> with a batch of events for each
 // identity shard and tick, which ends with the files, and a PCollection<tables.Batch> of rejects.
-func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.PCollection) {
+// The events wait in the folder scratch on any runner, since one element holds the plan of them all.
+func Files(s beam.Scope, j job.Job, inputs []files.File, scratch string) (events, rejects beam.PCollection) {
 	s = s.Scope("Replay")
-	piles, rejects := beam.ParDo2(s, &sortFn{Job: j}, decode.Tasks(s, j, inputs))
+	piles, rejects := beam.ParDo2(s, &sortFn{Job: j, Scratch: scratch}, decode.Tasks(s, j, inputs))
 	// A GroupByKey would stamp the plan with the end of time, and let the watermark run there.
 	plan := beam.ParDo(s, planFn, beam.Impulse(s), beam.SideInput{Input: piles})
 	return beam.ParDo(s, &playFn{Job: j}, plan), rejects

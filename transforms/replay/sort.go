@@ -25,10 +25,13 @@ const (
 	pagesPerPile = 256
 )
 
-type sortFn struct{ Job job.Job }
+type sortFn struct {
+	Job     job.Job
+	Scratch string
+}
 
 func (fn *sortFn) ProcessElement(ctx context.Context, task decode.Task, piles func(Pile), rejects func(tables.Batch)) error {
-	store := parcel.NewStore(fn.Job.Scratch)
+	store := parcel.NewStore(fn.Scratch)
 	err := parcel.Relay(func(relay func(func())) error {
 		newPacker := func() decode.Packer {
 			return &sorter{store: store, send: func(pile Pile) { relay(func() { piles(pile) }) }}

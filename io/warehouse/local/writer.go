@@ -92,6 +92,14 @@ func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables
 	return nil
 }
 
+// fetch moves a file here, or copies one that is in Cloud Storage or on another disk.
+func fetch(from, to string) error {
+	if !blob.IsRemote(from) && os.Rename(from, to) == nil {
+		return nil
+	}
+	return blob.Copy(from, to)
+}
+
 // gather puts all of a run's files into one folder, durably.
 func gather(commit string, files []tally.Output, ledger *tables.Ledger) error {
 	if _, err := rowfile.WriteLedger(commit, ledger); err != nil {
@@ -99,7 +107,7 @@ func gather(commit string, files []tally.Output, ledger *tables.Ledger) error {
 	}
 	for _, file := range files {
 		dir := filepath.Join(commit, file.Table)
-		if err := errors.Join(os.MkdirAll(dir, 0o777), os.Rename(file.Path, filepath.Join(dir, filepath.Base(file.Path)))); err != nil {
+		if err := errors.Join(os.MkdirAll(dir, 0o777), fetch(file.Path, filepath.Join(dir, filepath.Base(file.Path)))); err != nil {
 			return err
 		}
 	}

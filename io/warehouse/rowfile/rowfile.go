@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
+	"tallyline/io/blob"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
@@ -23,47 +23,52 @@ const Extension = ".parquet"
 // Write stores rows in a new file under dir, in the folder of their table, and returns its path.
 // The file appears whole and durable, or not at all.
 func Write[R any](dir string, table tables.Table[R], parts ...[]R) (string, error) {
-	path := filepath.Join(dir, table.Name, strings.ToLower(rand.Text()[:16]))
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		err = write(path, parts)
+	path, create := blob.Join(dir, table.Name, strings.ToLower(rand.Text()[:16])+Extension), createOnDisk
+	if blob.IsRemote(dir) {
+		create = blob.CreateUnique
 	}
-	if err == nil {
-		err = os.Rename(path, path+Extension)
-	}
+	err := create(path, func(w io.Writer) error {
+		writer := parquet.NewGenericWriter[R](w, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
+		for _, rows := range parts {
+			if _, err := writer.Write(rows); err != nil {
+				return err
+			}
+		}
+		return writer.Close()
+	})
 	if err != nil {
-		_ = os.Remove(path) // if it was made at all
 		return "", fmt.Errorf("writing %s: %w", table.Name, err)
 	}
-	return path + Extension, nil
+	return path, nil
 }
 
-func write[R any](path string, parts [][]R) error {
-	file, err := os.Create(path)
+// createOnDisk does not sync the folder, which the file leaves when it is published.
+func createOnDisk(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	draft, err := os.Create(strings.TrimSuffix(path, Extension))
 	if err != nil {
 		return err
 	}
-	writer := parquet.NewGenericWriter[R](file, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
-	for _, rows := range parts {
-		if _, err := writer.Write(rows); err != nil {
-			return errors.Join(err, file.Close())
-		}
+	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
+		return os.Rename(draft.Name(), path)
 	}
-	return errors.Join(writer.Close(), file.Sync(), file.Close())
+	return errors.Join(err, os.Remove(draft.Name()))
 }
 
 // Each visits a file's rows, some at a time. They are valid until the next visit.
 func Each[R any](path string, visit func([]R) error) error {
-	file, err := os.Open(path)
+	file, err := blob.At(path).Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
+	options := []parquet.FileOption{parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true)}
+	if blob.IsRemote(path) { // where each read is a request
+		options = append(options, parquet.ReadBufferSize(2<<20))
 	}
-	opened, err := parquet.OpenFile(file, info.Size(), parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true))
+	opened, err := parquet.OpenFile(file, file.Size(), options...)
 	if err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
@@ -82,11 +87,11 @@ func Each[R any](path string, visit func([]R) error) error {
 
 // List returns the whole files under dir, each of the table that its folder names.
 func List(dir string) (files []tally.Output, err error) {
-	err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, Extension) {
-			files = append(files, tally.Output{Table: filepath.Base(filepath.Dir(path)), Path: path})
+	entries, err := blob.Walk(dir)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Path, Extension) {
+			files = append(files, tally.Output{Table: filepath.Base(filepath.Dir(entry.Path)), Path: entry.Path})
 		}
-		return err
-	})
+	}
 	return files, err
 }

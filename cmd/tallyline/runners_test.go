@@ -1,0 +1,48 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestWrongRunnerFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
+	const dataflow = "--runner dataflow --project p --region r "
+	for call, want := range map[string]string{
+		"reconcile --runner spark":                                                        "not one of prism, direct, flink, dataflow",
+		"reconcile --runner flink":                                                        "needs --endpoint",
+		"reconcile --endpoint localhost:1":                                                "--endpoint is for --runner flink",
+		"reconcile --parallelism -2":                                                      "--parallelism is from 1",
+		"reconcile --temp_location s3://b/t":                                              "neither local nor in gs://",
+		"reconcile --runner flink --endpoint localhost:1 --environment_type x":            "not one of LOOPBACK",
+		"reconcile --runner flink --endpoint localhost:1 --environment_type docker":       "DOCKER needs --temp_location",
+		"reconcile --runner dataflow":                                                     "needs --project and --region",
+		"reconcile " + dataflow + "--temp_location temp":                                  "needs --temp_location gs://",
+		"reconcile " + dataflow + "--staging_location gs://b --update":                    "are for stream --subscription",
+		"reconcile " + dataflow + "--staging_location gs://b --worker_binary main.go":     "static Linux program",
+		"backfill --input events " + dataflow + "--temp_location gs://b":                  "cannot open events",
+		"stream --subscription s --archive gs://b " + dataflow + "--temp_location gs://b": "cannot write to the folder",
+	} {
+		var out strings.Builder
+		if code := execute(t.Context(), strings.Fields(call), &out, &out); code != exitWrongCall || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: exit code %d, and not %q but: %s", call, code, want, &out)
+		}
+	}
+}
+
+func TestTheTemplatesParametersAreFlagsOfStream(t *testing.T) {
+	text, err := os.ReadFile("../../deploy/template-metadata.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var metadata struct{ Parameters []struct{ Name string } }
+	if err := json.Unmarshal(text, &metadata); err != nil || len(metadata.Parameters) == 0 {
+		t.Fatalf("%v in %s", err, text)
+	}
+	for _, parameter := range metadata.Parameters {
+		if newStream().Flags().Lookup(parameter.Name) == nil {
+			t.Errorf("stream has no --%s", parameter.Name)
+		}
+	}
+}

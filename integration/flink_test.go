@@ -1,0 +1,138 @@
+//go:build integration
+
+package integration
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"tallyline/internal/books"
+	"tallyline/internal/model"
+)
+
+var watchCheckpoints = flag.Duration("watch-checkpoints", 0, "stream on Flink so much longer, and see that checkpoints do not grow; try 10m")
+
+// onFlink has Flink start two workers of their own, in another folder than the command's. Each
+// writes its process id into the file workers.
+func (s *site) onFlink() {
+	start := filepath.Join(s.dir, "start-worker")
+	script := fmt.Sprintf("#!/bin/sh\necho $$ >>'%s/workers'\ncd /\nexec '%s' \"$@\"\n", s.dir, s.worker())
+	s.check(os.WriteFile(start, []byte(script), 0o777))
+	s.runner = []string{
+		"--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"), "--parallelism", "2", "--checkpointing_interval", "3000",
+		"--environment_type", "PROCESS", "--worker_binary", start, "--sdk_worker_parallelism", "2",
+	}
+}
+
+// workers returns those that still run.
+func (s *site) workers() (ids []int) {
+	text, err := os.ReadFile(filepath.Join(s.dir, "workers"))
+	s.check(err)
+	for field := range strings.FieldsSeq(string(text)) {
+		if path, _ := os.Readlink("/proc/" + field + "/exe"); path == s.worker() {
+			id, err := strconv.Atoi(field)
+			s.check(err)
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// flinkLog returns a search of what the job server logs from now on, for a pattern's one number.
+func (s *site) flinkLog() func(pattern string) []int {
+	read := func() []byte {
+		text, err := os.ReadFile(os.Getenv("FLINK_JOB_LOG"))
+		s.check(err)
+		return text
+	}
+	start := len(read())
+	return func(pattern string) (numbers []int) {
+		for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(read()[start:], -1) {
+			n, err := strconv.Atoi(string(match[1]))
+			s.check(err)
+			numbers = append(numbers, n)
+		}
+		return numbers
+	}
+}
+
+const (
+	checkpointBytes = `Completed checkpoint \d+ for job \w+ \((\d+) bytes`
+	restoredFrom    = `Restoring job \w+ from Checkpoint (\d+)`
+)
+
+func TestFlinkGivesTheModelsNumbers(t *testing.T) {
+	s := newSite(t, model.Config, "FLINK_JOB_ENDPOINT")
+	s.onFlink()
+	s.expectBoundedRuns(s.scatter(), "events")
+}
+
+func TestFlinkSettlesAsTheModelDoes(t *testing.T) {
+	s := newSite(t, books.Config, "FLINK_JOB_ENDPOINT")
+	s.onFlink()
+	records, current := books.History(s.random, 1000)
+	for _, part := range [][]string{records[:len(records)/2], records[len(records)/2:]} { // the second run reads the stored ledger
+		s.write("history.jsonl", []byte(strings.Join(part, "\n")))
+		s.run("settle", "--as-of", books.AsOf, "--input", "history.jsonl")
+	}
+	s.awaitLedger(current)
+}
+
+func TestFlinkNamesADamagedFile(t *testing.T) {
+	s := newSite(t, model.Config, "FLINK_JOB_ENDPOINT")
+	s.write("cut.jsonl.gz", []byte("\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x01\xff"))
+	s.fails("tallyline: cut.jsonl.gz", "backfill", "--input", "cut.jsonl.gz", "--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"))
+}
+
+func TestFlinkStreamOutlivesItsWorkers(t *testing.T) {
+	p := newProducer(newSite(t, liveConfig, "FLINK_JOB_ENDPOINT", "PUBSUB_EMULATOR_HOST"))
+	p.onFlink()
+	logged, stream := p.flinkLog(), p.stream()
+	stopProducing := p.start()
+	p.await("SELECT COUNT(*) > 0 FROM usage_fast")
+	for kills := range 2 {
+		before := len(logged(checkpointBytes))
+		p.until("a checkpoint is complete", func() bool { return len(logged(checkpointBytes)) > before+1 })
+		time.Sleep(time.Duration(p.random.IntN(3000)) * time.Millisecond)
+		workers := p.workers()
+		if len(workers) < 2 {
+			t.Fatalf("the workers are %v", workers)
+		}
+		p.check(syscall.Kill(workers[p.random.IntN(len(workers))], syscall.SIGKILL))
+		p.until("the job is restored", func() bool { return len(logged(restoredFrom)) > kills })
+	}
+	p.await(fmt.Sprintf("SELECT MAX(window_start) > TIMESTAMP '%s' FROM usage_fast", time.Now().Add(liveWindow).UTC().Format(time.DateTime)))
+	if *watchCheckpoints > 0 {
+		p.expectFlatCheckpoints(*watchCheckpoints)
+	}
+	stopProducing()
+	p.finish(stream, "archive")
+	p.until("the job has let go of its workers", func() bool { return len(p.workers()) == 0 })
+}
+
+// expectFlatCheckpoints gives state the first fifth of the time to fill.
+func (s *site) expectFlatCheckpoints(duration time.Duration) {
+	var largest []int
+	for range 10 {
+		logged := s.flinkLog()
+		time.Sleep(duration / 10)
+		sizes := logged(checkpointBytes)
+		if len(sizes) == 0 {
+			s.Fatal("no checkpoint was completed")
+		}
+		largest = append(largest, slices.Max(sizes))
+		s.Logf("%d checkpoints, of %d to %d bytes", len(sizes), slices.Min(sizes), slices.Max(sizes))
+	}
+	if early, late := slices.Max(largest[2:5]), slices.Max(largest[7:]); late > early*5/4 {
+		s.Errorf("checkpoints grew from %d to %d bytes", early, late)
+	}
+}

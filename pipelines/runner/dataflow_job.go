@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/dataflow/dataflowlib"
+	"github.com/googleapis/gax-go/v2"
+	df "google.golang.org/api/dataflow/v1b3"
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
+
+	"tallyline/io/notice"
+	"tallyline/schemas/job"
+)
+
+// dataflowJob is one that has been submitted.
+type dataflowJob struct {
+	jobs                *df.ProjectsLocationsJobsService
+	project, region, id string
+}
+
+func dataflowClient(ctx context.Context, endpoint string) (*df.Service, error) {
+	if strings.HasPrefix(endpoint, "http://") { // credentials never travel in the clear
+		return df.NewService(ctx, option.WithEndpoint(endpoint), option.WithoutAuthentication())
+	}
+	return dataflowlib.NewClient(ctx, endpoint)
+}
+
+// submitJob is not cut short by ctx, since a job whose id is unknown could not be cancelled.
+func submitJob(ctx context.Context, o *DataflowOptions, request *df.Job) (*dataflowJob, error) {
+	client, err := dataflowClient(context.WithoutCancel(ctx), o.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	j := &dataflowJob{jobs: client.Projects.Locations.Jobs, project: o.Project, region: o.Region}
+	err = notice.Retry(ctx, "submit to Dataflow", func() error {
+		created, err := dataflowlib.Submit(ctx, client, o.Project, o.Region, request, o.Update)
+		if err == nil {
+			j.id = created.Id
+		} else if status(err) < http.StatusInternalServerError {
+			return notice.Permanent(err)
+		}
+		return err
+	})
+	switch status(err) {
+	case http.StatusConflict:
+		return nil, fmt.Errorf("a job of that name is active; wait for it to end, drain it, or add --update: %w", err)
+	case http.StatusForbidden:
+		return nil, fmt.Errorf("the caller needs roles/dataflow.developer, and roles/iam.serviceAccountUser on the workers' account: %w", err)
+	}
+	if err == nil {
+		notice.Printf("Dataflow runs %s as job %s.", request.Name, j.id)
+	}
+	return j, err
+}
+
+// status returns the HTTP status of an error, or zero.
+func status(err error) int {
+	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
+		return refusal.Code
+	}
+	return 0
+}
+
+func (j *dataflowJob) await(ctx context.Context) error {
+	for pauses := (gax.Backoff{Initial: time.Second, Max: 15 * time.Second, Multiplier: 1.2}); gax.Sleep(ctx, pauses.Pause()) == nil; {
+		found, err := j.jobs.Get(j.project, j.region, j.id).Context(ctx).Do()
+		if code := status(err); code == http.StatusForbidden || code == http.StatusNotFound {
+			return fmt.Errorf("asking after the Dataflow job %s, which may still run: %w", j.id, err)
+		}
+		if err != nil {
+			if ctx.Err() == nil {
+				notice.Printf("Cannot ask after the Dataflow job %s, and will try again: %v", j.id, err)
+			}
+			continue
+		}
+		switch state := strings.TrimPrefix(found.CurrentState, "JOB_STATE_"); {
+		case state == "DONE":
+			return nil
+		case state == "FAILED":
+			return j.failure(ctx)
+		case state == "CANCELLED" || state == "DRAINED" || state == "UPDATED":
+			return &EndedError{Job: j.id, State: strings.ToLower(state)}
+		}
+	}
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	_, err := j.jobs.Update(j.project, j.region, j.id, &df.Job{RequestedState: "JOB_STATE_CANCELLED"}).Context(parting).Do()
+	if code := status(err); err != nil && code != http.StatusBadRequest && code != http.StatusConflict { // as when it has ended
+		notice.Printf("Cannot cancel the Dataflow job %s, so do that by hand: %v", j.id, err)
+	}
+	return context.Cause(ctx)
+}
+
+// failure finds a step's own error among the job's messages, or else gives the last one.
+func (j *dataflowJob) failure(ctx context.Context) error {
+	err := fmt.Errorf("the Dataflow job %s failed; its logs say why", j.id)
+	found, listErr := j.jobs.Messages.List(j.project, j.region, j.id).MinimumImportance("JOB_MESSAGE_ERROR").Context(ctx).Do()
+	if listErr != nil {
+		return err
+	}
+	for _, message := range found.JobMessages {
+		err = fmt.Errorf("the Dataflow job %s failed: %s", j.id, message.MessageText)
+		if cause := job.Cause(err); !errors.Is(cause, err) {
+			return cause
+		}
+	}
+	return err
+}
+
+// EndedError says that someone else ended a job before its input did.
+type EndedError struct{ Job, State string }
+
+func (e *EndedError) Error() string { return fmt.Sprintf("the job %s was %s", e.Job, e.State) }
+
+// Orderly reports whether the job wrote all that it had read, or handed it on to another.
+func (e *EndedError) Orderly() bool { return e.State != "cancelled" }
