@@ -23,7 +23,7 @@ import (
 var dataflowNeeds = []string{"STORAGE_EMULATOR_HOST", "FLINK_JOB_ENDPOINT", "PUBSUB_EMULATOR_HOST"}
 
 // hold leaves a job running, with no workers.
-func hold(*fakeDataflow, context.Context, *fakeJob) {}
+func hold(*fakeDataflow, context.Context, *fakeJob) {} //nolint:revive // it has the shape of a method expression
 
 func TestDataflowGetsABackfillThatRuns(t *testing.T) {
 	s := newSite(t, model.Config, dataflowNeeds...)

@@ -129,8 +129,11 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 	stopProducing := p.start()
 	for kill := range *kills {
 		stream, life := p.stream(), time.Duration(p.random.IntN(3000))*time.Millisecond
-		if kill%4 == 1 { // long enough for the watermark to move on, and the stream to settle
-			life += 18 * time.Second
+		// Some live until the watermark has moved on and they have settled, which after a restart takes longer.
+		if kill == 0 {
+			life += 30 * time.Second
+		} else if kill%10 == 0 {
+			life += 125 * time.Second
 		}
 		time.Sleep(life)
 		p.check(stream.Process.Kill())

@@ -120,6 +120,9 @@ func (r *run) compare(ctx context.Context, params compare.Params, hull calendar.
 	for _, file := range exported {
 		params.Files = append(params.Files, file.Path)
 	}
+	if params.Files, err = r.share(params.Files); err != nil {
+		return err
+	}
 	pipeline, s := beam.NewPipelineWithRoot()
 	sink.Write(s, r.job, "divergence", compare.Files(s, r.job, params))
 	return r.execute(ctx, pipeline)

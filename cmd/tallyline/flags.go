@@ -20,7 +20,7 @@ func addConfigFlag(cmd *cobra.Command, path *string) {
 }
 
 func addWarehouseFlag(cmd *cobra.Command, location *string) {
-	cmd.Flags().StringVar(location, "warehouse", "tallyline-warehouse", "the warehouse's `FOLDER`")
+	cmd.Flags().StringVar(location, "warehouse", "tallyline-warehouse", "a `FOLDER`, or bigquery://PROJECT/DATASET")
 }
 
 func openWarehouse(location string) (warehouse.Warehouse, error) {

@@ -21,7 +21,7 @@ import (
 // parquetChunker spells each row as a JSON object with dotted keys, so that one decoder reads all
 // typed formats.
 type parquetChunker struct {
-	rows    *parquet.Reader
+	rows    *parquet.GenericReader[any]
 	leaves  []leaf
 	batch   []parquet.Row
 	columns [][]parquet.Value
@@ -58,7 +58,7 @@ func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error
 		if err != nil {
 			return fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 		}
-		p.rows, p.leaves = parquet.NewReader(file), leavesOf(file.Root(), nil)
+		p.rows, p.leaves = parquet.NewGenericReader[any](file), leavesOf(file.Root(), nil)
 		p.columns = make([][]parquet.Value, len(p.leaves))
 		return nil
 	})

@@ -79,12 +79,12 @@ func (j *dataflowJob) await(ctx context.Context) error {
 			}
 			continue
 		}
-		switch state := strings.TrimPrefix(found.CurrentState, "JOB_STATE_"); {
-		case state == "DONE":
+		switch state := strings.TrimPrefix(found.CurrentState, "JOB_STATE_"); state {
+		case "DONE":
 			return nil
-		case state == "FAILED":
+		case "FAILED":
 			return j.failure(ctx)
-		case state == "CANCELLED" || state == "DRAINED" || state == "UPDATED":
+		case "CANCELLED", "DRAINED", "UPDATED":
 			return &EndedError{Job: j.id, State: strings.ToLower(state)}
 		}
 	}

@@ -30,12 +30,12 @@ func TestSchemaHasTheDecodersFields(t *testing.T) {
 
 func TestSchemaAndDecoderAgree(t *testing.T) {
 	schema := contract(t)
-	judge := func(record string) (schemaErr error, fault string) {
+	judge := func(record string) (fault string, schemaErr error) {
 		value, err := jsonschema.UnmarshalJSON(strings.NewReader(record))
 		if err != nil {
 			t.Fatal(err)
 		}
-		return schema.Validate(value), decodeOne(t, sumMeter, record).fault
+		return decodeOne(t, sumMeter, record).fault, schema.Validate(value)
 	}
 	for _, fields := range []string{
 		`"quantity":1,"unit":"s","schema_version":"2.1","account_id":"a","recorded_at":1773303331,"dimensions":{"a":1},"unknown":[]`,
@@ -44,14 +44,14 @@ func TestSchemaAndDecoderAgree(t *testing.T) {
 		`"correction":"void","corrected_at":"2026-04-01T00:00:00Z","occurred_at":null`,
 		`"correction":"amend","corrected_at":"2026-04-01T00:00:00Z"`,
 	} {
-		if err, fault := judge(callWith(fields)); err != nil || fault != "" {
+		if fault, err := judge(callWith(fields)); err != nil || fault != "" {
 			t.Errorf("%s: schema %v, decoder %q", fields, err, fault)
 		}
 		// Then each field in turn is taken away, emptied, or made a number or a list.
 		for _, name := range event.FieldNames {
 			for _, value := range []string{`null`, `""`, `"NULL"`, `1773303330`, `[]`} {
 				record := callWith(fields + `,"` + name + `":` + value)
-				err, fault := judge(record)
+				fault, err := judge(record)
 				// The decoder does not look into a field that it has no use for, so it may let a list pass.
 				if err == nil && fault != "" || err != nil && fault == "" && value != `[]` {
 					t.Errorf("%s: schema %v, decoder %q", record, err, fault)

@@ -8,9 +8,9 @@ import (
 // longestHold is how far out of order a backlog may be delivered without events missing their window.
 const longestHold = 10 * time.Minute
 
-// redelivery is how long the messages of a dead pull may take to come again. Whatever their lease,
-// Google's emulator keeps some for over a minute.
-const redelivery = 70 * time.Second
+// redelivery is how long the messages of a dead pull may take to come again. That is more than their lease,
+// since a server may go on sending to such a pull: Google's emulator seems to, for a minute and a half.
+const redelivery = 110 * time.Second
 
 // watermark estimates the publish time before which Pub/Sub has delivered everything. Pub/Sub does
 // not say, so an estimate can be too early: a message before it is still archived, its event is

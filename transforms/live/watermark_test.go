@@ -33,8 +33,8 @@ func TestTheWatermark(t *testing.T) {
 	expect("after the backlog, it catches up", 706, 701)
 
 	w.interrupted(at(710))
-	if got := w.at(at(789)); got != 0 {
+	if got := w.at(at(829)); got != 0 {
 		t.Errorf("before the leases of a dead pull have ended it is %d", got)
 	}
-	expect("after they have, it goes on", 790, 785)
+	expect("after they have, it goes on", 830, 825)
 }
