@@ -111,9 +111,9 @@ func (p *producer) finish(stream *exec.Cmd, archive string) {
 		p.Logf("Pub/Sub delivered %s events behind the watermark, published from %s to %s", missed[0], missed[1], missed[2])
 	}
 	windowOf := func(t time.Time) string { return t.Truncate(liveWindow).UTC().Format(time.RFC3339) }
-	p.expect("usage_fast", "window_start", model.Final(p.onTime).By(windowOf))
 	p.Log(p.run("backfill", "--input", archive))
 	p.expect("usage_final", "window_start", model.Final(p.all).By(windowOf))
+	p.expect("usage_fast", "window_start", model.Final(p.onTime).By(windowOf))
 	out, _ := p.command("reconcile", "--json").Output() // so many late events may be past the tolerance
 	if !strings.Contains(string(out), `"late":`) {
 		p.Errorf("reconcile found %s", out)
@@ -132,8 +132,8 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 		// Some live until the watermark has moved on and they have settled, which after a restart takes longer.
 		if kill == 0 {
 			life += 30 * time.Second
-		} else if kill%10 == 0 {
-			life += 125 * time.Second
+		} else if kill%6 == 0 {
+			life += 42 * time.Second
 		}
 		time.Sleep(life)
 		p.check(stream.Process.Kill())

@@ -45,12 +45,16 @@ func explain(resource string, err error) error {
 	return err
 }
 
+func describe(ctx context.Context, client *gcp.Client, subscription string) (*pubsubpb.Subscription, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return client.SubscriptionAdminClient.GetSubscription(ctx, &pubsubpb.GetSubscriptionRequest{Subscription: subscription})
+}
+
 // probe asks Pub/Sub about a subscription. An account that may only receive from it gets a refusal,
 // which is an answer too.
 func probe(ctx context.Context, client *gcp.Client, subscription string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	_, err := client.SubscriptionAdminClient.GetSubscription(ctx, &pubsubpb.GetSubscriptionRequest{Subscription: subscription})
+	_, err := describe(ctx, client, subscription)
 	if status.Code(err) == codes.PermissionDenied {
 		return nil
 	}

@@ -2,7 +2,6 @@ package pubsub
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,17 +17,13 @@ import (
 	"tallyline/io/notice"
 )
 
-// Lease is how long Pub/Sub waits for an acknowledgement before it delivers a message again. It is
-// the shortest there is, so what a dead process held comes back soon. Leases are never extended:
-// a message that the archive cannot take in that time is simply repeated.
-const Lease = 10 * time.Second
-
 const (
-	pulls = 4
-	// Pub/Sub stops sending on a pull that has this much unacknowledged.
-	outstandingMessages = 25_000
-	outstandingBytes    = 32 << 20
-	ackIDsPerRequest    = 1000
+	pulls           = 8
+	messagesPerPull = 1000
+	// pullTime bounds how long Pub/Sub can go on giving messages to a process that has died.
+	pullTime         = 5 * time.Second
+	usualLease       = 10 * time.Second
+	ackIDsPerRequest = 1000
 )
 
 // Delivery is some messages that came together.
@@ -38,33 +33,41 @@ type Delivery struct {
 	Bytes    int
 }
 
-// Receiver pulls from a subscription in parallel. It works on whole responses, where the client's
-// own Receive would start a goroutine for each message, and hide an outage.
+// Receiver pulls from a subscription in parallel, a response at a time. The client's own Receive
+// would start a goroutine for each message and hide an outage, and after a kill Google's emulator
+// feeds its streaming pulls for minutes. Leases are never extended: a message that the archive cannot
+// take in time is simply repeated.
 type Receiver struct {
 	// Deliveries holds only a few, so pulls stop when nobody takes them.
 	Deliveries chan Delivery
+	// Redelivery is how long the messages of a pull that has died may take to come again.
+	Redelivery time.Duration
 
 	client       *gcp.Client
 	subscription string
-	pulling      atomic.Int32
+	failing      atomic.Bool
 	acks         sync.WaitGroup
 }
 
 // NewReceiver returns a receiver that has yet to be run.
 func NewReceiver(ctx context.Context, subscription string) (*Receiver, error) {
 	client, err := connect(ctx, subscription)
-	return &Receiver{Deliveries: make(chan Delivery, pulls), client: client, subscription: subscription}, err
+	if err != nil {
+		return nil, err
+	}
+	found, _ := describe(ctx, client, subscription) // which an account that only receives may not
+	lease := max(usualLease, time.Duration(found.GetAckDeadlineSeconds())*time.Second)
+	return &Receiver{Deliveries: make(chan Delivery, 1), Redelivery: pullTime + 2*lease, client: client, subscription: subscription}, nil
 }
 
 // Run pulls until ctx ends or the subscription is refused, and then closes Deliveries.
 func (r *Receiver) Run(ctx context.Context) error {
 	defer close(r.Deliveries)
 	group, pullsCtx := errgroup.WithContext(ctx)
-	clientID := rand.Text()
 	for range pulls {
 		group.Go(func() error {
 			for pullsCtx.Err() == nil {
-				if err := notice.Retry(pullsCtx, "receive from Pub/Sub", func() error { return r.pull(pullsCtx, clientID) }); err != nil {
+				if err := notice.Retry(pullsCtx, "receive from Pub/Sub", func() error { return r.pull(pullsCtx) }); err != nil {
 					return err
 				}
 			}
@@ -77,38 +80,22 @@ func (r *Receiver) Run(ctx context.Context) error {
 	return nil
 }
 
-// pull returns nil when Pub/Sub ends a pull that has lasted, as it does every few minutes.
-func (r *Receiver) pull(ctx context.Context, clientID string) error {
-	ctx, cancel := context.WithCancel(ctx)
+func (r *Receiver) pull(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, pullTime)
 	defer cancel()
-	if err := probe(ctx, r.client, r.subscription); err != nil {
-		return err
+	response, err := r.client.SubscriptionAdminClient.Pull(waiting, &pubsubpb.PullRequest{Subscription: r.subscription, MaxMessages: messagesPerPull})
+	if err != nil && (waiting.Err() != nil || status.Code(err) == codes.DeadlineExceeded) { // there was nothing, or nobody
+		err = probe(ctx, r.client, r.subscription)
+	} else {
+		err = explain(r.subscription, err)
 	}
-	stream, err := r.client.SubscriptionAdminClient.StreamingPull(ctx)
-	if err != nil {
-		return explain(r.subscription, err)
-	}
-	// If this fails, Recv says why.
-	_ = stream.Send(&pubsubpb.StreamingPullRequest{
-		Subscription: r.subscription, ClientId: clientID, StreamAckDeadlineSeconds: int32(Lease / time.Second),
-		MaxOutstandingMessages: outstandingMessages, MaxOutstandingBytes: outstandingBytes,
-	})
-	r.pulling.Add(1)
-	defer r.pulling.Add(-1)
-	for began := time.Now(); ; {
-		response, err := stream.Recv()
-		if code := status.Code(err); err != nil && time.Since(began) > Lease && (code == codes.Unavailable || code == codes.Unknown) {
-			return nil
-		}
-		if err != nil {
-			return explain(r.subscription, err)
-		}
+	if r.failing.Store(err != nil); len(response.GetReceivedMessages()) > 0 {
 		select {
 		case r.Deliveries <- r.deliveryOf(response.GetReceivedMessages()):
 		case <-ctx.Done():
-			return nil
 		}
 	}
+	return err
 }
 
 func (r *Receiver) deliveryOf(received []*pubsubpb.ReceivedMessage) Delivery {
@@ -126,14 +113,14 @@ func (r *Receiver) deliveryOf(received []*pubsubpb.ReceivedMessage) Delivery {
 
 // Listening reports whether silence means that there are no messages, and not that Pub/Sub is away.
 func (r *Receiver) Listening(ctx context.Context) bool {
-	return r.pulling.Load() > 0 && probe(ctx, r.client, r.subscription) == nil
+	return !r.failing.Load() && probe(ctx, r.client, r.subscription) == nil
 }
 
 // Acknowledge works in the background. If it fails the messages come again, and count once.
 func (r *Receiver) Acknowledge(ackIDs []string) {
 	for part := range slices.Chunk(ackIDs, ackIDsPerRequest) {
 		r.acks.Go(func() {
-			ctx, cancel := context.WithTimeout(context.Background(), Lease)
+			ctx, cancel := context.WithTimeout(context.Background(), usualLease)
 			defer cancel()
 			if err := r.client.SubscriptionAdminClient.Acknowledge(ctx, &pubsubpb.AcknowledgeRequest{Subscription: r.subscription, AckIds: part}); err != nil {
 				notice.Printf("Cannot acknowledge %d archived messages, so they will come again: %v", len(part), err)

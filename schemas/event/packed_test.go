@@ -1,6 +1,7 @@
 package event
 
 import (
+	"math"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,8 +13,9 @@ func TestPackedEventsComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.Make[Event](), 0, 5).Draw(t, "events")
 		var packed Packed
-		for _, e := range want {
-			packed = e.Append(packed)
+		for i := range want {
+			want[i].Turn &= math.MaxInt64 // segments count from 1
+			packed = want[i].Append(packed)
 		}
 		var got []Event
 		for one := range packed.All() {

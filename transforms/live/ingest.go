@@ -76,6 +76,7 @@ func ingestOf(j *job.Job, c *config.Config, a *archive.Archive) (_ *ingest, err 
 	if in.receiver, err = pubsub.NewReceiver(context.Background(), j.Live.Subscription); err != nil {
 		return nil, err
 	}
+	in.watermark.redelivery = in.receiver.Redelivery
 	if in.last.Store(in.head.Number); in.head.Number > 0 {
 		in.watermark.interrupted(now)
 	}

@@ -8,15 +8,11 @@ import (
 // longestHold is how far out of order a backlog may be delivered without events missing their window.
 const longestHold = 10 * time.Minute
 
-// redelivery is how long the messages of a dead pull may take to come again. That is more than their lease,
-// since a server may go on sending to such a pull: Google's emulator seems to, for a minute and a half.
-const redelivery = 110 * time.Second
-
 // watermark estimates the publish time before which Pub/Sub has delivered everything. Pub/Sub does
 // not say, so an estimate can be too early: a message before it is still archived, its event is
 // listed as missed if its window has gone, and its day is backfilled again.
 type watermark struct {
-	delay time.Duration
+	delay, redelivery time.Duration
 
 	heldUntil   time.Time
 	lastBacklog time.Time
@@ -34,7 +30,7 @@ func (w *watermark) received(now, oldest time.Time) {
 }
 
 // interrupted notes that messages may have gone to a pull that has died.
-func (w *watermark) interrupted(now time.Time) { w.heldUntil = now.Add(redelivery + 2*w.delay) }
+func (w *watermark) interrupted(now time.Time) { w.heldUntil = now.Add(w.redelivery + 2*w.delay) }
 
 // at returns the estimate, or zero while there is none. When idle it follows the clock. In a backlog
 // it stays with the oldest message that has come lately.

@@ -8,7 +8,7 @@ import (
 func TestTheWatermark(t *testing.T) {
 	start := time.Date(2026, 3, 12, 8, 0, 0, 0, time.UTC)
 	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
-	w := watermark{delay: 5 * time.Second}
+	w := watermark{delay: 5 * time.Second, redelivery: 25 * time.Second}
 	expect := func(why string, now, want int) {
 		t.Helper()
 		if got := w.at(at(now)); got != at(want).UnixNano() {
@@ -33,8 +33,8 @@ func TestTheWatermark(t *testing.T) {
 	expect("after the backlog, it catches up", 706, 701)
 
 	w.interrupted(at(710))
-	if got := w.at(at(829)); got != 0 {
+	if got := w.at(at(744)); got != 0 {
 		t.Errorf("before the leases of a dead pull have ended it is %d", got)
 	}
-	expect("after they have, it goes on", 830, 825)
+	expect("after they have, it goes on", 745, 740)
 }
