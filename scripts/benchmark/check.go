@@ -41,9 +41,9 @@ func (r *rig) reconcile(ctx context.Context, dir string) (sample, error) {
 // The second check does not rest on reconcile, which sees only the windows that both sides cover.
 const (
 	fastRows   = `SELECT meter, tenant_id, window_start, dimensions, unit, value, events FROM usage_fast`
-	onTimeRows = `SELECT meter, tenant_id, window_start, dimensions, unit,
-		if(late_events = 0, value, on_time_value) AS value, events - late_events AS events
-		FROM usage_final WHERE events > late_events`
+	onTimeRows = `SELECT meter, tenant_id, window_start, dimensions, unit, value, events
+		FROM usage_final ANTI JOIN usage_expected USING (meter, tenant_id, window_start, dimensions, unit)
+		UNION ALL SELECT meter, tenant_id, window_start, dimensions, unit, value, events FROM usage_expected WHERE events > 0`
 )
 
 // checkAnswers fails unless final numbers are the peer's, and fast ones are those less the late events.
