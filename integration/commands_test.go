@@ -160,6 +160,8 @@ o'brien,k4,2025-03-12T08:00:40Z,2025-03-12T08:00:40Z,many,
 	w.exits(0, "runs diff backfill-000002 --windows --format csv", `2025-03-12T08:00:00Z,"{""user"":""u1""}",,11.5,10,2,1,1`)
 	w.exits(0, "runs publish backfill-000002")
 	w.gives(daily, "o'brien 2025-03-12 10", "o'brien 2025-03-31 100")
+	w.exits(3, "reconcile")
+	w.gives("SELECT tenant_id, amounts FROM divergence WHERE meter = 'total'", `acme {"unexplained":"1000"}`, `o'brien {"late":"10","definition":"-1.5"}`)
 	w.exits(0, "runs revert backfill-000002")
 	w.gives(daily, "o'brien 2025-03-12 11.5", "o'brien 2025-03-31 100")
 	w.exits(0, "runs list", "backfill-000002 reverted", "backfill-000001 published")

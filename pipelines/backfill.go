@@ -96,7 +96,7 @@ func spanOf(days calendar.Calendar, period string) calendar.Span {
 func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claims.Plan, error) {
 	state, replace := tables.Published, o.Replace
 	r.job.TakesJunk = o.MaxRejectRate >= 1
-	if r.row.Config = string(r.job.Metering); o.Draft {
+	if o.Draft {
 		state, o.Consent = tables.Draft, claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}
 	}
 	b := &claims.Backfill{
@@ -150,9 +150,10 @@ func (r *run) compute(ctx context.Context, in *Input, b *claims.Backfill, replac
 		r.job.Range = r.job.Range.Intersect(b.Range)
 	}
 	for archived := b.Whole != nil; ; {
-		if err := r.meter(ctx, in, b); err != nil {
+		if err := r.meter(ctx, in.Files); err != nil {
 			return nil, err
 		}
+		r.noteNeeds(*in, b)
 		plan, refusal := b.Plan()
 		if plan == nil {
 			return plan, refusal
@@ -184,10 +185,10 @@ func (r *run) compute(ctx context.Context, in *Input, b *claims.Backfill, replac
 	}
 }
 
-// meter runs the pipeline, and tells b which files each day needs.
-func (r *run) meter(ctx context.Context, in *Input, b *claims.Backfill) error {
+// meter runs the pipeline in batch.
+func (r *run) meter(ctx context.Context, inputs []files.File) error {
 	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		events, rejects = decode.Files(s, r.job, in.Files)
+		events, rejects = decode.Files(s, r.job, inputs)
 		return events, rejects, marks
 	}))
 	if err != nil {
@@ -196,7 +197,12 @@ func (r *run) meter(ctx context.Context, in *Input, b *claims.Backfill) error {
 	if r.report.Readings != r.report.Stored {
 		return fmt.Errorf("internal error: meters counted %d events, but the rows hold %d", r.report.Readings, r.report.Stored)
 	}
-	sources := r.sources(*in)
+	return nil
+}
+
+// noteNeeds tells b which files each day needs.
+func (r *run) noteNeeds(in Input, b *claims.Backfill) {
+	sources := r.sources(in)
 	for _, source := range sources {
 		b.Given[source.Digest] = true
 	}
@@ -205,7 +211,6 @@ func (r *run) meter(ctx context.Context, in *Input, b *claims.Backfill) error {
 			b.Need(day, sources[file].Digest, sources[file].Source)
 		}
 	}
-	return nil
 }
 
 func (r *run) touchesDayFrom(instant int64) bool {

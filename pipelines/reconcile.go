@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"tallyline/io/files"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/io/warehouse/sink"
 	"tallyline/io/webhook"
@@ -25,9 +26,10 @@ import (
 type Reconciliation struct {
 	RunID string `json:"run_id"`
 	tally.Comparison
-	Windows   int64 `json:"windows"`
-	OnlyFast  int64 `json:"windows_only_fast"`
-	OnlyFinal int64 `json:"windows_only_final"`
+	Windows   int64      `json:"windows"`
+	OnlyFast  int64      `json:"windows_only_fast"`
+	OnlyFinal int64      `json:"windows_only_final"`
+	Unproven  []Unproven `json:"unproven,omitempty"`
 	// Alerted counts the findings sent to the webhook. The next reconcile sends those that failed.
 	Alerted    int    `json:"alerted"`
 	AlertError string `json:"alert_error,omitempty"`
@@ -45,57 +47,75 @@ func (s Setup) withExistingRun(ctx context.Context, kind string, do func(*run) e
 	return s.withRun(ctx, kind, do)
 }
 
-// Reconcile compares fast with final numbers in the windows of a range that both cover.
-func (s Setup) Reconcile(ctx context.Context, span calendar.Span) (found *Reconciliation, err error) {
+// Reconcile compares fast with final numbers in the windows of a range that both cover. Where a stream
+// had other rules it reads the backfill's files again, and also looks for them among moved.
+func (s Setup) Reconcile(ctx context.Context, span calendar.Span, moved ...files.File) (found *Reconciliation, err error) {
 	err = s.withExistingRun(ctx, tables.Reconcile, func(r *run) error {
-		found, err = r.reconcile(ctx, cmp.Or(span, calendar.Always))
+		found, err = r.reconcile(ctx, cmp.Or(span, calendar.Always), moved)
 		return err
 	})
 	return found, err
 }
 
-func (r *run) reconcile(ctx context.Context, span calendar.Span) (*Reconciliation, error) {
+func (r *run) reconcile(ctx context.Context, span calendar.Span, moved []files.File) (*Reconciliation, error) {
 	found := &Reconciliation{RunID: r.row.RunID}
-	params, hull := r.comparable(span, found)
-	if r.setRange(hull); !hull.Empty() {
-		if err := r.compare(ctx, params, hull); err != nil {
-			return nil, r.fail(ctx, err, nil, &tables.Ledger{})
+	shared := r.overlap(span, found)
+	recounted, unproven, err := r.recountAll(ctx, shared.redefined, moved)
+	if r.setRange(shared.hull); err == nil && !shared.hull.Empty() {
+		for slug, windows := range recounted {
+			shared.meters[slug].Recounted = windows
 		}
+		err = r.compare(ctx, compare.Params{Meters: shared.meters, Limits: r.Config.Reconcile}, shared.hull)
+	}
+	if err != nil {
+		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
 	found.Comparison = tally.Comparison{Causes: map[string]int64{}, Findings: []tally.Difference{}, Explained: []tally.Difference{}}
 	found.Add(&r.report.Comparison)
-	book, days := claims.Open(r.row, r.before.Claims), r.Config.Calendar()
-	for slug, meter := range params.Meters {
-		for _, compared := range meter.Windows {
-			for _, day := range days.Days(compared) {
-				book.Claim(r.row.Claim(tables.Rules{Slug: slug}, day, days.Span(day).Intersect(span)))
-			}
-		}
-	}
-	return found, r.publish(ctx, tables.Published, r.report.Outputs, &tables.Ledger{Claims: book.Revised(), Alerts: r.alert(ctx, found)})
+	found.Unproven = unproven
+	return found, r.publish(ctx, tables.Published, r.report.Outputs, &tables.Ledger{Claims: shared.book.Revised(), Alerts: r.alert(ctx, found)})
 }
 
-// comparable finds the windows that both sides cover. The rows are read after these claims, so they
-// are at least as complete.
-func (r *run) comparable(span calendar.Span, found *Reconciliation) (compare.Params, calendar.Span) {
-	params := compare.Params{Meters: map[string]*compare.Meter{}, Limits: r.Config.Reconcile}
-	var all []calendar.Span
-	fast, final := claims.Coverage(tables.Stream, r.before.Claims), claims.Coverage(tables.Backfill, r.before.Claims)
-	for _, m := range r.Config.Meters {
-		meter := &compare.Meter{Additive: m.Aggregation == config.Count || m.Aggregation == config.Sum}
-		streamed, backfilled := fast[m.Slug].All().Intersect(calendar.Spans{span}), final[m.Slug].All().Intersect(calendar.Spans{span})
-		meter.Windows = streamed.Intersect(backfilled)
-		meter.Redefined = meter.Windows
-		for rules, windows := range fast[m.Slug] {
-			meter.Redefined = meter.Redefined.Without(windows.Intersect(final[m.Slug][rules]))
-		}
-		both, window := meter.Windows.Length(), int64(r.Config.Window)
-		params.Meters[m.Slug], all = meter, append(all, meter.Windows.Hull())
-		found.Windows += both / window
-		found.OnlyFast += (streamed.Length() - both) / window
-		found.OnlyFinal += (backfilled.Length() - both) / window
+// overlap is the windows that both sides cover.
+type overlap struct {
+	meters    map[string]*compare.Meter
+	hull      calendar.Span
+	redefined []redefinition
+	book      *claims.Book // with the reconcile's claims on them
+}
+
+// overlap goes by the claims. The rows are read after those, so they are at least as complete.
+func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
+	o := overlap{meters: map[string]*compare.Meter{}, book: claims.Open(r.row, r.before.Claims)}
+	fast, final := claims.Streamed(r.before.Claims), map[string][]tables.Claim{}
+	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
+		final[claim.Meter] = append(final[claim.Meter], claim)
 	}
-	return params, calendar.Union(all...).Hull()
+	for _, m := range r.Config.Meters {
+		streamed, backfilled := fast[m.Slug].All().Intersect(calendar.Spans{span}), int64(0)
+		var both, redefined []calendar.Span
+		slices.SortFunc(final[m.Slug], func(a, b tables.Claim) int { return cmp.Compare(a.From, b.From) })
+		for _, claim := range final[m.Slug] {
+			claimed := calendar.Union(claim.Span().Intersect(span))
+			if backfilled += claimed.Length(); len(claimed.Intersect(streamed)) == 0 {
+				continue
+			}
+			both = append(both, claimed.Intersect(streamed)...)
+			o.book.Claim(r.row.Claim(tables.Rules{Slug: m.Slug, Basis: claim.RunID}, claim.Day, claimed.Hull()))
+			for rules, windows := range fast[m.Slug] {
+				if windows = windows.Intersect(claimed); rules != claim.FastRules && len(windows) > 0 {
+					o.redefined, redefined = append(o.redefined, redefinition{claim, rules, windows}), append(redefined, windows...)
+				}
+			}
+		}
+		meter := &compare.Meter{Windows: calendar.Union(both...), Redefined: calendar.Union(redefined...), Additive: m.Aggregation == config.Count || m.Aggregation == config.Sum}
+		o.meters[m.Slug], o.hull = meter, calendar.Union(o.hull, meter.Windows.Hull()).Hull()
+		compared, window := meter.Windows.Length(), int64(r.Config.Window)
+		found.Windows += compared / window
+		found.OnlyFast += (streamed.Length() - compared) / window
+		found.OnlyFinal += (backfilled - compared) / window
+	}
+	return o
 }
 
 // within returns SQL that holds for the rows of some windows.
@@ -110,7 +130,7 @@ func (r *run) compare(ctx context.Context, params compare.Params, hull calendar.
 		return err
 	}
 	dir := filepath.Join(r.writer.Staging(), "sides")
-	if err := cmp.Or(reader.Export(ctx, compare.Query(within(r.Config.Calendar(), hull)), dir), reader.Close()); err != nil {
+	if err := cmp.Or(reader.Export(ctx, params.Query(within(r.Config.Calendar(), hull)), dir), reader.Close()); err != nil {
 		return err
 	}
 	exported, err := rowfile.List(dir)

@@ -103,34 +103,37 @@ func TestEveryDifferenceGetsItsCauseAndEveryLossIsFlagged(t *testing.T) {
 		backfill(t, s, oneFile(t, archived))
 		found := must(s.Reconcile(t.Context(), calendar.Span{}))(t)
 
-		fast, final, shouldBe := model.Fast(streamed).Windows(), model.Final(archived).Windows(), model.Fast(archived).Windows()
-		for _, numbers := range []map[model.Key]model.Number{final, shouldBe} {
-			for key := range numbers {
-				if minimum := key; key.Meter == "MAX" {
-					minimum.Meter = "MIN"
-					numbers[key] = numbers[minimum]
-				}
+		fast, shouldBe, recount, final := model.Fast(streamed).Windows(), model.Fast(archived).Windows(), model.Final(archived).Windows(), model.Final(archived).Windows()
+		for key := range final {
+			if minimum := key; key.Meter == "MAX" {
+				minimum.Meter = "MIN"
+				final[key] = final[minimum]
 			}
 		}
 		want, causes := differing(fast, final), map[string]bool{}
-		for key := range differing(shouldBe, final) { // a loss may make up for a late event
-			if key.Meter != "MAX" && fast[key].Value != shouldBe[key].Value && fast[key].Events != shouldBe[key].Events {
+		for key := range differing(fast, shouldBe) { // a loss may make up for a late event
+			if fast[key].Events != shouldBe[key].Events {
 				want[key] = divergent{fast: fast[key].Value, final: final[key].Value}
 			}
 		}
 		for key, row := range want {
-			switch row.cause = key.Tenant; {
-			case key.Meter == "MAX" && fast[key] != shouldBe[key]:
-				row.cause = "definition"
-			case fast[key] != shouldBe[key]:
-				row.cause = "unexplained"
-			case strings.HasPrefix(key.Tenant, "lost"):
-				row.cause = "late"
+			var own []string
+			if shouldBe[key] != recount[key] {
+				own = append(own, strings.NewReplacer("lost by stream", "late", "lost by archive", "late").Replace(key.Tenant))
 			}
-			want[key], causes[row.cause] = row, true
+			if recount[key] != final[key] {
+				own = append(own, "definition")
+			}
+			if row.cause = strings.Join(own, ","); fast[key] != shouldBe[key] {
+				row.cause = "unexplained"
+			}
+			want[key], causes[row.cause], causes[key.Meter+" "+row.cause] = row, true, true
 		}
 		equal(t, "divergence", want, divergence(t, s))
-		equal(t, "kinds of cause", 5, len(causes))
+		for _, cause := range []string{"late", "duplicate", "corrected", "definition", "late,definition", "SUM unexplained", "MAX unexplained"} {
+			equal(t, "some row is "+cause, true, causes[cause])
+		}
+		equal(t, "findings on record", [][]string{{fmt.Sprint(len(found.Findings))}}, rows(t, s, "SELECT COUNT(*) FROM findings"))
 		for _, finding := range found.Findings {
 			if !strings.HasPrefix(finding.TenantID, "lost") {
 				t.Errorf("an alarm for %+v", finding)

@@ -72,6 +72,7 @@ func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) er
 	}
 	defer blob.RemoveAll(r.folder("")) //nolint:errcheck // what is left is never read
 	if kind == tables.Backfill || kind == tables.Stream {
+		r.row.Config = string(r.job.Metering)
 		if err := r.expireDetail(ctx); err != nil {
 			return err
 		}

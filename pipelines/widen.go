@@ -23,15 +23,10 @@ type widening struct {
 
 // widen finds the relatives again, and the other files of their days.
 func (r *run) widen(relatives []relative, b *claims.Backfill) (w widening) {
-	hints, present, paths := decode.NewDecoder(r.Config, r.Now()).Hints(), maps.Clone(b.Given), map[string][]string{}
-	for _, source := range r.before.Sources {
-		if !slices.Contains(paths[source.Digest], source.Path) {
-			paths[source.Digest] = append(paths[source.Digest], source.Path)
-		}
-	}
+	present, finder := maps.Clone(b.Given), newFileFinder(r.before.Sources, decode.NewDecoder(r.Config, r.Now()).Hints())
 	fetch := func(digest string) bool {
-		for ; !present[digest] && len(paths[digest]) > 0; paths[digest] = paths[digest][1:] {
-			if file, ok := files.Unchanged(paths[digest][0], digest, hints); ok {
+		if !present[digest] {
+			if file, ok := finder.find(digest); ok {
 				w.files, present[digest] = append(w.files, file), true
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"tallyline/io/files"
 	"tallyline/pipelines"
 	"tallyline/schemas/tally"
 )
@@ -18,12 +19,14 @@ func newReconcile() *cobra.Command {
 	var (
 		common  pipelineFlags
 		windows rangeFlags
+		inputs  []string
 	)
 	cmd := &cobra.Command{
 		Use:   "reconcile",
 		Short: "Compare fast with final numbers",
 		Long: `Reconcile compares fast with final numbers in the windows that both cover, and writes each
-difference, with its cause, to the view divergence.
+difference, with its cause, to the view divergence. Where a meter has changed since the stream ran,
+it reads the backfill's files once more, under the stream's rules.
 
 It exits with 3 if a difference is unexplained, or if the explained ones of a tenant's meter over a
 day are past both reconcile.tolerance and reconcile.minEvents. Each such finding goes to
@@ -39,7 +42,11 @@ alerts.webhook once.`,
 			if err != nil {
 				return err
 			}
-			found, err := setup.Reconcile(cmd.Context(), span)
+			moved, err := files.Match(inputs)
+			if err != nil {
+				return err
+			}
+			found, err := setup.Reconcile(cmd.Context(), span, moved...)
 			if err != nil {
 				return err
 			}
@@ -47,6 +54,10 @@ alerts.webhook once.`,
 				err = printJSON(cmd.OutOrStdout(), found)
 			} else {
 				printReconciliation(cmd.OutOrStdout(), found)
+			}
+			for _, u := range found.Unproven {
+				say(cmd.ErrOrStderr(), "The stream had other rules for %s on %s. Their effect could not be proven, so differences there are unexplained: %s.",
+					abridged(u.Meters), abridged(u.Days), u.Reason)
 			}
 			if found.AlertError != "" {
 				say(cmd.ErrOrStderr(), "An alert was not sent, so the next reconcile will send it: %s", found.AlertError)
@@ -57,6 +68,7 @@ alerts.webhook once.`,
 			return err
 		},
 	}
+	cmd.Flags().StringArrayVar(&inputs, "input", nil, "a `PATH` to which a backfill's files have moved; they are read only where a meter has changed")
 	windows.addTo(cmd)
 	common.addTo(cmd)
 	return cmd

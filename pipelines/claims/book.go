@@ -4,6 +4,7 @@ package claims
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"tallyline/schemas/calendar"
@@ -39,6 +40,11 @@ func Open(run tables.Run, all []tables.Claim) *Book {
 		b.current[key] = slices.DeleteFunc(claims, func(claim tables.Claim) bool { return claim.Span().Empty() })
 	}
 	return b
+}
+
+// Current returns the book of a kind as it stands, to be read only.
+func Current(kind string, all []tables.Claim) *Book {
+	return Open(tables.Run{Kind: kind, Revision: math.MaxInt64}, all)
 }
 
 // On returns the claims on a meter's day.
@@ -96,12 +102,9 @@ func (c Covered) All() calendar.Spans {
 	return calendar.Union(slices.Concat(slices.Collect(maps.Values(c))...)...)
 }
 
-// Coverage returns what runs of a kind cover, by meter. A later stream's rules replace an earlier one's.
-func Coverage(kind string, all []tables.Claim) map[string]Covered {
-	current := slices.DeleteFunc(slices.Clone(all), func(claim tables.Claim) bool { return claim.Kind != kind })
-	if kind != tables.Stream {
-		current = Open(tables.Run{Kind: kind, Revision: 1 << 62}, all).All()
-	}
+// Streamed returns what streams cover, by meter. A later stream's rules replace an earlier one's.
+func Streamed(all []tables.Claim) map[string]Covered {
+	current := slices.DeleteFunc(slices.Clone(all), func(claim tables.Claim) bool { return claim.Kind != tables.Stream })
 	slices.SortStableFunc(current, func(a, b tables.Claim) int {
 		return cmp.Or(cmp.Compare(a.Meter, b.Meter), cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.FastRules, b.FastRules))
 	})

@@ -36,7 +36,7 @@ var assuranceReports = []report{
 		path: "coverage", summary: "How far backfills, streams and reconciles have got. There may be gaps between the ends.",
 		view: "coverage", filters: []filter{meterFilter},
 		columns: []column{
-			of("kind", web.Text, "backfill, stream or reconcile."),
+			of("kind", web.Text, "backfill, stream, reconcile or recount."),
 			of("covered_from", web.Time, "The start of the first window.").from("MIN(covered_from)"),
 			of("covered_to", web.Time, "The end of the last window.").from("MAX(covered_to)"),
 			count("stale_days", "COUNT(DISTINCT IF(stale, day, NULL))", "The days with records or a definition that their run did not see."),
@@ -74,7 +74,7 @@ var assuranceReports = []report{
 				"(read > 0 AND kind IN ('backfill', 'stream')) = %s"},
 		},
 		columns: slices.Concat([]column{
-			of("run_id", web.Text, "The run."), of("kind", web.Text, "backfill, stream, reconcile, close or settle."),
+			of("run_id", web.Text, "The run."), of("kind", web.Text, "backfill, stream, reconcile, recount, close or settle."),
 			of("state", web.Text, "running, stopped, draft, published, reverted or failed."),
 			of("started_at", web.Time, "When it started."), of("finished_at", web.Time, "When it ended.").orNull(),
 			of("range_from", web.Time, "The start of its first window.").orNull(), of("range_to", web.Time, "The end of its last window.").orNull(),

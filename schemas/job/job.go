@@ -15,7 +15,7 @@ import (
 // Job travels to the workers inside each DoFn, since they never parse flags.
 type Job struct {
 	RunID    string
-	Kind     string // of the run: tables.Backfill, tables.Stream or tables.Reconcile
+	Kind     string // of the run, such as tables.Backfill
 	Metering config.Metering
 	// Now is the present for the whole run, in Unix nanoseconds, so that a retry decides alike.
 	Now int64

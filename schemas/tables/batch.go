@@ -10,6 +10,7 @@ type Batch struct {
 	Rejects    []Reject
 	Late       []Late
 	Divergence []Divergence
+	Findings   []Finding
 	Top        []Top
 	Detail     []Detail
 	Identities []Identities
@@ -20,7 +21,8 @@ const BatchRows = 2048
 
 // Len returns the number of rows in the batch.
 func (b *Batch) Len() int {
-	return len(b.Usage) + len(b.Members) + len(b.Expected) + len(b.Rejects) + len(b.Late) + len(b.Divergence) + len(b.Top) + len(b.Detail) + len(b.Identities)
+	return len(b.Usage) + len(b.Members) + len(b.Expected) + len(b.Rejects) + len(b.Late) + len(b.Divergence) + len(b.Findings) +
+		len(b.Top) + len(b.Detail) + len(b.Identities)
 }
 
 // Batcher gathers rows, and sends them on in batches.

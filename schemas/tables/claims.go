@@ -13,6 +13,16 @@ func (r *Run) Claim(meter Rules, day calendar.Day, span calendar.Span) Claim {
 	}
 }
 
+// Claims returns the run's claims on a meter's windows of any days.
+func (r *Run) Claims(meter Rules, days calendar.Calendar, windows calendar.Spans) (claims []Claim) {
+	for _, span := range windows {
+		for _, day := range days.Days(span) {
+			claims = append(claims, r.Claim(meter, day, days.Span(day).Intersect(span)))
+		}
+	}
+	return claims
+}
+
 // Rules are the digests under which a meter's numbers are computed.
 type Rules struct{ Slug, Definition, Basis, Fast string }
 
@@ -30,13 +40,8 @@ func RulesOf(c *config.Config) []Rules {
 // They add to the claims of earlier streams.
 func (r *Run) StreamClaims(c *config.Config, windows calendar.Spans) []Claim {
 	var claims []Claim
-	days := c.Calendar()
 	for _, meter := range RulesOf(c) {
-		for _, span := range windows {
-			for _, day := range days.Days(span) {
-				claims = append(claims, r.Claim(meter, day, days.Span(day).Intersect(span)))
-			}
-		}
+		claims = append(claims, r.Claims(meter, c.Calendar(), windows)...)
 	}
 	return claims
 }

@@ -79,7 +79,7 @@ type Divergence struct {
 
 // Expected is what a stream should have made of a series and window, where that is not the final row.
 type Expected struct {
-	RunID       string       `parquet:"run_id,dict" doc:"The backfill that wrote the row."`
+	RunID       string       `parquet:"run_id,dict" doc:"The backfill or recount that wrote the row."`
 	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
 	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
 	WindowStart Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of the window."`
@@ -97,6 +97,19 @@ const (
 	CauseDefinition  = "definition"
 	CauseUnexplained = "unexplained"
 )
+
+// Finding is a tenant's meter and day for which a reconcile raised an alarm.
+type Finding struct {
+	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
+	Finding     string       `parquet:"finding" doc:"Its id, as in the summary and the webhook's post."`
+	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
+	Day         calendar.Day `parquet:"day,date" doc:"The billing day."`
+	TenantID    string       `parquet:"tenant_id" doc:"The tenant."`
+	Unit        string       `parquet:"unit,dict" doc:"The unit."`
+	Unexplained int64        `parquet:"unexplained_rows" doc:"The series and windows that differ without a cause. If none does, the explained ones are past the tolerance."`
+	FastEvents  int64        `parquet:"fast_events" doc:"The events behind the fast values that were compared."`
+	FinalEvents int64        `parquet:"final_events" doc:"The events behind the final ones."`
+}
 
 // Alert is a finding that has been sent to the webhook.
 type Alert struct {
@@ -139,7 +152,7 @@ type Claim struct {
 	From       Micros       `parquet:"covered_from,timestamp(microsecond)" doc:"The start of the first window."`
 	To         Micros       `parquet:"covered_to,timestamp(microsecond)" doc:"The end of the last window."`
 	RunID      string       `parquet:"run_id,dict" doc:"The run whose rows are current here."`
-	Basis      string       `parquet:"basis,dict" doc:"A digest of the meter's definition, the final horizon and the allowed lateness."`
+	Basis      string       `parquet:"basis,dict" doc:"A digest of the meter's definition, the final horizon and the allowed lateness. For a reconcile or a recount, the id of the backfill that it concerns."`
 	Definition string       `parquet:"definition,dict" doc:"A digest of the meter's definition."`
 	FastRules  string       `parquet:"fast_rules,dict" doc:"A digest of the meter's definition, the fast horizon and the allowed lateness."`
 	Stale      bool         `parquet:"stale" doc:"A later run saw records or a definition that this one did not."`
@@ -161,7 +174,7 @@ type Progress struct {
 // Run is one state of a run.
 type Run struct {
 	RunID          string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
-	Kind           string  `parquet:"kind" doc:"backfill, stream, reconcile, close, settle or alert."`
+	Kind           string  `parquet:"kind" doc:"backfill, stream, reconcile, recount, close, settle or alert."`
 	Revision       int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
 	State          string  `parquet:"state" doc:"running, stopped, draft, published, reverted or failed. A stream that was killed stays running."`
 	StartedAt      Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
@@ -169,8 +182,8 @@ type Run struct {
 	RangeFrom      *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
 	RangeTo        *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
 	ConfigDigest   string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
-	Config         string  `parquet:"config" doc:"For a backfill, that part of the config, as JSON."`
-	Note           *string `parquet:"note" doc:"What it did, if it read no records: publish or revert a run, or close a period."`
+	Config         string  `parquet:"config" doc:"For a backfill or a stream, that part of the config, as JSON."`
+	Note           *string `parquet:"note" doc:"What it did, if it has no counts: publish, revert or recount a run, or close a period."`
 	Error          *string `parquet:"error" doc:"Why it failed."`
 	ArchiveThrough *Micros `parquet:"archive_through,timestamp(microsecond)" doc:"For a backfill of an archive, the newest arrival in that."`
 	Read           int64   `parquet:"read" doc:"Records read."`
@@ -190,7 +203,8 @@ const (
 	Backfill  = "backfill"
 	Stream    = "stream"
 	Reconcile = "reconcile"
-	Close     = "close" // which takes its turn among backfills
+	Recount   = "recount" // of a backfill's files under a stream's rules, for a reconcile
+	Close     = "close"   // which takes its turn among backfills
 )
 
 // The states of a run.

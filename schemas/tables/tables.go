@@ -29,7 +29,7 @@ const (
 
 // The tables. Rows are never changed; a later row supersedes an earlier one.
 var (
-	FinalRows = Table[Usage]{Name: "final_rows", Doc: "Every series and window that a backfill computed."}
+	FinalRows = Table[Usage]{Name: "final_rows", Doc: "Every series and window that a backfill or a recount computed."}
 	FastRows  = Table[Usage]{
 		Name: "fast_rows", Doc: "The revisions of each series and window that streams wrote. The one with the most events is current.",
 		Key: seriesKey, Newest: "events DESC, " + lastRun,
@@ -45,7 +45,8 @@ var (
 		Name: "late_rows", Doc: "The events that a stream left out of its windows.", Key: "day, fingerprint, arrived_at", Newest: lastRun,
 	}
 	DivergenceRows = Table[Divergence]{Name: "divergence_rows", Doc: "The differences that each reconcile found."}
-	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill expects, where they are not its final ones."}
+	FindingRows    = Table[Finding]{Name: "finding_rows", Doc: "The alarms that each reconcile raised."}
+	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill or recount expects, where they are not its final ones."}
 	AlertLog       = Table[Alert]{Name: "alert_log", Doc: "The findings that have been sent."}
 	DraftClaims    = Table[Claim]{Name: "draft_claims", Doc: "The claims that each draft would make."}
 	Closings       = Table[Closing]{Name: "closings", Doc: "The periods that each close closed or adjusted."}
@@ -68,7 +69,7 @@ func All() []Description {
 	return append([]Description{
 		FinalRows.Describe(), FastRows.Describe(), FinalMembers.Describe(), FastMembers.Describe(), RejectRows.Describe(),
 		LateRows.Describe(), DivergenceRows.Describe(), Sources.Describe(), DaySources.Describe(), Claims.Describe(),
-		ExpectedRows.Describe(), AlertLog.Describe(), DraftClaims.Describe(), Closings.Describe(), StatementRows.Describe(),
+		FindingRows.Describe(), ExpectedRows.Describe(), AlertLog.Describe(), DraftClaims.Describe(), Closings.Describe(), StatementRows.Describe(),
 		ProgressLog.Describe(), RunLog.Describe(),
 		FinalTop.Describe(), FastTop.Describe(), FinalDetail.Describe(), FastDetail.Describe(), QuotaRows.Describe(), IdentityBlocks.Describe(),
 	}, settlementTables...)
@@ -170,7 +171,7 @@ func (l *Ledger) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Fa
 // meteringViews lists each view after those that it reads.
 var meteringViews = []string{
 	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
-	"rejects", "late_events", "usage_expected", "divergence", "statement_lines",
+	"rejects", "late_events", "usage_expected", "divergence", "findings", "statement_lines",
 	"top_by_window", "event_detail", "quota_status",
 }
 

@@ -33,14 +33,15 @@ type Difference struct {
 
 const keptExplained = 10
 
-// Note takes one difference.
-func (c *Comparison) Note(d Difference, alarming bool) {
+// Note takes one difference, and returns its id.
+func (c *Comparison) Note(d Difference, alarming bool) string {
 	d.ID = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s %t", d.Meter, d.TenantID, d.Unit, d.Day, d.Unexplained > 0)))
 	if alarming {
 		c.Findings = append(c.Findings, d)
 	} else if c.Explained = append(c.Explained, d); len(c.Explained) > 100*keptExplained {
 		c.Explained = worstFirst(c.Explained)[:keptExplained]
 	}
+	return d.ID
 }
 
 // Add adds other to c, and puts the worst differences first.

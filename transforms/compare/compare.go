@@ -8,9 +8,8 @@ import (
 	"reflect"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	"github.com/zeebo/xxh3"
-
 	"github.com/parquet-go/parquet-go"
+	"github.com/zeebo/xxh3"
 
 	"tallyline/io/parcel"
 	"tallyline/io/reports"
@@ -40,10 +39,23 @@ type Params struct {
 type Meter struct {
 	// Windows are those that both sides cover. Rows of others are left out.
 	Windows calendar.Spans
-	// Redefined are those that the sides computed under different rules.
-	Redefined calendar.Spans
+	// Redefined are those that the sides computed under different rules, and Recounted those of them
+	// for which the final side's files have been metered under the stream's.
+	Redefined, Recounted calendar.Spans
 	// Additive says that values add up over a day.
 	Additive bool
+}
+
+// takes says whether a row is to be compared. A recount's rows stand in for those that its backfill expected.
+func (m *Meter) takes(row exported) bool {
+	switch window := tables.Micros(row[windowColumn].Int64()).Nanos(); row[sideColumn].Int32() {
+	case recountSide, recountExpectedSide:
+		return m.Recounted.Contains(window)
+	case expectedSide:
+		return m.Windows.Contains(window) && !m.Recounted.Contains(window)
+	default:
+		return m.Windows.Contains(window)
+	}
 }
 
 // Files returns a PCollection<tables.Batch> with a row for each difference.
@@ -77,7 +89,7 @@ func (fn *readFn) read(path string, store *parcel.Store, send func(int, parcel.P
 	var key, packed []byte
 	err := rowfile.EachValues(path, exportedColumns, func(values []parquet.Value) error {
 		row := exported(values)
-		if meter := fn.Meters[string(row[meterColumn].ByteArray())]; meter != nil && meter.Windows.Contains(tables.Micros(row[windowColumn].Int64()).Nanos()) {
+		if meter := fn.Meters[string(row[meterColumn].ByteArray())]; meter != nil && meter.takes(row) {
 			key = row.appendAccount(key[:0])
 			hash := xxh3.Hash(key)
 			key = row.appendSeries(key)

@@ -3,61 +3,14 @@ package compare
 import (
 	"bytes"
 	"math/big"
-	"strings"
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/aggregate"
 	"tallyline/transforms/keyed"
 )
-
-// sides are the rows of a series and window.
-type sides [expectedSide + 1]side
-
-func (s *side) hasValueOf(other *side) bool {
-	return (s.events == 0) == (other.events == 0) && bytes.Equal(s.value, other.value)
-}
-
-// agreeByChance reports whether the values should differ, so that a loss must have made up for it.
-func (s *sides) agreeByChance() bool {
-	fast, expected := &s[fastSide], &s[expectedSide]
-	return len(expected.reasons) > 0 && fast.events != expected.events && !fast.hasValueOf(expected)
-}
-
-// explain gives the causes that a backfill found only if the fast row is exactly, in its value and
-// its number of events, what that backfill recomputed for it.
-func (s *sides) explain(redefined bool) (cause, amounts string) {
-	fast, expected := &s[fastSide], &s[expectedSide]
-	if len(expected.reasons) > 0 && fast.events == expected.events && fast.hasValueOf(expected) {
-		cause, amounts, _ = strings.Cut(string(expected.reasons), " ")
-		return cause, amounts
-	}
-	if cause = tables.CauseUnexplained; redefined {
-		cause = tables.CauseDefinition
-	}
-	return cause, `{"` + cause + `":` + aggregate.Difference(fast.result(), s[finalSide].result()) + "}"
-}
-
-func (s *side) result() *decimal.Decimal {
-	switch {
-	case s.events == 0:
-		return new(decimal.Decimal)
-	case len(s.value) == 0:
-		return nil
-	}
-	return new(decimal.FromBytes(s.value))
-}
-
-// weight is the value where values add up over a day, else the number of events.
-func (s *side) weight(additive bool) decimal.Sum {
-	if additive && len(s.value) > 0 {
-		return decimal.SumOf(decimal.FromBytes(s.value))
-	}
-	return decimal.SumOf(decimal.FromInt(s.events))
-}
 
 // account is a tenant's meter and unit over a day.
 type account struct {
@@ -79,6 +32,18 @@ func (a *account) pastTolerance(limits config.Reconcile) bool {
 	return !fastFits || !finalFits || difference.Abs(difference).Cmp(allowed.Abs(allowed)) > 0
 }
 
+// places says where in a block each side of a series and window is, or 0 if it has no such row.
+type places [recountExpectedSide + 1]uint32
+
+func (p *places) sides(block []byte) (s sides) {
+	for which, into := range [...]*side{&s.fast, &s.final, &s.expected, &s.recount, &s.expected} {
+		if p[which] != 0 {
+			*into, _ = cutSide(block[p[which]:])
+		}
+	}
+	return s
+}
+
 // judge joins the sides in blocks that hold whole accounts. It is not safe for concurrent use.
 type judge struct {
 	runID  string
@@ -88,21 +53,21 @@ type judge struct {
 	found  tally.Comparison
 
 	block    []byte
-	series   keyed.Table[sides]
+	series   keyed.Table[places]
 	accounts keyed.Table[account]
 }
 
 func (j *judge) judge(block []byte) {
 	j.series.Reset()
 	j.accounts.Reset()
-	for len(block) > 0 {
-		key, rest := wire.CutBytes(block)
+	for rest := block; len(rest) > 0; {
+		key, packed := wire.CutBytes(rest)
 		index, _ := j.series.Find(key)
-		which, s, rest := cutSide(rest)
-		j.series.Value(index)[which], block = s, rest
+		j.series.Value(index)[packed[0]] = uint32(len(block) - len(packed))
+		_, rest = cutSide(packed)
 	}
 	for i := range j.series.Len() {
-		j.judgeSeries(i)
+		j.judgeSeries(i, block)
 	}
 	for i := range j.accounts.Len() {
 		if a := j.accounts.Value(i); len(a.rows) > 0 {
@@ -111,15 +76,23 @@ func (j *judge) judge(block []byte) {
 				Meter: row.Meter, TenantID: row.TenantID, Unit: row.Unit, Day: row.Day.String(), Rows: a.rows, Unexplained: a.rows[tables.CauseUnexplained],
 				FastEvents: a.fastEvents, FinalEvents: a.finalEvents, DifferingEvents: a.differingEvents,
 			}
-			j.found.Note(difference, difference.Unexplained > 0 || a.pastTolerance(j.limits))
+			alarming := difference.Unexplained > 0 || a.pastTolerance(j.limits)
+			if id := j.found.Note(difference, alarming); alarming {
+				j.rows.Findings = append(j.rows.Findings, tables.Finding{
+					RunID: j.runID, Finding: id, Meter: row.Meter, Day: row.Day, TenantID: row.TenantID, Unit: row.Unit,
+					Unexplained: difference.Unexplained, FastEvents: a.fastEvents, FinalEvents: a.finalEvents,
+				})
+				j.rows.Added()
+			}
 		}
 	}
 }
 
-func (j *judge) judgeSeries(index int) {
-	key, s := j.series.Key(index), j.series.Value(index)
-	fast, final := &s[fastSide], &s[finalSide]
-	at, fresh := j.accounts.Find(accountOf(key))
+func (j *judge) judgeSeries(index int, block []byte) {
+	key, s := j.series.Key(index), j.series.Value(index).sides(block)
+	fast, final := &s.fast, &s.final
+	owner := accountOf(key)
+	at, fresh := j.accounts.Find(owner)
 	a := j.accounts.Value(at)
 	if fresh {
 		slug, _ := wire.CutBytes(key)
@@ -127,15 +100,23 @@ func (j *judge) judgeSeries(index int) {
 	}
 	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
 	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
-	if j.found.Compared++; fast.hasValueOf(final) && !s.agreeByChance() {
+	window, _ := wire.CutUint(key[len(owner):])
+	start := tables.Micros(window).Nanos()
+	recounted := a.meter.Recounted.Contains(start)
+	if !recounted {
+		s.recount = s.final
+	}
+	// Without a recount, nobody knows what a stream with other rules should have had.
+	known := recounted || !a.meter.Redefined.Contains(start)
+	differs := !fast.hasValueOf(final) || known && s.agreeByChance()
+	if differs || fast.events+final.events > 0 {
+		j.found.Compared++
+	}
+	if !differs {
 		return
 	}
 	row := unpackKey(key)
-	redefined := a.meter.Redefined.Contains(row.WindowStart.Nanos())
-	if fast.hasValueOf(final) && redefined {
-		return
-	}
-	row.Cause, row.Amounts = s.explain(redefined)
+	row.Cause, row.Amounts = s.explain()
 	row.RunID, row.FastValue, row.FinalValue, row.FastEvents, row.FinalEvents = j.runID, numberOf(fast.value), numberOf(final.value), fast.events, final.events
 	a.differingEvents += max(final.events-fast.events, fast.events-final.events, 1)
 	tally.Increase(&a.rows, row.Cause, 1)

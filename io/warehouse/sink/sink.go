@@ -98,6 +98,7 @@ func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
 	add(&fn.buffer, tables.RejectRows, batch.Rejects, func(*tables.Reject) calendar.Day { return 0 })
 	add(&fn.buffer, tables.LateRows, batch.Late, func(*tables.Late) calendar.Day { return 0 })
 	add(&fn.buffer, tables.DivergenceRows, batch.Divergence, func(*tables.Divergence) calendar.Day { return 0 })
+	add(&fn.buffer, tables.FindingRows, batch.Findings, func(*tables.Finding) calendar.Day { return 0 })
 }
 
 func (fn *writeFn) writeFile(ctx context.Context, output tally.Output, rows pending) (err error) {

@@ -35,7 +35,7 @@ export function selectionFilters(view, dependent) {
 
 /** The last hour while numbers are coming in, and else up to the last 31 days that runs have covered. @param {View} view */
 async function latestRange(view) {
-  const { rows } = await view.get('coverage', { meter: meterOf(view).meter }), covered = rows.filter((row) => row.kind !== 'reconcile');
+  const { rows } = await view.get('coverage', { meter: meterOf(view).meter }), covered = rows.filter((row) => row.kind === 'backfill' || row.kind === 'stream');
   const start = Math.min(...covered.map((row) => Date.parse(row.covered_from))), end = Math.max(...covered.map((row) => Date.parse(row.covered_to)));
   const window = 1000 * view.window, whole = (/** @type {number} */ length) => Math.ceil(length / window) * window;
   // A stream covers only the windows that have closed.

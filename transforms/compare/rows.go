@@ -2,6 +2,9 @@ package compare
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -15,14 +18,28 @@ const (
 	fastSide = iota
 	finalSide
 	expectedSide
+	recountSide
+	recountExpectedSide
 )
 
 // Query returns the SQL for the rows that Files compares, of the windows that meet a condition.
-func Query(condition string) string {
-	const query = "SELECT %d AS side, meter, tenant_id, unit, day, window_start, dimensions, value, events, %s AS reasons FROM %s WHERE %s"
-	return fmt.Sprintf(query, fastSide, "''", "usage_fast", condition) +
-		" UNION ALL " + fmt.Sprintf(query, finalSide, "''", "usage_final", condition) +
-		" UNION ALL " + fmt.Sprintf(query, expectedSide, "CONCAT(cause, ' ', amounts)", "usage_expected", condition)
+func (p *Params) Query(condition string) string {
+	const reasons = "CONCAT(cause, ' ', amounts)"
+	var parts []string
+	add := func(side int, reasons, from string) {
+		parts = append(parts, fmt.Sprintf("SELECT %d AS side, meter, tenant_id, unit, day, window_start, dimensions, value, events, %s AS reasons FROM %s WHERE %s",
+			side, reasons, from, condition))
+	}
+	add(fastSide, "''", "usage_fast")
+	add(finalSide, "''", "usage_final")
+	add(expectedSide, reasons, "usage_expected")
+	if slices.ContainsFunc(slices.Collect(maps.Values(p.Meters)), func(m *Meter) bool { return len(m.Recounted) > 0 }) {
+		const recounted = "(SELECT r.* FROM %s AS r JOIN coverage AS c ON c.kind = 'recount' AND c.run_id = r.run_id AND c.meter = r.meter AND c.day = r.day" +
+			" AND c.covered_from <= r.window_start AND r.window_start < c.covered_to) AS recounted"
+		add(recountSide, "''", fmt.Sprintf(recounted, tables.FinalRows.Name))
+		add(recountExpectedSide, reasons, fmt.Sprintf(recounted, tables.ExpectedRows.Name))
+	}
+	return strings.Join(parts, " UNION ALL ")
 }
 
 // exported is a row of Query.
@@ -42,13 +59,6 @@ const (
 	eventsColumn
 	reasonsColumn
 )
-
-// side is one row of a series and window. The zero value is no row.
-type side struct {
-	value   []byte // empty for NULL
-	events  int64
-	reasons []byte // of an expected row: its cause and its amounts
-}
 
 // appendAccount packs what alarms are raised for: a tenant's meter and unit over a day.
 func (row exported) appendAccount(dst []byte) []byte {
@@ -90,10 +100,11 @@ func (row exported) appendSide(dst []byte) []byte {
 	return wire.AppendBytes(wire.AppendBytes(dst, row[valueColumn].ByteArray()), row[reasonsColumn].ByteArray())
 }
 
-func cutSide(src []byte) (which byte, s side, rest []byte) {
+// cutSide reads what appendSide wrote, whose first byte says which side it is.
+func cutSide(src []byte) (s side, rest []byte) {
 	events, rest := wire.CutUint(src[1:])
 	s.events = int64(events)
 	s.value, rest = wire.CutBytes(rest)
 	s.reasons, rest = wire.CutBytes(rest)
-	return src[0], s, rest
+	return s, rest
 }

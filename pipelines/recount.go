@@ -1,0 +1,197 @@
+package pipelines
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"tallyline/io/files"
+	"tallyline/io/notice"
+	"tallyline/pipelines/claims"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+	"tallyline/transforms/decode"
+)
+
+// A recount meters a backfill's files again, under the rules that a stream had. The stream must match
+// it exactly, and what then separates it from the final numbers is due to the definition alone.
+type recount struct {
+	backfill tables.Run
+	rules    config.Metering // the stream's; empty if no run has recorded them
+	windows  map[string]calendar.Spans
+}
+
+// Unproven is windows whose differences are unexplained for want of a recount.
+type Unproven struct {
+	Meters []string `json:"meters"`
+	Days   []string `json:"days"`
+	Reason string   `json:"reason"`
+}
+
+// redefinition is windows of a backfill's claim that a stream counted under other rules.
+type redefinition struct {
+	final     tables.Claim
+	fastRules string
+	windows   calendar.Spans
+}
+
+var errRulesUnknown = errors.New("the warehouse has no record of the config that the stream had; pass that as --config")
+
+// recountAll returns each meter's windows that have a recount. It makes those that no earlier run has.
+func (r *run) recountAll(ctx context.Context, all []redefinition, moved []files.File) (done map[string]calendar.Spans, unproven []Unproven, err error) {
+	done, needed := r.planRecounts(all)
+	for _, task := range needed {
+		err := r.recount(ctx, task, moved)
+		if ctx.Err() != nil {
+			return nil, nil, cmp.Or(err, ctx.Err())
+		}
+		if err != nil {
+			unproven = append(unproven, Unproven{slices.Sorted(maps.Keys(task.windows)), spell(task.days(r.Config.Calendar())), err.Error()})
+			continue
+		}
+		for slug, windows := range task.windows {
+			done[slug] = append(done[slug], windows...)
+		}
+	}
+	for slug, windows := range done {
+		done[slug] = calendar.Union(windows...)
+	}
+	return done, unproven, nil
+}
+
+func (r *run) planRecounts(all []redefinition) (done map[string]calendar.Spans, needed []*recount) {
+	if done = map[string]calendar.Spans{}; len(all) == 0 {
+		return done, nil
+	}
+	earlier, runs, configs := claims.Current(tables.Recount, r.before.Claims), r.before.LatestRuns(), r.configsByFastRules()
+	for _, d := range all {
+		slug, left := d.final.Meter, d.windows
+		for _, claim := range earlier.On(slug, d.final.Day) {
+			if claim.Basis == d.final.RunID && claim.FastRules == d.fastRules {
+				left = left.Without(calendar.Spans{claim.Span()})
+			}
+		}
+		if done[slug] = append(done[slug], d.windows.Without(left)...); len(left) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(needed, func(task *recount) bool {
+			return task.backfill.RunID == d.final.RunID && task.rules == configs[d.fastRules]
+		})
+		if at < 0 {
+			at, needed = len(needed), append(needed, &recount{runs[d.final.RunID], configs[d.fastRules], map[string]calendar.Spans{}})
+		}
+		needed[at].windows[slug] = calendar.Union(append(needed[at].windows[slug], left...)...)
+	}
+	return done, needed
+}
+
+// configsByFastRules returns a config for each digest of a meter's fast rules that any run has had.
+func (r *run) configsByFastRules() map[string]config.Metering {
+	configs, seen := map[string]config.Metering{}, map[string]bool{"": true}
+	for _, run := range append([]tables.Run{{Config: string(r.job.Metering)}}, r.before.Runs...) {
+		if seen[run.Config] {
+			continue
+		}
+		seen[run.Config] = true
+		if c, err := config.Metering(run.Config).Config(); err == nil {
+			for _, meter := range tables.RulesOf(c) {
+				configs[meter.Fast] = cmp.Or(configs[meter.Fast], config.Metering(run.Config))
+			}
+		}
+	}
+	return configs
+}
+
+func (task *recount) span() calendar.Spans {
+	return calendar.Union(slices.Concat(slices.Collect(maps.Values(task.windows))...)...)
+}
+
+func (task *recount) days(of calendar.Calendar) (days []calendar.Day) {
+	for _, span := range task.span() {
+		days = append(days, of.Days(span)...)
+	}
+	return slices.Compact(days)
+}
+
+// recount is a run of its own, whose rows lie beside those of backfills under claims that no view of usage reads.
+func (r *run) recount(ctx context.Context, task *recount, moved []files.File) error {
+	if task.rules == "" {
+		return errRulesUnknown
+	}
+	fast, fastErr := task.rules.Config()
+	final, finalErr := config.Metering(task.backfill.Config).Config()
+	if err := cmp.Or(fastErr, finalErr); err != nil {
+		return err
+	}
+	fast.Dedup.FinalHorizon = max(final.Dedup.FinalHorizon, fast.Dedup.FastHorizon)
+	fast.Meters = slices.DeleteFunc(fast.Meters, func(m config.Meter) bool { return task.windows[m.Slug] == nil })
+	for i := range fast.Meters {
+		fast.Meters[i].Top, fast.Meters[i].Detail = nil, nil
+	}
+	days := task.days(fast.Calendar())
+	in, err := r.filesBehind(task.backfill.RunID, days, final, fast.Reading() != final.Reading(), moved)
+	if err != nil {
+		return err
+	}
+	notice.Printf("Counting %s of %s again, under the stream's rules.", claims.Listed(fast.Slugs(), 3), claims.Listed(spell(days), 3))
+	s := r.Setup
+	s.Config = fast
+	return s.withRun(ctx, tables.Recount, func(r *run) error { return r.publishRecount(ctx, task, in, days) })
+}
+
+// filesBehind finds the files on which some days of a backfill depend. Read in another way, any of its files may touch those days.
+func (r *run) filesBehind(runID string, days []calendar.Day, readBy *config.Config, all bool, moved []files.File) (in Input, err error) {
+	wanted, finder := map[string]bool{}, newFileFinder(r.before.Sources, decode.NewDecoder(readBy, r.Now()).Hints())
+	for _, source := range r.before.DaySources {
+		if source.RunID == runID && slices.Contains(days, source.Day) {
+			wanted[source.Digest] = true
+		}
+	}
+	byName := map[string][]string{}
+	for _, file := range moved {
+		byName[path.Base(file.Path)] = append(byName[path.Base(file.Path)], file.Path)
+	}
+	var lost []string
+	for _, source := range r.before.Sources {
+		if source.RunID != runID || !all && !wanted[source.Digest] {
+			continue
+		}
+		if file, ok := finder.find(source.Digest, append([]string{source.Path}, byName[path.Base(source.Path)]...)...); !ok {
+			lost = append(lost, source.Source)
+		} else if !slices.Contains(in.Files, file) {
+			in.Files = append(in.Files, file)
+		}
+	}
+	if len(lost) > 0 {
+		return in, fmt.Errorf("files behind the final numbers have moved or changed: %s; say where they are with --input", claims.Listed(lost, 3))
+	}
+	return in, nil
+}
+
+func (r *run) publishRecount(ctx context.Context, task *recount, in Input, days []calendar.Day) error {
+	// Records are judged as on the day of the backfill, which has answered for any junk among them.
+	r.job.Now, r.job.Range, r.job.TakesJunk = task.backfill.StartedAt.Nanos(), task.span().Hull(), true
+	r.row.Note = new("recount " + task.backfill.RunID)
+	if r.setRange(r.job.Range); len(in.Files) > 0 {
+		if err := r.meter(ctx, in.Files); err != nil {
+			return r.fail(ctx, err, nil, &tables.Ledger{})
+		}
+	}
+	book := claims.Open(r.row, r.before.Claims)
+	for _, meter := range tables.RulesOf(r.Config) {
+		meter.Basis = task.backfill.RunID
+		for _, claim := range r.row.Claims(meter, r.Config.Calendar(), task.windows[meter.Slug]) {
+			book.Claim(claim)
+		}
+	}
+	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool {
+		return output.Table != tables.FinalRows.Name && output.Table != tables.ExpectedRows.Name || !slices.Contains(days, output.Day)
+	})
+	return r.publish(ctx, tables.Published, outputs, &tables.Ledger{Claims: book.Revised()})
+}

@@ -1,0 +1,83 @@
+package compare
+
+import (
+	"bytes"
+	"strings"
+
+	"tallyline/schemas/decimal"
+	"tallyline/schemas/tables"
+	"tallyline/transforms/aggregate"
+)
+
+// sides are the rows of a series and window.
+type sides struct {
+	fast, final side
+	// recount is the final row under the stream's rules.
+	recount side
+	// expected is what the stream should have, if that is not the recount.
+	expected side
+}
+
+func (s *sides) shouldBe() *side {
+	if len(s.expected.reasons) > 0 {
+		return &s.expected
+	}
+	return &s.recount
+}
+
+// agreeByChance reports whether the values should differ, so that a loss must have made up for it.
+func (s *sides) agreeByChance() bool {
+	return s.fast.events != s.shouldBe().events && !s.fast.hasValueOf(s.shouldBe())
+}
+
+// explain gives causes only if the fast row is exactly, in its value and its number of events, what
+// was recomputed for it.
+func (s *sides) explain() (cause, amounts string) {
+	if !s.fast.equals(s.shouldBe()) {
+		return tables.CauseUnexplained, "{" + amount(tables.CauseUnexplained, &s.fast, &s.final) + "}"
+	}
+	cause, amounts, found := strings.Cut(string(s.expected.reasons), " ")
+	if s.recount.equals(&s.final) {
+		return cause, amounts
+	}
+	last := amount(tables.CauseDefinition, &s.recount, &s.final) + "}"
+	if !found {
+		return tables.CauseDefinition, "{" + last
+	}
+	return cause + "," + tables.CauseDefinition, strings.TrimSuffix(amounts, "}") + "," + last
+}
+
+func amount(cause string, before, after *side) string {
+	return `"` + cause + `":` + aggregate.Difference(before.result(), after.result())
+}
+
+// side is one row of a series and window. The zero value is no row.
+type side struct {
+	value   []byte // empty for NULL
+	events  int64
+	reasons []byte // of an expected row: its cause and its amounts
+}
+
+func (s *side) hasValueOf(other *side) bool {
+	return (s.events == 0) == (other.events == 0) && bytes.Equal(s.value, other.value)
+}
+
+func (s *side) equals(other *side) bool { return s.events == other.events && s.hasValueOf(other) }
+
+func (s *side) result() *decimal.Decimal {
+	switch {
+	case s.events == 0:
+		return new(decimal.Decimal)
+	case len(s.value) == 0:
+		return nil
+	}
+	return new(decimal.FromBytes(s.value))
+}
+
+// weight is the value where values add up over a day, else the number of events.
+func (s *side) weight(additive bool) decimal.Sum {
+	if additive && len(s.value) > 0 {
+		return decimal.SumOf(decimal.FromBytes(s.value))
+	}
+	return decimal.SumOf(decimal.FromInt(s.events))
+}
