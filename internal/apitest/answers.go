@@ -39,7 +39,7 @@ var answers = []answer{
 	gives("quotas/check?meter=calls&tenant="+tenant, "allowed used remaining", "true 0 3"),
 
 	gives("coverage?meter=calls&limit=1", "kind covered_from covered_to stale_days", "backfill 2026-03-01T00:00:00Z 2026-04-01T00:00:00Z 0"),
-	gives("divergence/status", "uncompared_days past_tolerance", "0 2"),
+	gives("divergence/status", "uncompared_days alarms", "0 2"),
 	gives("divergence/causes", "cause differences net_events tenants", "unexplained 2 2 1", "late 2 2 1"),
 	gives("divergence/causes"+differences, "cause differences", "late 1"),
 	gives("divergence/days"+differences, "tenant_id meter day cause differences", "acme spend 2026-03-12 late 1"),

@@ -43,8 +43,8 @@ export function verdict(causes, coverage, status, zone) {
   if (status.uncompared_days) {
     return banner('warn', `${counted(status.uncompared_days, 'backfilled day has', 'backfilled days have')} not been reconciled since`, range, found, 'Run tallyline reconcile.');
   }
-  if (status.past_tolerance) {
-    return banner('warn', 'Fast and final numbers differ by more than the tolerance', range, found, `That raises ${counted(status.past_tolerance, 'alarm')}.`);
+  if (status.alarms) {
+    return banner('warn', 'Fast and final numbers differ by more than the tolerance', range, found, `That raises ${counted(status.alarms, 'alarm')}.`);
   }
   if (!explained) return banner('good', 'Fast and final numbers agree', range);
   return banner('good', 'Every difference between fast and final numbers is explained', range, `Known causes account for ${counted(explained, 'difference')}.`);
