@@ -89,8 +89,17 @@ type Content struct {
 	Columns string
 }
 
+// Blank is the content of a document for which a row that several tables read has no amount. It deletes earlier
+// versions. But another row may have the amount, so unlike the deletion of a row it yields to that at its own position.
+var Blank = Content{Deleted: true, Status: "no amount"}
+
+func (c *Content) isBlank() bool { return c.Deleted && c.Status == Blank.Status }
+
+// endsRow reports whether the row itself was deleted.
+func (c *Content) endsRow() bool { return c.Deleted && !c.isBlank() }
+
 func (c *Content) compare(other *Content) int {
-	return cmp.Or(compareBools(c.Deleted, other.Deleted), c.Amount.Compare(other.Amount), cmp.Compare(c.Date, other.Date),
+	return cmp.Or(compareBools(other.isBlank(), c.isBlank()), compareBools(c.Deleted, other.Deleted), c.Amount.Compare(other.Amount), cmp.Compare(c.Date, other.Date),
 		strings.Compare(c.PartyID, other.PartyID), strings.Compare(c.Currency, other.Currency), strings.Compare(c.Status, other.Status),
 		c.TaxRate.Compare(other.TaxRate), strings.Compare(c.Columns, other.Columns))
 }
@@ -110,7 +119,7 @@ func (v *Version) Name() string { return v.Kind.String() + " " + v.ID }
 
 func (v *Version) String() string {
 	if v.Deleted {
-		return "deleted at " + v.Position.String()
+		return cmp.Or(v.Status, "deleted") + " at " + v.Position.String()
 	}
 	text := fmt.Sprint(v.Amount, " ", v.Currency, " of ", v.Date, " for ", v.PartyID)
 	if v.TaxRate.Valid {

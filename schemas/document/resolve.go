@@ -57,7 +57,7 @@ func place(v *Version) *placed {
 func (p *placed) compareOnClock(other *placed) int {
 	// A deletion carries the version of the row that it ends, so it follows that. But where a primary
 	// key changes, a binlog has a deletion and then an insertion at one place.
-	deletion := compareBools(p.Deleted, other.Deleted)
+	deletion := compareBools(p.endsRow(), other.endsRow())
 	if p.log.Name != "" {
 		deletion = -deletion
 	} else if !p.Position.Version.Valid && !other.Position.Version.Valid && other.log.Name == "" {
@@ -77,7 +77,7 @@ func (r *Resolver) compare(a, b *placed) (order int, ok bool) {
 	if order, ok = a.log.compareAcross(&b.log, r.Servers); ok {
 		return order, true
 	}
-	return cmp.Or(a.Position.compareVersions(b.Position), compareBools(a.Deleted, b.Deleted)), a.Position.Version.Valid && b.Position.Version.Valid
+	return cmp.Or(a.Position.compareVersions(b.Position), compareBools(a.endsRow(), b.endsRow())), a.Position.Version.Valid && b.Position.Version.Valid
 }
 
 // mostTies bounds the work on a document that has many contents at one position.
@@ -155,12 +155,13 @@ func earlierDeletions(all, last []*placed) (ends []*placed) {
 }
 
 func lastOfEachClock(all []*placed) (kept []*placed) {
-	ties := 0
+	first := 0 // of those kept of this clock
 	for i, p := range all {
 		if i == 0 || p.clock != all[i-1].clock {
-			kept, ties = append(kept, p), 1
-		} else if previous := kept[len(kept)-1]; ties < mostTies && p.compareOnClock(previous) == 0 && p.Content != previous.Content {
-			kept, ties = append(kept, p), ties+1
+			kept, first = append(kept, p), len(kept)
+		} else if ties := kept[first:]; len(ties) < mostTies && p.compareOnClock(ties[0]) == 0 &&
+			!slices.ContainsFunc(ties, func(tie *placed) bool { return tie.Content == p.Content }) {
+			kept = append(kept, p)
 		}
 	}
 	return kept
@@ -169,5 +170,5 @@ func lastOfEachClock(all []*placed) (kept []*placed) {
 func (r *Resolver) agree(a, b *Version) bool {
 	mine, others := a.Content, b.Content
 	mine.Columns, others.Columns = "", ""
-	return mine == others && r.Party(a) == r.Party(b)
+	return a.Deleted && b.Deleted || mine == others && r.Party(a) == r.Party(b)
 }

@@ -69,7 +69,7 @@ func TestResolvingSomeAtATimeGivesTheSame(t *testing.T) {
 		small := func() int { return rapid.IntRange(1, 3).Draw(t, "n") }
 		v := &Version{Content: Content{Amount: decimal.FromInt(int64(small()))}}
 		if small() == 1 {
-			v.Content = Content{Deleted: true}
+			v.Content = rapid.SampledFrom([]Content{{Deleted: true}, Blank}).Draw(t, "deletion")
 		}
 		v.Position.Log = rapid.SampledFrom([]string{
 			"", "", fmt.Sprint("gtid=old:", small()), fmt.Sprint("gtid=new:", small(), " row=", small()), "gtid=other:1",

@@ -16,7 +16,7 @@ type Document struct {
 	Date       calendar.Day `parquet:"date,date" doc:"The document's date."`
 	Amount     Number       `parquet:"amount,decimal(18:38)" doc:"The amount."`
 	Currency   string       `parquet:"currency,dict" doc:"The currency, in upper case."`
-	Status     string       `parquet:"status,dict" doc:"The status, in lower case; else empty."`
+	Status     string       `parquet:"status,dict" doc:"The status, in lower case; else empty. In a deletion, no amount if its row only lacks that."`
 	TaxRate    Number       `parquet:"tax_rate,decimal(18:38)" doc:"The tax rate."`
 	Others     string       `parquet:"other_columns,plain" doc:"The row's other columns as JSON, for matchOn; else empty."`
 	Version    Number       `parquet:"version,decimal(18:38)" doc:"The version column; a time counts in milliseconds."`

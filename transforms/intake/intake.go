@@ -235,7 +235,7 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 		}
 		current := row{binding: b, values: values, object: c.After, numeric: r.row.Numeric, change: c}
 		if len(s.bindings) > 1 && len(current.get(document.FieldAmount)) == 0 {
-			gone := document.Version{Content: document.Content{Deleted: true}}
+			gone := document.Version{Content: document.Blank}
 			current.identify(&gone)
 			if current.fault == nil && (!isCSV(c) || b.fields[document.FieldAmount].column >= 0) && r.place(&gone, c) == nil {
 				r.emptied = append(r.emptied, gone)
@@ -252,7 +252,9 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 			return err
 		}
 	}
-	if len(r.versions) == 0 && c.Before == nil {
+	// A row without any of the amounts' columns is more likely mapped wrongly than emptied.
+	hasAmount := func(b *binding) bool { return b.fields[document.FieldAmount].column >= 0 }
+	if len(r.versions) == 0 && c.Before == nil && (len(r.emptied) == 0 || !slices.ContainsFunc(s.bindings, hasAmount)) {
 		return &Fault{Field: "amount", Cause: "is missing for each of the tables that read the row"}
 	}
 	for i := range r.emptied {
