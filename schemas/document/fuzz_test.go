@@ -44,6 +44,7 @@ func FuzzBlock(f *testing.F) {
 func FuzzStoredPlace(f *testing.F) {
 	f.Add("mysql-bin.000003", "3E11FA47-71ca:1-5:9, b:tag:2", int64(4), true)
 	f.Add("/var/log/my bin.1000000", "0-1-99", int64(-1), false)
+	f.Add(" .0", "0-1-99", int64(103), false)
 	f.Fuzz(func(t *testing.T, file, gtids string, n int64, snapshot bool) {
 		want := Log{Offset: n, Row: n / 2, Server: n / 3, Time: n / 5, Snapshot: snapshot}
 		if want.SetFile(file) != nil || gtids != "" && want.SetGTIDs(gtids) != nil {

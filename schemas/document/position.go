@@ -66,7 +66,7 @@ type Log struct {
 // SetFile reads a name such as mysql-bin.000003.
 func (l *Log) SetFile(name string) (err error) {
 	dot := strings.LastIndexByte(name, '.')
-	if l.File, err = strconv.ParseInt(name[dot+1:], 10, 64); err != nil || dot < 1 {
+	if l.File, err = strconv.ParseInt(name[dot+1:], 10, 64); err != nil || dot < 1 || strings.TrimSpace(name[:dot]) == "" {
 		return fmt.Errorf("%q is not the name of a binlog file, such as mysql-bin.000003", name)
 	}
 	l.Name = strings.Join(strings.Fields(name[:dot]), "_")
