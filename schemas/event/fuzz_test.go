@@ -9,8 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
+// The seed is short, because the fuzzer counts no runs while it shrinks an input, which takes quadratic time.
 func FuzzBlock(f *testing.F) {
-	f.Add(int64(math.MinInt64), int64(math.MaxInt64), uint32(300), []byte("tenant"), make([]byte, 200), "line 2")
+	f.Add(int64(math.MinInt64), int64(math.MaxInt64), uint32(300), []byte("tenant"), []byte("value"), "line 2")
 	f.Fuzz(func(t *testing.T, occurred, arrival int64, n uint32, tenant, value []byte, text string) {
 		readings := []Reading{{Meter: int(n), Outcome: Outcome(n % 3), Group: tenant, Value: value}, {Group: value}}
 		origin := Origin{Source: string(tenant), Position: text, Raw: string(value)}
