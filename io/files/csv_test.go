@@ -39,7 +39,7 @@ func TestDecimalMarks(t *testing.T) {
 		{";", "", "(3.5) 3.5- $1 n/a", "(3.5) 3.5- $1 n/a"}, // for the meters to reject
 		{";", "", "1.234", `line 2: cost is "1.234", which could have decimals or thousands; set input.csv.decimal to "." or ","`},
 		{"\t", "", "1,234", `line 2: cost is "1,234", which could have decimals or thousands; set input.csv.decimal to "." or ","`},
-		{";", "", "1,5 2.5", `line 2 has "1,5" but line 3 has "2.5": the file mixes decimal points and commas. Set input.csv.decimal to "." or ","`},
+		{";", "", "1,5 2.5", `line 2 has "1,5" but line 3 has "2.5": cost mixes decimal points and commas. Set input.csv.decimal to "." or ","`},
 	} {
 		hints, content := testHints, "id"+c.delimiter+"cost\n"
 		hints.CSV.Decimal = c.stated

@@ -18,11 +18,13 @@ type Layout struct {
 	Delimiter  byte
 	HeaderLine int
 	Columns    []string // spelled as the config spells them, where it names them
-	Decimal    byte     // '.', ',' or zero if the head does not show it
+	Decimal    byte     // the mark that is stated, or that columns of numbers show and none contradicts; else zero
 
-	numbers []int // the columns that are read as numbers
-	width   int   // the most cells that a row may have, with the empty ones that pad it
-	_       parcel.Apart
+	numbers []numberColumn
+	// marksShown says which decimal marks the head has in any column, whether or not the config reads it.
+	marksShown func() (point, comma bool)
+	width      int // the most cells that a row may have, with the empty ones that pad it
+	_          parcel.Apart
 }
 
 // maxTitleRows is how far down the header may stand, unless input.csv.headerRow names it.
@@ -43,9 +45,7 @@ func openCSV(text io.Reader, head []byte, hints Hints) (chunker, error) {
 	}
 	bodyLine := 1 + bytes.Count(head[:bodyOffset], []byte{'\n'})
 	layout.findPadding(head[bodyOffset:])
-	if hints.CSV.Decimal != "" {
-		layout.Decimal = hints.CSV.Decimal[0]
-	} else if err := layout.findDecimal(head[bodyOffset:], bodyLine); err != nil {
+	if err := layout.findDecimals(head[bodyOffset:], bodyLine, hints.CSV.Decimal); err != nil {
 		return nil, err
 	}
 	_, err := io.CopyN(io.Discard, text, int64(bodyOffset))
@@ -126,7 +126,7 @@ func (l *Layout) matchColumns(hints Hints) error {
 		}
 		for _, i := range exact {
 			if l.Columns[i] = name; slices.Contains(hints.Numbers, name) {
-				l.numbers = append(l.numbers, i)
+				l.numbers = append(l.numbers, numberColumn{index: i})
 			}
 		}
 	}

@@ -2,9 +2,12 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // A spreadsheet's number has one decimal mark, and may group its thousands with the other mark,
@@ -44,47 +47,94 @@ func markOf(cell []byte) (mark byte, ambiguous bool) {
 	}
 }
 
-// findDecimal looks for numbers that can be read in one way only, such as 1,5 or 0.125.
-func (l *Layout) findDecimal(body []byte, line int) error {
-	var row Chunk
-	var evidence string
-	for len(body) > 0 && len(l.numbers) > 0 {
-		size, lines, err := row.split(body, l.Delimiter)
-		for _, column := range l.numbers {
-			if err != nil || len(row.cells) < len(l.Columns) {
-				break
+// numberColumn is a column that is read as numbers. Each has its own decimal mark, so that how it
+// reads does not depend on which others are metered.
+type numberColumn struct {
+	index int
+	mark  byte // zero if the head does not show it
+}
+
+// eachRow visits the whole rows of body, which begins on the given line.
+func (l *Layout) eachRow(body []byte, line int) iter.Seq2[int, [][]byte] {
+	return func(yield func(int, [][]byte) bool) {
+		var row Chunk
+		for len(body) > 0 {
+			size, lines, err := row.split(body, l.Delimiter)
+			if err == nil && len(row.cells) >= len(l.Columns) && !yield(line, row.cells) {
+				return
 			}
-			mark, _ := markOf(row.cells[column])
-			switch {
-			case mark != 0 && l.Decimal == 0:
-				l.Decimal, evidence = mark, fmt.Sprintf("line %d has %q", line, row.cells[column])
-			case mark != 0 && mark != l.Decimal:
-				return fmt.Errorf(`%s but line %d has %q: the file mixes decimal points and commas. Set input.csv.decimal to "." or ","`,
-					evidence, line, row.cells[column])
+			body, line = body[size:], line+lines
+		}
+	}
+}
+
+// findDecimals looks for numbers that can be read in one way only, such as 1,5 or 0.125.
+func (l *Layout) findDecimals(body []byte, firstLine int, stated string) error {
+	if stated != "" || len(l.numbers) == 0 {
+		for i := range l.numbers {
+			l.Decimal, l.numbers[i].mark = stated[0], stated[0]
+		}
+		return nil
+	}
+	evidence, shown := make([]string, len(l.numbers)), map[byte]bool{}
+	for line, cells := range l.eachRow(body, firstLine) {
+		for i := range l.numbers {
+			column := &l.numbers[i]
+			switch mark, _ := markOf(cells[column.index]); {
+			case mark != 0 && column.mark == 0:
+				column.mark, l.Decimal, shown[mark] = mark, mark, true
+				evidence[i] = fmt.Sprintf("line %d has %q", line, cells[column.index])
+			case mark != 0 && mark != column.mark:
+				return fmt.Errorf(`%s but line %d has %q: %s mixes decimal points and commas. Set input.csv.decimal to "." or ","`,
+					evidence[i], line, cells[column.index], l.Columns[column.index])
 			}
 		}
-		body, line = body[size:], line+lines
 	}
+	if len(shown) > 1 {
+		l.Decimal = 0
+	}
+	body = bytes.Clone(body)
+	l.marksShown = sync.OnceValues(func() (point, comma bool) {
+		for _, cells := range l.eachRow(body, firstLine) {
+			for _, cell := range cells {
+				mark, _ := markOf(cell)
+				point, comma = point || mark == '.', comma || mark == ','
+			}
+		}
+		return point, comma
+	})
 	return nil
+}
+
+// resolve returns the mark of a cell such as 1.234, in a column that shows none, or zero if it is in
+// doubt. Another column of numbers can lift the doubt, but never turn one reading into the other.
+func (l *Layout) resolve(cell []byte) byte {
+	switch point, comma := l.marksShown(); {
+	case l.Decimal != 0 && point != comma:
+		return l.Decimal
+	case comma || l.Delimiter == ';' || slices.Contains(cell, ','): // semicolons are how the locales with decimal commas delimit cells
+		return 0
+	default:
+		return '.'
+	}
 }
 
 // normaliseNumbers respells the current row's numbers with a decimal point and no grouping.
 func (c *Chunk) normaliseNumbers() error {
-	for _, column := range c.Layout.numbers {
-		cell, mark := c.cells[column], c.Layout.Decimal
+	for _, number := range c.Layout.numbers {
+		column, mark := number.index, number.mark
+		cell := c.cells[column]
 		if isPlain(cell, 0) || mark == '.' && isPlain(cell, '.') {
 			continue
 		}
 		if mark == 0 {
 			var ambiguous bool
-			// Semicolons are how the locales with decimal commas delimit cells.
-			if mark, ambiguous = markOf(cell); ambiguous && (c.Layout.Delimiter == ';' || slices.Contains(cell, ',')) {
+			if mark, ambiguous = markOf(cell); !ambiguous {
+				mark = cmp.Or(mark, '.')
+			} else if mark = c.Layout.resolve(cell); mark == 0 {
 				return fmt.Errorf(`%s is %q, which could have decimals or thousands; set input.csv.decimal to "." or ","`,
 					c.Layout.Columns[column], cell)
 			}
-		}
-		if mark == 0 {
-			mark = '.'
 		}
 		start := len(c.text)
 		if fits(cell, mark) {

@@ -28,13 +28,18 @@ type reading struct {
 	chunks         int
 }
 
-func readFile(t testing.TB, name, content string, hints Hints) (got reading, err error) {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r, err := Open(path, hints)
+	return path
+}
+
+func readFile(t testing.TB, name, content string, hints Hints) (got reading, err error) {
+	t.Helper()
+	r, err := Open(writeFile(t, name, content), hints)
 	if err != nil {
 		return got, err
 	}
