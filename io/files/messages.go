@@ -7,9 +7,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/avro/ocf"
+
+	"tallyline/schemas/event"
 )
 
 // Message is a Pub/Sub message as a Cloud Storage subscription writes it. All but Data are empty
@@ -22,6 +26,16 @@ type Message struct {
 
 	Subscription string `avro:"subscription_name"`
 	OrderingKey  string `avro:"ordering_key"`
+}
+
+// size is about the memory that the message takes.
+func (m *Message) size() int {
+	const overheadBytes = 100
+	size := overheadBytes + len(m.ID) + len(m.Data) + len(m.Subscription) + len(m.OrderingKey)
+	for name, value := range m.Attributes {
+		size += overheadBytes + len(name) + len(value)
+	}
+	return size
 }
 
 // IsCloudEvent reports whether the message is a CloudEvent in binary mode: its attributes are the
@@ -68,8 +82,11 @@ type avroChunker struct {
 	segments []Segment // with the messages that are left of each
 }
 
+// maxBlockBytes bounds a block of Avro, both as it is stored and unpacked.
+const maxBlockBytes = 64 << 20
+
 func openAvro(content io.Reader) (chunker, error) {
-	reader, err := ocf.NewReader(content)
+	reader, err := ocf.NewReader(content, ocf.WithMaxBlockBytes(maxBlockBytes), ocf.WithMaxDecompressedBlockBytes(maxBlockBytes))
 	a := &avroChunker{reader: reader}
 	if err == nil && reader.Metadata()[SegmentsKey] != nil {
 		err = json.Unmarshal(reader.Metadata()[SegmentsKey], &a.segments)
@@ -78,7 +95,6 @@ func openAvro(content io.Reader) (chunker, error) {
 }
 
 func (a *avroChunker) next(c *Chunk) error {
-	const overheadBytes = 100
 	c.counts, c.first = "message", a.read+1
 	for len(a.segments) > 0 && a.segments[0].Messages == 0 {
 		a.segments = a.segments[1:]
@@ -97,11 +113,18 @@ func (a *avroChunker) next(c *Chunk) error {
 		if err == io.EOF {
 			return err
 		}
+		// The library's errors have no types, and advise a programmer.
+		if err != nil && (strings.Contains(err.Error(), "(raise WithMax") || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded)) {
+			return fmt.Errorf("message %d is in an Avro block of more than the limit of %d MB; write the file with smaller blocks", a.read+1, maxBlockBytes>>20)
+		}
 		if err != nil {
 			return fmt.Errorf("message %d cannot be read as the Avro of a Cloud Storage subscription: %w", a.read+1, err)
 		}
+		if len(message.Attributes) > event.MaxValues {
+			return fmt.Errorf("message %d has more than the limit of %d attributes", a.read+1, event.MaxValues)
+		}
 		c.messages = append(c.messages, message)
-		size += len(message.Data) + overheadBytes
+		size += message.size()
 	}
 	return nil
 }

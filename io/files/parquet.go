@@ -4,32 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"os"
-	"slices"
-	"strconv"
-	"time"
 
-	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 
-	"tallyline/schemas/decimal"
-	"tallyline/schemas/wire"
+	"tallyline/io/files/pagelimit"
+	"tallyline/schemas/event"
 )
 
-// parquetChunker spells each row as a JSON object with dotted keys, so that one decoder reads all
-// typed formats.
 type parquetChunker struct {
-	rows    *parquet.GenericReader[any]
-	leaves  []leaf
+	file    *parquet.File
+	speller rowSpeller
+
+	groups  int          // how many row groups have been begun
+	rows    parquet.Rows // of the last of those, until it ends
 	batch   []parquet.Row
-	columns [][]parquet.Value
+	pending []parquet.Row // the part of batch that is in no chunk yet
 	read    int64
+	tooLong int // the latest rows that were, without a break
 }
 
-// maxUnpackedParquet bounds the temporary copy that a gzipped Parquet file needs for seeking.
-const maxUnpackedParquet = 4 << 30
+const (
+	// maxUnpackedParquet bounds the temporary copy that a gzipped Parquet file needs for seeking.
+	maxUnpackedParquet = 4 << 30
+	// maxTooLongRows ends a small file whose dictionary gives each of countless rows a huge value.
+	maxTooLongRows = 10
+	batchRows      = 64
+)
 
 func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error) {
 	seekable, copied := io.ReaderAt(r.file.File), io.Discard
@@ -52,14 +53,16 @@ func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error
 	if compressed && size == maxUnpackedParquet {
 		return nil, errors.New("a Parquet file within gzip or zstd is limited to 4 GB; unpack it first")
 	}
-	p := &parquetChunker{batch: make([]parquet.Row, 64)}
+	p := new(parquetChunker)
 	return p, guard(func() error {
-		file, err := parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true))
-		if err != nil {
+		if err := pagelimit.CheckFooter(seekable, size); err != nil {
+			return err
+		}
+		if p.file, err = parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true)); err != nil {
 			return fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 		}
-		p.rows, p.leaves = parquet.NewGenericReader[any](file), leavesOf(file.Root(), nil)
-		p.columns = make([][]parquet.Value, len(p.leaves))
+		leaves := leavesOf(p.file.Root(), nil)
+		p.speller = rowSpeller{leaves: leaves, columns: make([][]parquet.Value, len(leaves))}
 		return nil
 	})
 }
@@ -78,180 +81,57 @@ func (p *parquetChunker) next(c *Chunk) error {
 	c.counts, c.first = "row", p.read+1
 	return guard(func() error {
 		for len(c.data) < chunkBytes {
-			n, err := p.rows.ReadRows(p.batch)
-			for _, row := range p.batch[:n] {
-				c.data = p.appendRow(c.data, row)
-			}
-			p.read += int64(n)
-			switch {
-			case err == io.EOF && p.read < p.rows.NumRows():
-				return errCutShort
-			case err == io.EOF && len(c.data) > 0:
+			if err := p.fill(); err == io.EOF && len(c.data) > 0 {
 				return nil
-			case err != nil:
+			} else if err != nil {
 				return err
+			}
+			start := len(c.data)
+			c.data, p.pending, p.read = p.speller.appendRow(c.data, p.pending[0]), p.pending[1:], p.read+1
+			if p.tooLong++; len(c.data)-start <= event.MaxRecordBytes {
+				p.tooLong = 0
+			} else if p.tooLong > maxTooLongRows {
+				return fmt.Errorf("row %d and the %d before it: %w", p.read, maxTooLongRows, errTooLong)
 			}
 		}
 		return nil
 	})
 }
 
-// leaf is a column of values, and the steps that name each of them.
-type leaf struct {
-	steps []step
-	kind  parquet.Type
-	isKey bool
-}
-
-// step is a name, or else the position in the list or map that repeats at a level.
-type step struct {
-	name      string
-	level     int
-	keyColumn int // of a map, else -1
-}
-
-func leavesOf(column *parquet.Column, steps []step) []leaf {
-	if column.Leaf() {
-		return []leaf{{steps: steps, kind: column.Type()}}
-	}
-	var leaves []leaf
-	for _, child := range column.Columns() {
-		entries, position := child.Columns(), step{level: child.MaxRepetitionLevel(), keyColumn: -1}
-		wrapper := child.Repeated() && len(steps) > 0 && len(column.Columns()) == 1
-		switch {
-		case wrapper && len(entries) == 2 && entries[0].Name() == "key" && entries[0].Leaf() && position.level == 1:
-			position.keyColumn = entries[0].Index()
-			leaves = append(leaves, leaf{kind: entries[0].Type(), isKey: true})
-			leaves = append(leaves, leavesOf(entries[1], slices.Concat(steps, []step{position}))...)
-		case wrapper && len(entries) == 1:
-			leaves = append(leaves, leavesOf(entries[0], slices.Concat(steps, []step{position}))...)
-		case wrapper:
-			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{position}))...)
-		case child.Repeated():
-			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{{name: child.Name()}, position}))...)
-		default:
-			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{{name: child.Name()}}))...)
-		}
-	}
-	return leaves
-}
-
-func (p *parquetChunker) appendRow(dst []byte, row parquet.Row) []byte {
-	row.Range(func(column int, values []parquet.Value) bool {
-		p.columns[column] = values
-		return true
-	})
-	dst = append(dst, '{')
-	start := len(dst)
-	name := make([]byte, 0, 64)
-	for column, leaf := range p.leaves {
-		var indexes [parquet.MaxRepetitionLevel + 1]int32 // by repetition level
-		for _, value := range p.columns[column] {
-			if level := value.RepetitionLevel(); level > 0 {
-				indexes[level]++
-				clear(indexes[level+1:])
+// fill reads on until a row is pending, or returns io.EOF.
+func (p *parquetChunker) fill() error {
+	for len(p.pending) == 0 {
+		if p.rows == nil {
+			if err := p.beginGroup(); err != nil {
+				return err
 			}
-			if value.IsNull() || leaf.isKey {
-				continue
-			}
-			if len(dst) > start {
-				dst = append(dst, ',')
-			}
-			name = p.appendName(name[:0], leaf.steps, indexes[:])
-			split := len(name)
-			name = appendValue(name, value, leaf.kind)
-			dst = wire.AppendQuoted(append(wire.AppendQuoted(dst, name[:split]), ':'), name[split:])
+		}
+		n, err := p.rows.ReadRows(p.batch)
+		if p.pending = p.batch[:n]; n == 0 && err == io.EOF {
+			err, p.rows = p.rows.Close(), nil
+		}
+		if err != nil && err != io.EOF {
+			return err
 		}
 	}
-	return append(dst, "}\n"...)
+	return nil
 }
 
-func (p *parquetChunker) appendName(dst []byte, steps []step, indexes []int32) []byte {
-	for i, step := range steps {
-		if i > 0 {
-			dst = append(dst, '.')
+func (p *parquetChunker) beginGroup() error {
+	for p.groups < len(p.file.RowGroups()) && p.file.RowGroups()[p.groups].NumRows() == 0 {
+		p.groups++ // its offsets point nowhere
+	}
+	if p.groups == len(p.file.RowGroups()) {
+		if p.read < p.file.NumRows() {
+			return errCutShort
 		}
-		switch {
-		case step.level == 0:
-			dst = append(dst, step.name...)
-		case step.keyColumn >= 0:
-			dst = appendValue(dst, p.columns[step.keyColumn][indexes[step.level]], p.leaves[step.keyColumn].kind)
-		default:
-			dst = strconv.AppendInt(dst, int64(indexes[step.level]), 10)
-		}
+		return io.EOF
 	}
-	return dst
-}
-
-// appendValue spells a value as a CSV export would. A float gets the shortest digits that give it
-// back, which are those that its producer wrote.
-func appendValue(dst []byte, value parquet.Value, kind parquet.Type) []byte {
-	var logical format.LogicalTypeValue
-	if annotated := kind.LogicalType(); annotated != nil {
-		logical = annotated.Value
+	atOnce, err := pagelimit.Rows(p.file, p.groups)
+	if err != nil {
+		return err
 	}
-	switch logical := logical.(type) {
-	case *format.DecimalType:
-		return append(dst, decimal.Format(unscaled(value), int(logical.Scale))...)
-	case *format.TimestampType:
-		return appendTimestamp(dst, value.Int64(), logical)
-	case *format.DateType:
-		return time.Unix(int64(value.Int32())*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
-	case *format.UUIDType:
-		return append(dst, uuid.UUID(value.ByteArray()).String()...)
-	case *format.IntType:
-		if !logical.IsSigned && logical.BitWidth == 64 {
-			return strconv.AppendUint(dst, value.Uint64(), 10)
-		} else if !logical.IsSigned {
-			return strconv.AppendUint(dst, uint64(value.Uint32()), 10)
-		}
-	}
-	switch value.Kind() {
-	case parquet.Boolean:
-		return strconv.AppendBool(dst, value.Boolean())
-	case parquet.Int32:
-		return strconv.AppendInt(dst, int64(value.Int32()), 10)
-	case parquet.Int64:
-		return strconv.AppendInt(dst, value.Int64(), 10)
-	case parquet.Float:
-		return strconv.AppendFloat(dst, float64(value.Float()), 'f', -1, 32)
-	case parquet.Double:
-		return strconv.AppendFloat(dst, value.Double(), 'f', -1, 64)
-	case parquet.Int96: // Spark's timestamps: nanoseconds into a Julian day
-		const julianEpoch = 2440588
-		words := value.Int96()
-		return time.Unix((int64(words[2])-julianEpoch)*24*60*60, int64(words[1])<<32|int64(words[0])).UTC().AppendFormat(dst, time.RFC3339Nano)
-	default:
-		return append(dst, value.ByteArray()...)
-	}
-}
-
-func unscaled(value parquet.Value) *big.Int {
-	switch value.Kind() {
-	case parquet.Int32:
-		return big.NewInt(int64(value.Int32()))
-	case parquet.Int64:
-		return big.NewInt(value.Int64())
-	default:
-		twosComplement := value.ByteArray()
-		n := new(big.Int).SetBytes(twosComplement)
-		if len(twosComplement) > 0 && twosComplement[0] >= 0x80 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(twosComplement))))
-		}
-		return n
-	}
-}
-
-func appendTimestamp(dst []byte, count int64, kind *format.TimestampType) []byte {
-	t := time.Unix(0, count)
-	switch kind.Unit.Value.(type) {
-	case *format.MilliSeconds:
-		t = time.UnixMilli(count)
-	case *format.MicroSeconds:
-		t = time.UnixMicro(count)
-	}
-	if dst = t.UTC().AppendFormat(dst, time.RFC3339Nano); !kind.IsAdjustedToUTC {
-		dst = dst[:len(dst)-len("Z")]
-	}
-	return dst
+	p.rows, p.batch = p.file.RowGroups()[p.groups].Rows(), make([]parquet.Row, min(atOnce, batchRows))
+	p.groups++
+	return nil
 }

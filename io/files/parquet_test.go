@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
 
 	"tallyline/schemas/decimal"
 )
@@ -69,6 +70,16 @@ func TestParquetColumnsKeepTheirDigits(t *testing.T) {
 	}, values); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestAnEmptyRowGroupIsPassedOver(t *testing.T) {
+	// As Arrow writes one: with a dictionary, and no place for its data.
+	content := parquetFile(struct{ ID string }{"a"})
+	file, err := parquet.OpenFile(strings.NewReader(content), int64(len(content)))
+	check(err)
+	metadata := file.Metadata()
+	metadata.RowGroups = append(metadata.RowGroups, format.RowGroup{Columns: []format.ColumnChunk{{MetaData: format.ColumnMetaData{DictionaryPageOffset: 4}}}})
+	wantRecords(t, "e.parquet", withFooter([]byte(content[4:]), marshal(metadata)), `row 1: {"ID":"a"}`)
 }
 
 func TestParquetRowsAcrossGroupsAndChunks(t *testing.T) {
