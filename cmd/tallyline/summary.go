@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -82,6 +83,19 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 	}
 }
 
+// byExample adds up the reasons that show one example, as do those of meters that read one property.
+func byExample(reasons []pipelines.Reason) (merged []pipelines.Reason) {
+	for _, reason := range reasons {
+		if i := slices.IndexFunc(merged, func(known pipelines.Reason) bool { return known.Example == reason.Example }); i >= 0 {
+			merged[i].Count += reason.Count
+		} else {
+			merged = append(merged, reason)
+		}
+	}
+	slices.SortStableFunc(merged, func(a, b pipelines.Reason) int { return cmp.Compare(b.Count, a.Count) })
+	return merged
+}
+
 func notesOn(s *pipelines.Summary) (notes []string) {
 	const shownReasons = 5
 	note := func(applies bool, parts ...string) {
@@ -89,10 +103,11 @@ func notesOn(s *pipelines.Summary) (notes []string) {
 			notes = append(notes, strings.Join(parts, ""))
 		}
 	}
-	for i, reason := range s.Reasons {
+	reasons := byExample(s.Reasons)
+	for i, reason := range reasons {
 		note(i < shownReasons, counted(reason.Count, "reject"), " like ", reason.Example)
 	}
-	note(len(s.Reasons) > shownReasons, "The view rejects has ", counted(len(s.Reasons)-shownReasons, "other cause"), ".")
+	note(len(reasons) > shownReasons, "The view rejects has ", counted(len(reasons)-shownReasons, "other cause"), ".")
 	for _, meter := range slices.Sorted(maps.Keys(s.Skipped)) {
 		note(true, "Meter ", meter, " skipped ", counted(s.Skipped[meter], "event"), " without a value.")
 	}

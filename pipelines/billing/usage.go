@@ -20,9 +20,9 @@ func (m *Month) Read(ctx context.Context, reader warehouse.Reader, windows, defi
 	query := fmt.Sprintf(`
 SELECT %[1]s, aggregation,
   IF(COUNT(value) < COUNT(*), NULL, CASE aggregation WHEN 'MIN' THEN MIN(value) WHEN 'MAX' THEN MAX(value)
-    WHEN 'LATEST' THEN MAX_BY(value, window_start) ELSE SUM(IF(aggregation IN ('MIN', 'MAX', 'LATEST'), NULL, COALESCE(total, value))) END),
+    WHEN 'LATEST' THEN MAX_BY(value, window_start) ELSE %[3]s END),
   SUM(events), MAX(latest_at)
-%[2]s GROUP BY %[1]s, aggregation`, series, rows)
+%[2]s GROUP BY %[1]s, aggregation`, series, rows, reader.Dialect().Sum("COALESCE(total, value)"))
 	unique := map[string]bool{}
 	err := warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
 		s, aggregation := seriesOf(row), config.Aggregation(row[4].Text)
