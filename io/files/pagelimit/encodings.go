@@ -8,6 +8,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // writers still use it
+
 // decodedBytes returns the memory for a page's values. Runs and deltas let a few bytes stand for any
 // number of them, whatever the header declares.
 func decodedBytes(p *page, kind parquet.Type) (int64, error) {
@@ -17,7 +19,7 @@ func decodedBytes(p *page, kind parquet.Type) (int64, error) {
 		width, text = indexBytes, int64(len(p.values))
 	}
 	switch p.encoding {
-	case format.RLEDictionary, format.PlainDictionary:
+	case format.RLEDictionary, plainDictionary:
 		if width, text = indexBytes, 0; len(p.values) > 0 {
 			count = max(count, countRuns(p.values[1:], int(p.values[0])))
 		}

@@ -106,7 +106,7 @@ func (c *column) split(h *format.PageHeader) (p page, err error) {
 		return p, errors.New("a page's header is not of its type")
 	case h.Type == format.DictionaryPage:
 		p.declared, p.encoding = int64(h.DictionaryPageHeader.V.NumValues), h.DictionaryPageHeader.V.Encoding
-		if p.encoding == format.PlainDictionary {
+		if p.encoding == plainDictionary {
 			p.encoding = format.Plain
 		}
 		p.values, err = c.unpack(codec, c.stored, size)
