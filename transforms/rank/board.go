@@ -80,35 +80,55 @@ func (bs *Boards) Offer(meter, size int, unit []byte, entry Entry, events int64)
 
 // Append packs the boards. Packed boards may be joined end to end.
 func (bs *Boards) Append(dst []byte) []byte {
+	var entries []byte
 	for _, b := range bs.all {
-		for _, n := range [...]int64{int64(b.meter), int64(b.size), b.events, int64(len(b.entries))} {
+		for _, n := range [...]int64{int64(b.meter), int64(b.size), b.events} {
 			dst = wire.AppendUint(dst, uint64(n))
 		}
-		dst = wire.AppendBytes(dst, b.unit)
+		entries = entries[:0]
 		for _, entry := range b.entries {
-			dst = entry.Value.AppendBytes(wire.AppendBytes(dst, entry.Key))
+			entries = entry.Value.AppendBytes(wire.AppendBytes(entries, entry.Key))
 		}
+		dst = wire.AppendBytes(wire.AppendBytes(dst, b.unit), entries)
 	}
 	return dst
 }
 
+// packedBoard is one board as Append wrote it.
+type packedBoard struct {
+	meter, size, events uint64
+	unit, entries       []byte
+}
+
+func (b *packedBoard) cut(packed []byte) (rest []byte) {
+	for _, n := range [...]*uint64{&b.meter, &b.size, &b.events} {
+		*n, packed = wire.CutUint(packed)
+	}
+	b.unit, packed = wire.CutBytes(packed)
+	b.entries, rest = wire.CutBytes(packed)
+	return rest
+}
+
 // Merge takes what Append wrote, without copying it.
 func (bs *Boards) Merge(packed []byte) {
-	for len(packed) > 0 {
-		var meter, size, events, count uint64
-		for _, n := range [...]*uint64{&meter, &size, &events, &count} {
-			*n, packed = wire.CutUint(packed)
-		}
-		var unit, key []byte
-		unit, packed = wire.CutBytes(packed)
-		b := bs.board(int(meter), int(size), unit)
-		b.events += int64(events)
-		for range count {
-			key, packed = wire.CutBytes(packed)
-			b.offer(Entry{Key: key, Value: decimal.SumFromBytes(packed)})
-			packed = packed[decimal.SumSize:]
+	for from := (packedBoard{}); len(packed) > 0; {
+		packed = from.cut(packed)
+		b := bs.board(int(from.meter), int(from.size), from.unit)
+		b.events += int64(from.events)
+		for rest := from.entries; len(rest) > 0; rest = rest[decimal.SumSize:] {
+			var key []byte
+			key, rest = wire.CutBytes(rest)
+			b.offer(Entry{Key: key, Value: decimal.SumFromBytes(rest)})
 		}
 	}
+}
+
+// eventsOf returns the number of events behind what Append wrote.
+func eventsOf(packed []byte) (events uint64) {
+	for b := (packedBoard{}); len(packed) > 0; events += b.events {
+		packed = b.cut(packed)
+	}
+	return events
 }
 
 func (b *board) ranked() []Entry { return slices.SortedFunc(slices.Values(b.entries), compareEntries) }

@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
-
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
@@ -84,15 +83,6 @@ func (fn *refreshFn) ProcessElement(w beam.Window, p state.Provider, place int, 
 	}
 	emit(fn.lister.rows(w, place, &boards))
 	return fn.Heaps.Write(p, kept)
-}
-
-func eventsOf(packed []byte) (events int64) {
-	var boards Boards
-	boards.Merge(packed)
-	for _, b := range boards.all {
-		events += b.events
-	}
-	return events
 }
 
 // lister turns boards into rows.
