@@ -1,57 +1,25 @@
 package pipelines_test
 
 import (
-	"flag"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"tallyline/internal/fixture"
 	"tallyline/internal/model"
-	"tallyline/io/warehouse/local"
 	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
-	"tallyline/schemas/config"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of each property test")
-	seeds     = flag.Uint64("seeds", 4, "how many seeds each property test tries")
-)
+func TestMain(m *testing.M) { fixture.Main(m, 4) }
 
-func TestMain(m *testing.M) {
-	flag.Parse()
-	runner.Init(nil)
-	os.Exit(m.Run())
-}
+// Short names for what nearly every test uses.
+var check, eachSeed = fixture.Check, fixture.EachSeed
 
-// eachSeed names each subtest after its seed, which -seed takes.
-func eachSeed(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+func must[T any](value T, err error) func(*testing.T) T { return fixture.Must(value, err) }
 
 func equal[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
@@ -70,10 +38,9 @@ func (s sharded) Shards() int { return s.shards }
 
 // newSetup has an empty warehouse and the model's config.
 func newSetup(t *testing.T, shards int) pipelines.Setup {
-	return pipelines.Setup{
-		Config: must(config.Parse("model", []byte(model.Config)))(t), Warehouse: must(local.At(t.TempDir()))(t),
-		Runner: sharded{shards: shards}, Now: time.Now,
-	}
+	s := fixture.Setup(t, model.Config)
+	s.Runner = sharded{shards: shards}
+	return s
 }
 
 func inputOf(t *testing.T, paths ...string) pipelines.Input {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tallyline/internal/fixture"
 	"tallyline/internal/model"
 	"tallyline/io/warehouse"
 	"tallyline/pipelines"
@@ -123,7 +124,7 @@ func TestTiesBreakOnContentAndNotOnOrderOrFormat(t *testing.T) {
 
 // Enough events for parked parcels, several piles, shared buckets and a full combiner.
 func TestALargeHistory(t *testing.T) {
-	random := rand.New(rand.NewPCG(*firstSeed, 0))
+	random := fixture.Random()
 	history := model.History(random, 120_000, everything)
 	for i := range history {
 		if history[i].User != "" {
@@ -182,7 +183,7 @@ func (w writesTwice) Publish(ctx context.Context, files []tally.Output, ledger *
 }
 
 func TestARetriedWriteIsOneLogicalRow(t *testing.T) {
-	history, s := model.History(rand.New(rand.NewPCG(*firstSeed, 0)), 500, everything), newSetup(t, 1)
+	history, s := model.History(fixture.Random(), 500, everything), newSetup(t, 1)
 	once := newSetup(t, 1)
 	s.Warehouse = writesTwice{Warehouse: s.Warehouse}
 	in := inputOf(t, oneFile(t, history))

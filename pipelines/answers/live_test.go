@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tallyline/internal/fixture"
 	"tallyline/internal/model"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
@@ -28,13 +29,6 @@ const liveConfig = "meters: [{slug: m, eventType: e, aggregation: SUM, valueProp
 
 var noon = time.Date(2026, 3, 12, 12, 0, 0, 0, time.UTC)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // stream writes rows as a live one does.
 type stream struct {
 	pipelines.Setup
@@ -42,9 +36,9 @@ type stream struct {
 }
 
 func newStream(t *testing.T, s pipelines.Setup) *stream {
-	w := must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
+	w := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	t.Cleanup(func() { _ = w.Close() })
-	check(t, w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}))
+	fixture.Check(t, w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}))
 	return &stream{s, w}
 }
 
@@ -57,7 +51,7 @@ func (s *stream) row(minutesAgo int, tenant, ad string, events int64) tables.Usa
 }
 
 func (s *stream) write(t *testing.T, rows ...tables.Usage) {
-	check(t, s.Warehouse.Append(t.Context(), func(dir string) ([]tally.Output, error) {
+	fixture.Check(t, s.Warehouse.Append(t.Context(), func(dir string) ([]tally.Output, error) {
 		path, err := rowfile.Write(dir, tables.FastRows, rows)
 		return []tally.Output{{Table: tables.FastRows.Name, Path: path}}, err
 	}))
@@ -65,14 +59,14 @@ func (s *stream) write(t *testing.T, rows ...tables.Usage) {
 
 func newAnswers(t *testing.T, s pipelines.Setup, brief bool) *answers.Answers {
 	a := answers.New(s.Config, s.Warehouse, answers.Options{Brief: brief, Now: func() time.Time { return noon }})
-	t.Cleanup(func() { check(t, a.Close()) })
+	t.Cleanup(func() { fixture.Check(t, a.Close()) })
 	return a
 }
 
 func byTenant(t *testing.T, a *answers.Answers, last time.Duration) (rows [][]string) {
 	t.Helper()
 	question := answers.UsageQuestion{Selection: answers.Selection{Meter: "m", Last: last}, GroupBy: []string{answers.TenantKey}}
-	for _, row := range must(a.Usage(t.Context(), question))(t).Rows {
+	for _, row := range fixture.Must(a.Usage(t.Context(), question))(t).Rows {
 		rows = append(rows, []string{*row.Group[answers.TenantKey], fmt.Sprint(row.Value)})
 	}
 	return rows
@@ -80,7 +74,7 @@ func byTenant(t *testing.T, a *answers.Answers, last time.Duration) (rows [][]st
 
 func quotas(t *testing.T, a *answers.Answers) (rows [][]string) {
 	t.Helper()
-	for _, row := range must(a.Quotas(t.Context(), answers.QuotaQuestion{}))(t).Rows {
+	for _, row := range fixture.Must(a.Quotas(t.Context(), answers.QuotaQuestion{}))(t).Rows {
 		rows = append(rows, []string{row.Tenant, fmt.Sprint(row.Used)})
 	}
 	slices.SortFunc(rows, slices.Compare)
@@ -96,7 +90,7 @@ func same(t *testing.T, what string, want, got [][]string) {
 
 // Revisions come out of order, files are merged, and later streams take windows over.
 func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
-	random, s := rand.New(rand.NewPCG(*firstSeed, 0)), newStream(t, newSetup(t, liveConfig))
+	random, s := fixture.Random(), newStream(t, fixture.Setup(t, liveConfig))
 	kept, brief := newAnswers(t, s.Setup, false), newAnswers(t, s.Setup, true)
 	var others sync.WaitGroup
 	defer others.Wait()
@@ -109,7 +103,7 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 			rows = append(rows, row)
 		}
 		s.write(t, rows...)
-		check(t, s.writer.Compact(t.Context()))
+		fixture.Check(t, s.writer.Compact(t.Context()))
 		others.Go(func() {
 			if _, err := kept.Top(t.Context(), answers.TopQuestion{Selection: answers.Selection{Meter: "m", Last: time.Minute}, By: "ad"}); err != nil {
 				t.Error(err)
@@ -118,13 +112,13 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 		if step%13 != 1 {
 			continue
 		}
-		want := must(model.Rows(t.Context(), s.Warehouse, "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"))(t)
+		want := fixture.Must(model.Rows(t.Context(), s.Warehouse, "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"))(t)
 		same(t, "from memory", want, byTenant(t, kept, 24*time.Hour))
 		same(t, "by SQL", want, byTenant(t, brief, 24*time.Hour))
 		same(t, "running totals", want, quotas(t, brief))
 		// Totals that are kept up in the background may be behind, but must say so and catch up.
 		for written := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-			if waited := time.Since(written); noon.Sub(must(kept.Quotas(t.Context(), answers.QuotaQuestion{}))(t).AsOf) <= waited {
+			if waited := time.Since(written); noon.Sub(fixture.Must(kept.Quotas(t.Context(), answers.QuotaQuestion{}))(t).AsOf) <= waited {
 				break
 			}
 		}
@@ -133,16 +127,16 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 }
 
 func TestAQuestionOpensNoFileOutsideItsRange(t *testing.T) {
-	s := newStream(t, newSetup(t, liveConfig))
+	s := newStream(t, fixture.Setup(t, liveConfig))
 	s.write(t, s.row(90, "old", "1", 1))
-	old := must(filepath.Glob(filepath.Join(s.Warehouse.Location(), "live", "fast_rows", "*")))(t)[0]
+	old := fixture.Must(filepath.Glob(filepath.Join(s.Warehouse.Location(), "live", "fast_rows", "*")))(t)[0]
 	s.write(t, s.row(0, "new", "1", 1))
 	askers := []*answers.Answers{newAnswers(t, s.Setup, false), newAnswers(t, s.Setup, true)}
 	for range 2 { // the first round reads its footer
 		for _, a := range askers {
 			same(t, "the last hour", [][]string{{"new", "99"}}, byTenant(t, a, time.Hour))
 		}
-		check(t, os.WriteFile(old, []byte("damaged"), 0o666))
+		fixture.Check(t, os.WriteFile(old, []byte("damaged"), 0o666))
 	}
 	for _, a := range askers {
 		_, err := a.Usage(t.Context(), answers.UsageQuestion{Selection: answers.Selection{Meter: "m", Last: 2 * time.Hour}})
@@ -153,7 +147,7 @@ func TestAQuestionOpensNoFileOutsideItsRange(t *testing.T) {
 }
 
 func TestManyRowsAreReadApartFromOtherQuestions(t *testing.T) {
-	s := newStream(t, newSetup(t, liveConfig))
+	s := newStream(t, fixture.Setup(t, liveConfig))
 	var rows []tables.Usage
 	for i := range 60_000 {
 		rows = append(rows, s.row(i/1000, "a", fmt.Sprint(i%1000), 99))
@@ -169,7 +163,7 @@ func TestManyRowsAreReadApartFromOtherQuestions(t *testing.T) {
 }
 
 func TestAWarehouseThatComesGoesAndComesAnew(t *testing.T) {
-	setup := newSetup(t, liveConfig)
+	setup := fixture.Setup(t, liveConfig)
 	a := newAnswers(t, setup, false)
 	for _, tenant := range []string{"first", "second"} {
 		if _, err := a.Check(t.Context(), answers.CheckQuestion{Meter: "m", Tenant: tenant}); !errors.As(err, new(*warehouse.AbsentError)) {
@@ -182,13 +176,13 @@ func TestAWarehouseThatComesGoesAndComesAnew(t *testing.T) {
 			time.Sleep(50 * time.Millisecond)
 		}
 		same(t, "quotas", [][]string{{tenant, "99"}}, quotas(t, a))
-		check(t, errors.Join(s.writer.Close(), os.RemoveAll(setup.Warehouse.Location())))
+		fixture.Check(t, errors.Join(s.writer.Close(), os.RemoveAll(setup.Warehouse.Location())))
 	}
 }
 
 func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
-	s := newStream(t, newSetup(t, liveConfig))
-	huge := tables.Number(must(decimal.Parse([]byte("9e19")))(t).AppendBytes(nil))
+	s := newStream(t, fixture.Setup(t, liveConfig))
+	huge := tables.Number(fixture.Must(decimal.Parse([]byte("9e19")))(t).AppendBytes(nil))
 	rows := []tables.Usage{s.row(0, "fine", "1", 1), s.row(0, "huge", "1", 1), s.row(1, "huge", "1", 1), s.row(90, "other", "1", 1), s.row(90, "overflowed", "1", 1)}
 	rows[1].Value, rows[2].Value, rows[3].Aggregation, rows[4].Value = huge, huge, "MAX", nil
 	s.write(t, rows...)
@@ -196,17 +190,17 @@ func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 		a, want := newAnswers(t, s.Setup, brief), [][]string{{"fine", "99"}, {"huge", "<nil>"}, {"other", "<nil>"}, {"overflowed", "<nil>"}}
 		same(t, "the last hour", want[:2], byTenant(t, a, time.Hour))
 		same(t, "the last two", want, byTenant(t, a, 2*time.Hour))
-		top := must(a.Top(t.Context(), answers.TopQuestion{Selection: answers.Selection{Meter: "m", Last: time.Hour}, N: 1}))(t)
+		top := fixture.Must(a.Top(t.Context(), answers.TopQuestion{Selection: answers.Selection{Meter: "m", Last: time.Hour}, N: 1}))(t)
 		same(t, "the first place", [][]string{{"huge"}}, [][]string{{*top.Rows[0].Key}})
 		same(t, "quotas", want, quotas(t, a))
-		if c := must(a.Check(t.Context(), answers.CheckQuestion{Meter: "m", Tenant: "huge"}))(t); c.Allowed || c.State != answers.Unknown {
+		if c := fixture.Must(a.Check(t.Context(), answers.CheckQuestion{Meter: "m", Tenant: "huge"}))(t); c.Allowed || c.State != answers.Unknown {
 			t.Errorf("the check gave %+v", c)
 		}
 	}
 }
 
 func TestAnAnswerSaysThatItsRangeHasAnotherDefinition(t *testing.T) {
-	s := newStream(t, newSetup(t, liveConfig))
+	s := newStream(t, fixture.Setup(t, liveConfig))
 	rows := []tables.Usage{s.row(0, "a", "1", 1), s.row(90, "b", "1", 1)}
 	rows[0].Definition, rows[1].Definition = s.Config.Definition(&s.Config.Meters[0]), "older"
 	s.write(t, rows...)
@@ -214,8 +208,8 @@ func TestAnAnswerSaysThatItsRangeHasAnotherDefinition(t *testing.T) {
 		a := newAnswers(t, s.Setup, brief)
 		for last, want := range map[time.Duration]bool{time.Hour: false, 2 * time.Hour: true} {
 			selection := answers.Selection{Meter: "m", Last: last, Tenant: "nobody"}
-			usage := must(a.Usage(t.Context(), answers.UsageQuestion{Selection: selection}))(t)
-			top := must(a.Top(t.Context(), answers.TopQuestion{Selection: selection}))(t)
+			usage := fixture.Must(a.Usage(t.Context(), answers.UsageQuestion{Selection: selection}))(t)
+			top := fixture.Must(a.Top(t.Context(), answers.TopQuestion{Selection: selection}))(t)
 			if usage.Redefined != want || top.Redefined != want {
 				t.Errorf("the last %s (brief: %t): usage says %t, and top %t", last, brief, usage.Redefined, top.Redefined)
 			}
