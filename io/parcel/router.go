@@ -1,5 +1,9 @@
 package parcel
 
+import (
+	"slices"
+)
+
 // Router sorts items into shards, and within each shard into buckets, by a hash of their keys.
 // It is not safe for concurrent use.
 type Router struct {
@@ -7,8 +11,16 @@ type Router struct {
 	buckets [][]byte
 	size    int
 	each    int // buckets in a shard
+	// Items wait here, and go to their buckets together. A write to a bucket misses the cache: alone it
+	// would stall the work on the next item, but many in a row overlap.
+	waiting []byte
+	items   []waitingItem
 	_       Apart
 }
+
+type waitingItem struct{ bucket, end uint32 }
+
+const waitingBytes = 8 << 10
 
 // NewRouter returns a router with the given number of buckets in each shard.
 func NewRouter(shards, buckets int) *Router {
@@ -24,9 +36,23 @@ func Place(hash uint64, shards, buckets int) (shard, bucket int) {
 // Add copies an item into its bucket.
 func (r *Router) Add(hash uint64, item []byte) {
 	shard, index := Place(hash, r.shards, r.each)
-	bucket := &r.buckets[shard*r.each+index]
-	*bucket = append(*bucket, item...)
-	r.size += len(item)
+	r.waiting = append(r.waiting, item...)
+	r.items = append(r.items, waitingItem{uint32(shard*r.each + index), uint32(len(r.waiting))})
+	if r.size += len(item); len(r.waiting) >= waitingBytes {
+		r.deal()
+	}
+}
+
+func (r *Router) deal() {
+	var start uint32
+	for _, item := range r.items {
+		bucket := &r.buckets[item.bucket]
+		if cap(*bucket)-len(*bucket) < int(item.end-start) {
+			*bucket = slices.Grow(*bucket, 2*cap(*bucket)) // append would grow it by a quarter
+		}
+		*bucket, start = append(*bucket, r.waiting[start:item.end]...), item.end
+	}
+	r.waiting, r.items = r.waiting[:0], r.items[:0]
 }
 
 // Full reports whether enough has gathered that each bucket is worth a read of its own.
@@ -34,6 +60,7 @@ func (r *Router) Full() bool { return r.size >= 8<<20 }
 
 // Flush packs each shard that has items, and empties the router.
 func (r *Router) Flush(store *Store, send func(shard int, p Parcel)) error {
+	r.deal()
 	for shard := 0; shard < r.shards && r.size > 0; shard++ {
 		buckets := r.buckets[shard*r.each : (shard+1)*r.each]
 		p, err := store.Pack(buckets)

@@ -17,7 +17,7 @@ func FuzzBlock(f *testing.F) {
 		origin := Origin{Source: string(tenant), Position: text, Raw: string(value)}
 		want := []Event{{
 			Fingerprint: Fingerprint{Hi: uint64(arrival), Lo: uint64(occurred)}, Kind: Kind(n % 3), Occurred: occurred, Arrival: arrival, Content: ^n, File: n,
-			Turn: arrival & math.MaxInt64, Missed: n&1 == 1, Tenant: tenant, Readings: AppendReading(AppendReading(nil, readings[0]), readings[1]), Trailer: origin.Append(nil),
+			Turn: arrival & math.MaxInt64, Missed: n&1 == 1, Tenant: tenant, Readings: readings[1].Append(readings[0].Append(nil)), Trailer: origin.Append(nil),
 		}, {Tenant: value}}
 		var got []Event
 		for one := range Packed(want[1].Append(want[0].Append(nil))).All() {

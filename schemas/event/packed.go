@@ -33,7 +33,7 @@ type Event struct {
 	Turn     int64
 	Missed   bool
 	Tenant   []byte
-	Readings []byte // see AppendReading
+	Readings []byte // see Reading.Append
 	// Details has, for each reading of a meter with detail, the meter's index and then the JSON. They
 	// are no part of how the event is metered.
 	Details []byte
@@ -130,13 +130,13 @@ type Reading struct {
 	Value   []byte // a decimal's bytes, UNIQUE_COUNT's text, or nothing for COUNT
 }
 
-// AppendReading packs r.
-func AppendReading(dst []byte, r Reading) []byte {
+// Append packs r.
+func (r *Reading) Append(dst []byte) []byte {
 	dst = wire.AppendUint(dst, uint64(r.Meter)<<2|uint64(r.Outcome))
 	return wire.AppendBytes(wire.AppendBytes(dst, r.Group), r.Value)
 }
 
-// Cut reads what AppendReading wrote.
+// Cut reads what Append wrote.
 func (r *Reading) Cut(src []byte) (rest []byte) {
 	head, rest := wire.CutUint(src)
 	r.Meter, r.Outcome = int(head>>2), Outcome(head&3)

@@ -31,7 +31,7 @@ func TestPackedEventsComeBack(t *testing.T) {
 func TestReadingsComeBack(t *testing.T) {
 	want := []Reading{{Meter: 300, Outcome: Unreadable, Group: []byte("g"), Value: make([]byte, 200)}, {Outcome: Absent}}
 	var first, second Reading
-	rest := second.Cut(first.Cut(AppendReading(AppendReading(nil, want[0]), want[1])))
+	rest := second.Cut(first.Cut(want[1].Append(want[0].Append(nil))))
 	if diff := cmp.Diff(want, []Reading{first, second}, cmpopts.EquateEmpty()); diff != "" || len(rest) > 0 {
 		t.Errorf("%d bytes left\n%s", len(rest), diff)
 	}

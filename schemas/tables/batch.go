@@ -16,8 +16,9 @@ type Batch struct {
 	Identities []Identities
 }
 
-// BatchRows is the number of rows at which a step hands its batch on.
-const BatchRows = 2048
+// BatchRows is the number of rows at which a step hands its batch on. Beam encodes some hundred
+// elements of each bundle only to learn their size, so small ones are cheaper.
+const BatchRows = 512
 
 // Len returns the number of rows in the batch.
 func (b *Batch) Len() int {

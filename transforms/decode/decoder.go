@@ -16,6 +16,7 @@ import (
 	"tallyline/io/geoip"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
+	"tallyline/schemas/decimal"
 	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
 )
@@ -64,6 +65,7 @@ type Decoder struct {
 
 	parts               [][]byte
 	key, group, trailer []byte
+	number              [decimal.Size]byte
 }
 
 // NewDecoder returns a decoder for which now is the present.

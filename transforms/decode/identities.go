@@ -9,8 +9,8 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// identityBlockBytes keeps a row far below what BigQuery allows.
-const identityBlockBytes = 96 << 10
+// identityBlockBytes keeps a row, and so an element, small.
+const identityBlockBytes = 24 << 10
 
 // identityNotes gathers half of each fingerprint of a file, by day, so that a later run can tell
 // whether it needs the file.
@@ -21,6 +21,7 @@ type identityNotes struct {
 
 	blocks map[calendar.Day]*identityBlock
 	last   *identityBlock
+	text   []byte
 }
 
 type identityBlock struct {
@@ -53,7 +54,8 @@ func (n *identityNotes) add(e *event.Event) {
 
 func (n *identityNotes) take(b *identityBlock) tables.Identities {
 	row := n.row
-	row.OfDay, row.Halves = b.day, base64.StdEncoding.EncodeToString(b.halves)
+	n.text = base64.StdEncoding.AppendEncode(n.text[:0], b.halves)
+	row.OfDay, row.Halves = b.day, string(n.text)
 	row.FirstArrival, row.LastArrival = tables.MicrosOf(b.arrived.From), tables.MicrosOf(b.arrived.To)
 	b.halves, b.arrived = b.halves[:0], calendar.Span{}
 	return row

@@ -18,23 +18,22 @@ func (d *Decoder) measure(record *files.Record, source string) {
 	if d.countries != nil {
 		d.values[d.plan.country] = value{text: d.countries.Of(d.textOf(d.plan.ip))}
 	}
-	var number [decimal.Size]byte
 	for i := range d.planned.meters {
 		m := &d.planned.meters[i]
 		passes, fault := d.passes(m)
 		if e.Kind == event.Void || !passes {
 			continue
 		}
-		var reading event.Reading
+		reading := event.Reading{Meter: m.index}
 		if fault == nil {
-			reading, fault = d.read(m, number[:0])
+			fault = d.read(m, &reading)
 		}
 		if fault != nil {
 			reading = event.Reading{Meter: m.index, Outcome: event.Unreadable, Group: []byte(fault.Subject + " " + fault.Cause), Value: []byte(fault.String())}
 			d.trailer = OriginOf(record, source).Append(d.trailer[:0])
 			e.Trailer = d.trailer
 		}
-		if e.Readings = event.AppendReading(e.Readings, reading); m.details != nil && reading.Outcome == event.Measured {
+		if e.Readings = reading.Append(e.Readings); m.details != nil && reading.Outcome == event.Measured {
 			d.addDetail(m)
 		}
 	}
@@ -73,22 +72,21 @@ func (d *Decoder) passes(m *meterPlan) (ok bool, fault *Fault) {
 	return d.Event.Occurred >= int64(m.EventFrom), fault
 }
 
-func (d *Decoder) read(m *meterPlan, number []byte) (event.Reading, *Fault) {
-	reading := event.Reading{Meter: m.index}
-	fault := func(path config.Path, text []byte, cause string) (event.Reading, *Fault) {
-		return event.Reading{}, &Fault{Subject: property.Path(path).String(), Value: string(text), Cause: cause}
+func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {
+	fault := func(path config.Path, text []byte, cause string) *Fault {
+		return &Fault{Subject: property.Path(path).String(), Value: string(text), Cause: cause}
 	}
 	if m.value != unread {
 		if reading.Value = d.textOf(m.value); reading.Value == nil {
 			reading.Outcome = event.Absent
-			return reading, nil
+			return nil
 		}
 		if m.Aggregation.Numeric() {
 			value, err := decimal.Parse(reading.Value)
 			if err != nil {
 				return fault(m.ValueProperty, reading.Value, err.Error())
 			}
-			reading.Value = value.AppendBytes(number)
+			reading.Value = value.AppendBytes(d.number[:0])
 		} else if !d.isUTF8(reading.Value) {
 			return fault(m.ValueProperty, reading.Value, notUTF8)
 		}
@@ -96,7 +94,7 @@ func (d *Decoder) read(m *meterPlan, number []byte) (event.Reading, *Fault) {
 	var unit []byte
 	if m.keepsUnits {
 		if unit = d.field(event.Unit); d.misshapen != nil {
-			return event.Reading{}, d.misshapen
+			return d.misshapen
 		} else if !d.isUTF8(unit) {
 			return fault(config.Path{event.Unit.String()}, unit, notUTF8)
 		}
@@ -110,7 +108,7 @@ func (d *Decoder) read(m *meterPlan, number []byte) (event.Reading, *Fault) {
 		d.group = wire.AppendBytes(d.group, text)
 	}
 	reading.Group = d.group
-	return reading, nil
+	return nil
 }
 
 // maxRawBytes is how much of a rejected record the warehouse keeps. Its file has the rest.

@@ -47,7 +47,7 @@ func (s *stream) tick(watermark, at time.Duration, want tally.Counts, identities
 	batch := parcel.Batch{Watermark: start.Add(watermark).UnixNano()}
 	packer := decode.NewIdentityPacker(1, parcel.NewStore(""), func(_ int, p parcel.Parcel) { batch.Parcels = append(batch.Parcels, p) })
 	for _, identity := range identities {
-		e := event.Event{Fingerprint: event.Fingerprint{Hi: identity << 52, Lo: identity}, Readings: event.AppendReading(nil, event.Reading{})}
+		e := event.Event{Fingerprint: event.Fingerprint{Hi: identity << 52, Lo: identity}, Readings: new(event.Reading).Append(nil)}
 		e.Occurred, e.Arrival = start.Add(at).UnixNano(), start.Add(at).UnixNano()
 		_ = packer.Add(e.Append(nil))
 	}
