@@ -205,7 +205,7 @@ func (p *properties) leaf(n *node, text []byte, depth int) {
 		}
 	}
 	if !n.isTime {
-		if (text[0]-'-' <= '9'-'-') && text[len(text)-1] == '0' {
+		if text[len(text)-1] == '0' && text[0]-'-' <= '9'-'-' {
 			text = trimFraction(text)
 		}
 		p.hash(n.seed, xxh3.Hash(text))
