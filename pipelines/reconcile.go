@@ -130,7 +130,7 @@ func (r *run) compare(ctx context.Context, params compare.Params, hull calendar.
 		return err
 	}
 	dir := filepath.Join(r.writer.Staging(), "sides")
-	if err := cmp.Or(reader.Export(ctx, params.Query(within(r.Config.Calendar(), hull)), dir), reader.Close()); err != nil {
+	if err := cmp.Or(reader.Export(ctx, params.Query(reader.Dialect(), within(r.Config.Calendar(), hull)), dir), reader.Close()); err != nil {
 		return err
 	}
 	exported, err := rowfile.List(dir)

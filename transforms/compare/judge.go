@@ -14,12 +14,16 @@ import (
 
 // account is a tenant's meter and unit over a day.
 type account struct {
-	firstKey                int
 	meter                   *Meter
 	fast, final             decimal.Sum
 	fastEvents, finalEvents int64
 	differingEvents         int64
 	rows                    map[string]int64 // that differ, by cause
+}
+
+func (a *account) add(fast, final *side) {
+	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
+	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
 }
 
 func (a *account) pastTolerance(limits config.Reconcile) bool {
@@ -62,16 +66,23 @@ func (j *judge) judge(block []byte) {
 	j.accounts.Reset()
 	for rest := block; len(rest) > 0; {
 		key, packed := wire.CutBytes(rest)
-		index, _ := j.series.Find(key)
-		j.series.Value(index)[packed[0]] = uint32(len(block) - len(packed))
-		_, rest = cutSide(packed)
+		var s side
+		if s, rest = cutSide(packed); packed[0] == bothSides {
+			j.found.Compared += s.series
+			for a := j.account(accountOf(key)); s.series > 0; s.series-- {
+				a.add(&s, &s)
+			}
+		} else {
+			index, _ := j.series.Find(key)
+			j.series.Value(index)[packed[0]] = uint32(len(block) - len(packed))
+		}
 	}
 	for i := range j.series.Len() {
 		j.judgeSeries(i, block)
 	}
 	for i := range j.accounts.Len() {
 		if a := j.accounts.Value(i); len(a.rows) > 0 {
-			row := unpackKey(j.series.Key(a.firstKey))
+			row := unpackKey(j.accounts.Key(i))
 			difference := tally.Difference{
 				Meter: row.Meter, TenantID: row.TenantID, Unit: row.Unit, Day: row.Day.String(), Rows: a.rows, Unexplained: a.rows[tables.CauseUnexplained],
 				FastEvents: a.fastEvents, FinalEvents: a.finalEvents, DifferingEvents: a.differingEvents,
@@ -88,18 +99,21 @@ func (j *judge) judge(block []byte) {
 	}
 }
 
+func (j *judge) account(key []byte) *account {
+	at, fresh := j.accounts.Find(key)
+	if fresh {
+		slug, _ := wire.CutBytes(key)
+		j.accounts.Value(at).meter = j.meters[string(slug)]
+	}
+	return j.accounts.Value(at)
+}
+
 func (j *judge) judgeSeries(index int, block []byte) {
 	key, s := j.series.Key(index), j.series.Value(index).sides(block)
 	fast, final := &s.fast, &s.final
 	owner := accountOf(key)
-	at, fresh := j.accounts.Find(owner)
-	a := j.accounts.Value(at)
-	if fresh {
-		slug, _ := wire.CutBytes(key)
-		a.firstKey, a.meter = index, j.meters[string(slug)]
-	}
-	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
-	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
+	a := j.account(owner)
+	a.add(fast, final)
 	window, _ := wire.CutUint(key[len(owner):])
 	start := tables.Micros(window).Nanos()
 	recounted := a.meter.Recounted.Contains(start)

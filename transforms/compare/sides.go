@@ -55,6 +55,7 @@ func amount(cause string, before, after *side) string {
 type side struct {
 	value   []byte // empty for NULL
 	events  int64
+	series  int64  // for which the row stands
 	reasons []byte // of an expected row: its cause and its amounts
 }
 
