@@ -76,7 +76,7 @@ func (p *producer) finishSettling(changes []string, current []books.Document) {
 	p.check(stream.Process.Signal(syscall.SIGTERM))
 	p.check(stream.Wait())
 	p.runner = nil
-	if out := p.run(settleHistory...); !strings.Contains(out, "Parties: 0 changed") {
+	if out := p.run(append(settleHistory, "--rebuild")...); !strings.Contains(out, "Parties: 0 changed") {
 		p.Errorf("clearing everything again changed something:\n%s", out)
 	}
 	p.awaitLedger(current)
@@ -91,6 +91,23 @@ func TestSettlementHoldsThroughKills(t *testing.T) {
 		p.killAfter(p.follow(), 3*time.Second, func() { p.publishChanges(part, 100*time.Millisecond) })
 	}
 	p.run(settleHistory...)
+	p.finishSettling(nil, current)
+}
+
+// Each stream starts from the index and the rows that a killed one has left, as of a later day.
+func TestSettlementHoldsThroughKillsAsDaysPass(t *testing.T) {
+	prismLane.join(t)
+	p := newProducer(newSite(t, books.Config, "PUBSUB_EMULATOR_HOST"))
+	changes, current := p.overlap(3000)
+	last, err := time.Parse(time.DateOnly, books.AsOf)
+	p.check(err)
+	left := *kills + 1
+	asOf := func() string { return last.AddDate(0, 0, -150*left/(*kills+1)).Format(time.DateOnly) }
+	p.run("settle", "--as-of", asOf(), "--input", "history.jsonl")
+	for part := range slices.Chunk(changes, len(changes) / *kills + 1) {
+		left--
+		p.killAfter(p.follow("--as-of", asOf()), 3*time.Second, func() { p.publishChanges(part, 100*time.Millisecond) })
+	}
 	p.finishSettling(nil, current)
 }
 

@@ -37,8 +37,12 @@ func settlement(j job.Job, terms ledger.PackedTerms, read ledgerSource) *beam.Pi
 
 func wholeLedger(j job.Job, terms ledger.PackedTerms, inputs []files.File, stored storedLedger) *beam.Pipeline {
 	return settlement(j, terms, func(s beam.Scope) (versions, parties beam.PCollection) {
-		versions = beam.Flatten(s, ledger.Files(s, j, terms, inputs), ledger.Load(s, j, terms, "versions", stored.versions))
-		return versions, ledger.Load(s, j, terms, "standings", stored.standings)
+		if stored.index != "" {
+			versions, parties = ledger.Recall(s, j, terms, stored.index)
+		} else {
+			versions, parties = ledger.Load(s, j, terms, "versions", stored.versions), ledger.Load(s, j, terms, "standings", stored.standings)
+		}
+		return beam.Flatten(s, ledger.Files(s, j, terms, inputs), versions), parties
 	})
 }
 
@@ -52,6 +56,8 @@ type SettleOptions struct {
 	// SnapshotAt ranks the files' rows that have no position. If it is zero, that is when each file was first read.
 	SnapshotAt time.Time
 	DryRun     bool
+	// Rebuild reads all documents and results from the warehouse, even if it has an index.
+	Rebuild bool
 	// Entries, if set, is shown the entries that the files lead to, before they are published.
 	Entries func([]tables.Entry) error
 
@@ -68,8 +74,10 @@ type SettleSummary struct {
 	AsOf  string `json:"as_of"`
 	Files int    `json:"files"`
 	ledger.Changes
-	*ledger.Census // of the whole ledger; a change stream has none
+	*ledger.Census // of the whole ledger; a run that did not read that has none
 	ledger.Effect
+	// Behind counts the parties that a change stream has yet to clear as of its day.
+	Behind  int      `json:"parties_behind,omitempty"`
 	Reasons []Reason `json:"reasons,omitempty"`
 	// Opening is the run with which a change stream began.
 	Opening *SettleSummary `json:"opening,omitempty"`
@@ -97,64 +105,74 @@ func (s Setup) Settle(ctx context.Context, o SettleOptions) (summary *SettleSumm
 	if o.Watch == nil {
 		o.Watch = func(*SettleSummary) {}
 	}
-	for err = errReopen; errors.Is(err, errReopen); o.Files, o.Statements = nil, false {
+	for err = errReopen; errors.Is(err, errReopen); {
 		err = s.withRun(ctx, tables.Settle, func(r *run) (err error) {
-			summary, err = r.settleAndFollow(ctx, o)
+			summary, err = (&settling{run: r}).settleAndFollow(ctx, &o)
 			return err
 		})
 	}
 	return summary, err
 }
 
-func (r *run) settleAndFollow(ctx context.Context, o SettleOptions) (*SettleSummary, error) {
-	today := r.Config.Calendar().Day(r.job.Now)
-	terms := &ledger.Terms{
+// errReopen ends a run that another must follow.
+var errReopen = errors.New("the day is over, or the ledger's index must be built again")
+
+// settling is a run of settle.
+type settling struct {
+	*run
+	terms *ledger.Terms
+	// index, if there is one, has all of the warehouse's documents. An inherited one is the work of an earlier run.
+	index     *ledger.Index
+	inherited bool
+	// behind has the parties that a change stream must bring from terms.Cleared to terms.AsOf.
+	behind map[string]bool
+}
+
+// settleAndFollow takes out of the options what a run after it must not do again.
+func (r *settling) settleAndFollow(ctx context.Context, o *SettleOptions) (*SettleSummary, error) {
+	today, last := r.Config.Calendar().Day(r.job.Now), r.lastSettlement()
+	r.terms = &ledger.Terms{
 		Settlement: r.Config.Settlement.WithDefaults(), Zone: r.Config.Timezone, CSV: r.Config.Input.CSV,
-		AsOf: cmp.Or(o.AsOf, today), Follows: o.Subscription != "", Opening: r.row.RunID,
+		AsOf: cmp.Or(o.AsOf, today), Cleared: last.cleared, Opening: r.row.RunID,
 	}
-	if last := r.settledAsOf(); terms.AsOf < min(last, today) && !o.DryRun {
-		return nil, &EarlierAsOfError{terms.AsOf, last, min(last, today)}
+	if r.terms.AsOf < min(last.asOf, today) && !o.DryRun {
+		return nil, &EarlierAsOfError{r.terms.AsOf, last.asOf, min(last.asOf, today)}
 	}
-	report := ledger.NewReport()
-	opening, err := r.settle(ctx, terms, o, report)
-	if err != nil || !terms.Follows {
+	r.row.ConfigDigest = r.terms.Digest()
+	defer r.closeIndex()
+	opening, err := r.open(ctx, *o, last)
+	if err != nil || o.Subscription == "" {
 		return opening, err
 	}
+	o.Files, o.Statements, o.Rebuild = nil, false, false
 	o.Watch(opening)
-	summary, err := r.follow(ctx, terms, o, report)
+	summary, err := r.follow(ctx, *o)
 	if summary != nil {
 		summary.Opening = opening
 	}
 	return summary, err
 }
 
-// settledAsOf returns the day as of which numbers were last published. A run records its day at
-// midnight UTC as the end of its range, and a change stream in its progress.
-func (r *run) settledAsOf() (last calendar.Day) {
-	var latest string
-	for _, earlier := range r.before.Runs {
-		if earlier.Kind == tables.Settle && earlier.State != tables.Failed && earlier.RangeTo != nil && earlier.RunID >= latest {
-			last, latest = calendar.DayOf(earlier.RangeTo.Time()), earlier.RunID
-		}
-	}
-	for _, progress := range r.before.Progress {
-		if progress.RunID == latest {
-			last = max(last, calendar.DayOf(progress.Through.Time()))
-		}
-	}
-	return last
-}
-
-func (r *run) settle(ctx context.Context, terms *ledger.Terms, o SettleOptions, report *ledger.Report) (*SettleSummary, error) {
+// open clears the whole ledger, unless a change stream can go on from what the last run left.
+func (r *settling) open(ctx context.Context, o SettleOptions, last settled) (*SettleSummary, error) {
+	report := ledger.NewReport()
 	fail := func(cause error, outputs []tally.Output, sources []tables.Source) error {
-		if o.DryRun {
+		if cause = r.orReopen(cause); o.DryRun || errors.Is(cause, errReopen) {
 			return cause
 		}
 		return r.fail(ctx, cause, outputs, &tables.Ledger{Sources: sources})
 	}
-	r.row.ConfigDigest = terms.Digest()
-	stored, err := r.prepareSettlement(ctx, terms, &o)
-	if err == nil {
+	terms := *r.terms
+	stored, err := r.prepareSettlement(ctx, &terms, &o, last)
+	switch {
+	case err != nil:
+	case r.resumes(&o):
+		err = r.index.ListProblems(&r.job, &terms)
+		if len(r.behind) > 0 {
+			terms.AsOf = terms.Cleared
+		}
+	default:
+		terms.Indexes, terms.Horizon = !o.DryRun, terms.AsOf
 		err = r.Runner.Run(ctx, r.job.RunID, wholeLedger(r.job, terms.Pack(), o.Files, stored))
 	}
 	if err == nil {
@@ -163,10 +181,14 @@ func (r *run) settle(ctx context.Context, terms *ledger.Terms, o SettleOptions, 
 	if err != nil {
 		return nil, fail(err, nil, nil)
 	}
-	summary, outputs := r.summariseSettlement(terms, report, tables.Published), report.Found.Outputs
-	summary.Census = &report.Census
+	summary, outputs := r.summariseSettlement(&terms, report, tables.Published), report.Found.Outputs
 	sources := append(r.sources(o.Input), tables.Source{RunID: r.row.RunID, Source: ledger.StoredDocuments, Digest: r.row.RunID})
-	if err := vetSettlement(summary, terms, o.Input); err != nil {
+	if r.resumes(&o) {
+		summary.Behind = len(r.behind)
+		return summary, r.publish(ctx, tables.Published, outputs, &tables.Ledger{Sources: sources})
+	}
+	summary.Census = &report.Census
+	if err := vetSettlement(summary, &terms, o.Input); err != nil {
 		summary.State = tables.Failed
 		return summary, fail(err, slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name }), sources)
 	}
@@ -181,7 +203,10 @@ func (r *run) settle(ctx context.Context, terms *ledger.Terms, o SettleOptions, 
 		summary.State = DryRun
 		return summary, nil
 	}
-	ranks, err := r.writeRanks(terms, sources[:len(o.Files)])
+	ranks, err := r.writeRanks(&terms, sources[:len(o.Files)])
+	if err == nil {
+		err = r.replaceIndex(&terms, report)
+	}
 	if err == nil {
 		err = r.publish(ctx, tables.Published, append(outputs, ranks...), &tables.Ledger{Sources: sources})
 	}

@@ -25,38 +25,33 @@ import (
 	"tallyline/transforms/live"
 )
 
-// changeStream is a second run under the lock of the opening one, which has brought every party into line
-// with the terms. Only this program publishes, so a job that outlives it does no harm.
+// changeStream is a second run under the lock of the opening one. Only this program publishes, so a job
+// that outlives it does no harm.
 type changeStream struct {
-	*run
-	terms   *ledger.Terms
+	*settling
 	archive *archive.Archive
 	feeder  *ledger.Feeder
 	total   *ledger.Report
 	watch   func(*SettleSummary)
 }
 
-// errReopen ends a change stream that must begin again with a run over the whole ledger.
-var errReopen = errors.New("the day is over, or the ledger has outgrown its index")
-
-func (r *run) follow(ctx context.Context, terms *ledger.Terms, o SettleOptions, opening *ledger.Report) (*SettleSummary, error) {
+func (r *settling) follow(ctx context.Context, o SettleOptions) (*SettleSummary, error) {
 	r.job.RunID += "-live"
 	r.row.RunID, r.row.FinishedAt = r.job.RunID, nil
-	c := &changeStream{run: r, terms: terms, total: ledger.NewReport(), watch: o.Watch}
-	err := c.resume(o)
-	if err == nil {
-		c.feeder, err = ledger.NewFeeder(&r.job, terms, c.archive, filepath.Join(r.writer.Staging(), "shelf"), opening)
-	}
-	if err != nil {
+	c := &changeStream{settling: r, total: ledger.NewReport(), watch: o.Watch}
+	if err := c.resume(o); err != nil {
 		return nil, err
 	}
-	defer c.feeder.Close()
-	r.summariseSettlement(terms, c.total, tables.Running)
+	c.feeder = ledger.NewFeeder(&r.job, r.terms, c.archive, r.index, r.behind)
+	c.status(tables.Running)
 	if err := cmp.Or(c.clearScratch(), r.publish(ctx, tables.Running, nil, &tables.Ledger{})); err != nil {
 		return nil, err
 	}
 	reopen, err := c.follow(ctx, o.AsOf == 0)
-	summary := r.summariseSettlement(terms, c.total, tables.Stopped)
+	if ctx.Err() == nil && errors.Is(r.orReopen(err), errReopen) {
+		reopen, err = true, nil
+	}
+	summary := c.status(tables.Stopped)
 	if err != nil {
 		r.row.Error = new(err.Error())
 	}
@@ -64,6 +59,13 @@ func (r *run) follow(ctx context.Context, terms *ledger.Terms, o SettleOptions, 
 		err = errReopen
 	}
 	return summary, err
+}
+
+// status also fills in the run's row.
+func (c *changeStream) status(state string) *SettleSummary {
+	summary := c.summariseSettlement(c.terms, c.total, state)
+	summary.Behind = c.feeder.Behind()
+	return summary
 }
 
 // resume goes on after the last segment that this warehouse has settled, or from the archive's start.
@@ -115,12 +117,12 @@ func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err
 			if err := c.tick(running, head); err != nil {
 				return err
 			}
-			reopen = c.feeder.Crowded()
+			reopen = c.index.Crowded()
 		}
 		if reopen = reopen || daily && c.Config.Calendar().Day(c.Now().UnixNano()) > c.terms.AsOf; reopen {
 			stop()
 		}
-		c.watch(c.summariseSettlement(c.terms, c.total, tables.Running))
+		c.watch(c.status(tables.Running))
 		return context.Cause(running)
 	})
 	// Nothing is on its way any more. Prism's job ends best by itself, and a cluster's has to be cancelled.
@@ -132,13 +134,16 @@ func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err
 	return reopen, err
 }
 
+// unsavedBytes, of some 50,000 changes, bounds what the next start must add to the index from the warehouse.
+const unsavedBytes = 4 << 20
+
 // tick settles some segments. Their rows count only once the last file, with the progress, is in.
 func (c *changeStream) tick(ctx context.Context, head int64) error {
 	report, err := c.feeder.Feed(ctx, head)
 	if err != nil || report == nil {
 		return err
 	}
-	progress := tables.Progress{RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Through: tables.Micros(c.terms.AsOf.Date().UnixMicro())}
+	progress := tables.Progress{RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro())}
 	err = sink.Append(ctx, &c.job, func(dir string) (files []tally.Output, err error) {
 		for _, staged := range report.Found.Outputs { // which stay, in case the warehouse is away
 			files = append(files, tally.Output{Table: staged.Table, Path: filepath.Join(dir, staged.Table, filepath.Base(staged.Path))})
@@ -154,6 +159,11 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 	}
 	report.Found.Outputs = nil
 	c.total.Merge(report)
+	if c.index.Unsaved() >= unsavedBytes {
+		if err := c.index.Save(ledger.Point{RunID: progress.RunID, Segment: progress.Segment}); err != nil {
+			return err
+		}
+	}
 	return c.clearScratch()
 }
 

@@ -19,18 +19,22 @@ import (
 	"tallyline/transforms/ledger"
 )
 
-// storedLedger is what earlier runs have left in the warehouse, as files that workers can read.
-type storedLedger struct{ versions, standings []files.File }
+// storedLedger is what earlier runs have left in the warehouse, as files that workers can read:
+// the folder of an index, or else exports.
+type storedLedger struct {
+	index               string
+	versions, standings []files.File
+}
 
 var errNoStatements = errors.New("--statements found no closed statement lines; close a period first")
 
-// prepareSettlement exports the ledger, adds any statements to the files, and ranks those.
-func (r *run) prepareSettlement(ctx context.Context, terms *ledger.Terms, o *SettleOptions) (stored storedLedger, err error) {
-	ranks, settled := map[string]int64{}, r.settledAsOf() != 0
+// prepareSettlement finds the index or exports the ledger, adds any statements to the files, and ranks those.
+func (r *settling) prepareSettlement(ctx context.Context, terms *ledger.Terms, o *SettleOptions, last settled) (stored storedLedger, err error) {
+	ranks := map[string]int64{}
 	if o.Statements && len(r.before.Runs) == 0 {
 		return stored, errNoStatements
 	}
-	if o.Statements || settled {
+	if o.Statements || last.RunID != "" {
 		reader, err := r.Warehouse.Read(ctx)
 		if err != nil {
 			return stored, err
@@ -39,8 +43,11 @@ func (r *run) prepareSettlement(ctx context.Context, terms *ledger.Terms, o *Set
 		if o.Statements {
 			err = r.addStatements(ctx, reader, o)
 		}
-		if err == nil && settled {
-			stored, err = r.exportLedger(ctx, reader, ranks)
+		if err == nil && last.RunID != "" {
+			stored, err = r.findLedger(ctx, reader, o, last)
+		}
+		if err == nil && last.RunID != "" && len(o.Files) > 0 {
+			err = readRanks(ctx, reader, ranks)
 		}
 		if err != nil {
 			return stored, err
@@ -49,14 +56,26 @@ func (r *run) prepareSettlement(ctx context.Context, terms *ledger.Terms, o *Set
 	return stored, r.rankFiles(terms, o, ranks)
 }
 
-func (r *run) exportLedger(ctx context.Context, reader warehouse.Reader, ranks map[string]int64) (stored storedLedger, err error) {
-	if stored.versions, err = ledger.Versions.Export(ctx, reader, r.job.Scratch); err != nil {
-		return stored, err
+func (r *settling) findLedger(ctx context.Context, reader warehouse.Reader, o *SettleOptions, last settled) (stored storedLedger, err error) {
+	if !o.Rebuild {
+		err = r.inheritIndex(ctx, reader, last)
 	}
-	if stored.standings, err = ledger.Standings.Export(ctx, reader, r.job.Scratch); err != nil {
-		return stored, err
+	switch {
+	case err != nil:
+	case r.resumes(o):
+		r.behind, err = r.index.Behind(ctx, reader, r.terms)
+	case r.index != nil && r.Shared == "": // else the workers may not see its folder
+		stored.index = r.indexFolder()
+	default:
+		if stored.versions, err = ledger.Versions.Export(ctx, reader, r.job.Scratch); err == nil {
+			stored.standings, err = ledger.Standings.Export(ctx, reader, r.job.Scratch)
+		}
 	}
-	return stored, reader.Query(ctx, "SELECT digest, snapshot_at FROM document_files ORDER BY run_id", noHeader, func(cells []warehouse.Cell) error {
+	return stored, err
+}
+
+func readRanks(ctx context.Context, reader warehouse.Reader, ranks map[string]int64) error {
+	return reader.Query(ctx, "SELECT digest, snapshot_at FROM document_files ORDER BY run_id", noHeader, func(cells []warehouse.Cell) error {
 		at, err := time.Parse(time.RFC3339, cells[1].Text)
 		ranks[cells[0].Text] = at.UnixMicro()
 		return err

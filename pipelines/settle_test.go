@@ -38,17 +38,17 @@ func settleFile(t *testing.T, s pipelines.Setup, o pipelines.SettleOptions, reco
 	equal(t, "rejects and conflicts", 0, summary.Rejected+summary.Conflict)
 }
 
-// followUntil publishes the next of some batches of changes whenever all before are settled, and then stops.
-func followUntil(t *testing.T, s pipelines.Setup, o pipelines.SettleOptions, topic *sample.Topic, waiting int, batches ...[]string) {
+// followUntil publishes the next of some batches of changes whenever all before are settled, and stops once no party is behind.
+func followUntil(t *testing.T, s pipelines.Setup, o pipelines.SettleOptions, topic *sample.Topic, waiting int, batches ...[]string) *pipelines.SettleSummary {
 	t.Helper()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	o.Subscription, o.Watch = sample.Subscription, func(status *pipelines.SettleSummary) {
 		switch {
 		case status.State != tables.Running || status.Read < int64(waiting):
-		case len(batches) == 0:
+		case len(batches) == 0 && status.Behind == 0:
 			stop()
-		default:
+		case len(batches) > 0:
 			for _, record := range batches[0] {
 				topic.Publish(sample.TopicName, []byte(record), nil)
 			}
@@ -60,6 +60,7 @@ func followUntil(t *testing.T, s pipelines.Setup, o pipelines.SettleOptions, top
 		t.Fatalf("the stream read %d of %d changes", summary.Read, waiting)
 	}
 	equal(t, "changes accounted for", summary.Read, summary.Disposed())
+	return summary
 }
 
 func archiveChanges(t *testing.T, dir string, mark time.Time, records ...string) {
@@ -72,6 +73,7 @@ func TestSettlementIgnoresOrderRepeatsAndSplits(t *testing.T) {
 		records, current := books.History(random, 600)
 		s, o := settleSetup(t, 1+random.IntN(4))
 		for part := range slices.Chunk(books.Shuffled(random, records), 200+random.IntN(600)) {
+			o.Rebuild = random.IntN(3) == 0
 			settleFile(t, s, o, part...)
 		}
 		equal(t, "the ledger", books.Expected(current), must(books.Actual(t.Context(), s.Warehouse))(t))
@@ -113,7 +115,7 @@ func TestAChangeStreamFollowsTheCalendar(t *testing.T) {
 		switch {
 		case status.State == tables.Running && now.Month() == time.March:
 			now = now.Add(24 * time.Hour)
-		case status.State == tables.Published && status.AsOf == "2026-04-01":
+		case status.State == tables.Published && status.Behind == 1:
 			topic.Publish(sample.TopicName, []byte(`{"kind":"bill"}`), nil)
 		case status.Rejected > 0:
 			stop()

@@ -53,6 +53,7 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 	flags.BoolVar(&f.future, "allow-future", false, "publish even if --as-of is over 31 days ahead")
 	flags.StringVar(&f.snapshotAt, "snapshot-at", "", "the `TIME` by which rows without a version rank (default when their file was first read)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and publish nothing")
+	flags.BoolVar(&f.options.Rebuild, "rebuild", false, "read the whole ledger from the warehouse, not from its index, and clear every party again")
 	flags.StringVar(&f.entries, "entries", "", "also write the run's entries to this CSV `FILE`")
 	flags.StringVar(&f.options.Subscription, "subscription", "", "follow the change stream of this `NAME`, as projects/P/subscriptions/S")
 	flags.StringVar(&f.options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
@@ -144,13 +145,17 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 // watchChanges shows the opening run of a change stream, and then a line now and then as changes come.
 func watchChanges(w io.Writer, opened func()) func(*pipelines.SettleSummary) {
 	var read int64
+	var behind bool
 	var shown time.Time
 	return func(s *pipelines.SettleSummary) {
 		if s.State != tables.Running {
 			opened()
-			read = 0
+			read, behind = 0, s.Behind > 0
 			printSettlement(w, s)
 			say(w, "Following the change stream, until Ctrl-C.")
+		} else if behind && s.Behind == 0 {
+			behind = false
+			say(w, "All parties are cleared as of %s.", s.AsOf)
 		} else if s.Read != read && time.Since(shown) >= 5*time.Second {
 			read, shown = s.Read, time.Now()
 			say(w, "%s read %d, applied %d, stale %d, conflict %d, skipped %d, rejected %d; entries %d", shown.UTC().Format(time.RFC3339),

@@ -66,6 +66,9 @@ func printSettlement(w io.Writer, s *pipelines.SettleSummary) {
 			humanize.Comma(s.Reversals), humanize.Comma(s.PartiesChanged), humanize.Comma(s.NewlyBlocked), humanize.Comma(s.Unblocked))
 		explainIdleCredits(w, s.Census)
 	}
+	if s.Behind > 0 {
+		say(w, "Parties still to be cleared as of a later day: %s.", humanize.Comma(int64(s.Behind)))
+	}
 	for _, note := range notesOn(&pipelines.Summary{Reasons: s.Reasons}) {
 		say(w, "%s", note)
 	}

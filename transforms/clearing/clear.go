@@ -62,6 +62,7 @@ func (s *Standing) Reset() {
 
 // Rule clears parties. It is not safe for concurrent use.
 type Rule struct {
+	asOf          calendar.Day
 	blockedBefore calendar.Day
 	taxes         taxes
 	credits       []credit
@@ -76,12 +77,15 @@ type credit struct {
 // NewRule returns the rule as of a day.
 func NewRule(asOf calendar.Day, blockAfterMonths int) *Rule {
 	date := asOf.Date()
-	return &Rule{blockedBefore: calendar.DayOf(date.AddDate(0, 0, 1-date.Day()).AddDate(0, -min(blockAfterMonths, 12_000), 0)), taxes: taxes{}}
+	return &Rule{asOf: asOf, blockedBefore: calendar.DayOf(date.AddDate(0, 0, 1-date.Day()).AddDate(0, -min(blockAfterMonths, 12_000), 0)), taxes: taxes{}}
 }
+
+// BlockedBefore returns the first day whose open bills block nobody.
+func (r *Rule) BlockedBefore() calendar.Day { return r.blockedBefore }
 
 var zero decimal.Decimal
 
-// Clear replaces s with the standing of one party, whose documents it sorts.
+// Clear replaces s with the standing of one party, whose documents it sorts. Those after the rule's day have no part in it.
 func (r *Rule) Clear(documents []*Document, s *Standing) {
 	slices.SortFunc(documents, func(a, b *Document) int {
 		switch {
@@ -93,6 +97,7 @@ func (r *Rule) Clear(documents []*Document, s *Standing) {
 		return cmp.Or(strings.Compare(a.ID, b.ID), int(a.Kind)-int(b.Kind))
 	})
 	s.Reset()
+	s.Allocations, s.Bills = slices.Grow(s.Allocations, len(documents)), slices.Grow(s.Bills, len(documents))
 	for first, i := 0, 1; i <= len(documents); i++ {
 		if i == len(documents) || documents[i].Currency != documents[first].Currency {
 			r.clearCurrency(documents[first:i], s)
@@ -106,6 +111,12 @@ func (r *Rule) Clear(documents []*Document, s *Standing) {
 }
 
 func (r *Rule) clearCurrency(documents []*Document, s *Standing) {
+	for len(documents) > 0 && documents[len(documents)-1].Date > r.asOf {
+		documents = documents[:len(documents)-1]
+	}
+	if len(documents) == 0 {
+		return
+	}
 	credits, account := r.creditsOf(documents), Account{Currency: documents[0].Currency}
 	var open, unused decimal.Sum
 	for _, bill := range documents {
@@ -138,7 +149,7 @@ func (r *Rule) clearCurrency(documents []*Document, s *Standing) {
 
 // creditsOf returns the credits, oldest first, less what negative invoices and payments cancel.
 func (r *Rule) creditsOf(documents []*Document) []credit {
-	credits := r.credits[:0]
+	credits := slices.Grow(r.credits[:0], len(documents))
 	for _, d := range documents {
 		if d.Kind == document.Bill && d.Amount.Negative() && !d.Held {
 			credits = append(credits, credit{d, d.Amount.Neg()})

@@ -3,13 +3,16 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"os"
 
 	"github.com/zeebo/xxh3"
 
 	"tallyline/io/parcel"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/wire"
+	"tallyline/transforms/clearing"
 )
 
 const buckets = 512
@@ -23,9 +26,10 @@ type hand struct {
 	desk     desk
 	grouper  grouper
 
-	router                       *parcel.Router
-	key, body, item, data, cards []byte
-	err                          error
+	router                *parcel.Router
+	filer                 filer
+	key, body, item, data []byte
+	err                   error
 }
 
 // crew runs one element of a step on all cores.
@@ -33,6 +37,7 @@ type crew struct {
 	job   *job.Job
 	terms *Terms
 	store *parcel.Store
+	index *parcel.Store // of the layers
 	hands []*hand
 	send  func(shard int, p parcel.Parcel)
 }
@@ -44,10 +49,11 @@ func withCrew(j *job.Job, packed PackedTerms, name string, segment int64, emit f
 	if err != nil {
 		return err
 	}
-	c := &crew{job: j, terms: terms, store: parcel.NewStore(j.Scratch)}
+	c := &crew{job: j, terms: terms, store: parcel.NewStore(j.Scratch), index: parcel.NewStore(draftFolder(j))}
 	for range parcel.Workers() {
 		c.hands = append(c.hands, &hand{
-			rows: newRows(j.RunID, segment), crew: c, judge: newJudge(terms), desk: desk{rule: terms.newRule()}, router: parcel.NewRouter(j.Shards, buckets),
+			rows: newRows(j.RunID, segment), crew: c, judge: newJudge(terms), router: parcel.NewRouter(j.Shards, buckets),
+			desk: desk{terms: terms, rules: map[calendar.Day]*clearing.Rule{}},
 		})
 	}
 	err = parcel.Relay(func(relay func(func())) error {
@@ -58,11 +64,11 @@ func withCrew(j *job.Job, packed PackedTerms, name string, segment int64, emit f
 			return err
 		}
 		return parcel.Share(c.hands, func(_ int, h *hand) error {
-			h.parkCards(1)
+			h.fileLayer(1)
 			return cmp.Or(h.err, h.router.Flush(c.store, c.send), h.stage(j.Output, 1))
 		})
 	})
-	if err = errors.Join(err, c.store.Close()); err != nil {
+	if err = errors.Join(err, c.store.Close(), c.index.Close()); err != nil {
 		return job.Mark(err)
 	}
 	report := NewReport()
@@ -85,21 +91,13 @@ func (h *hand) routeVersion(v *document.Version) {
 	h.route(h.key, h.body)
 }
 
-// addCard notes what a later change of the document, or of its party, will need.
-func (h *hand) addCard(key string, found document.Resolution) {
-	h.body = h.body[:0]
-	for _, v := range found.Kept {
-		v.Stored = true
-		h.body = v.Append(h.body)
+// fileLayer writes the hand's part of the index, if that has at least a size.
+func (h *hand) fileLayer(least int) {
+	if h.filer.size < least || h.err != nil {
+		return
 	}
-	h.cards = appendCard(h.cards, key, h.judge.partyOf(found.Current), h.body)
-	h.parkCards(4 << 20)
-}
-
-func (h *hand) parkCards(least int) {
-	if len(h.cards) >= least {
-		p, err := h.crew.store.Pack([][]byte{h.cards})
-		h.report.Cards, h.cards, h.err = append(h.report.Cards, p), h.cards[:0], cmp.Or(h.err, err)
+	if h.err = os.MkdirAll(draftFolder(h.crew.job), 0o777); h.err == nil {
+		h.report.Layers, h.err = h.filer.flush(h.crew.index, h.report.Layers)
 	}
 }
 
@@ -111,6 +109,7 @@ func (c *crew) eachGroup(batch parcel.Batch, visit func(h *hand, key string, bod
 			return err
 		}
 		h.grouper.each(h.data, func(key string, bodies []string) { visit(h, key, bodies) })
+		h.fileLayer(4 << 20)
 		return cmp.Or(h.err, h.stage(c.job.Output, fileRows))
 	})
 }

@@ -3,14 +3,13 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"maps"
+	"slices"
 
 	"tallyline/io/archive"
 	"tallyline/io/files"
 	"tallyline/io/notice"
-	"tallyline/io/parcel"
-	"tallyline/schemas/document"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/job"
 	"tallyline/transforms/intake"
 )
@@ -22,70 +21,69 @@ type Feeder struct {
 	Next int64
 
 	job    *job.Job
-	terms  PackedTerms
+	terms  *Terms
 	reader *intake.Reader
 	cursor *archive.Cursor
-	shelf  *shelf
+	index  *Index
+	judge  *judge
+
+	// behind has the parties that still stand as of terms.Cleared. Each tick takes some from the queue.
+	behind map[string]bool
+	queue  []string
 
 	ticks, lastSegment int64
 }
 
-// NewFeeder takes the report of a run over the whole ledger, and keeps its cards in a file at path.
-func NewFeeder(j *job.Job, terms *Terms, a *archive.Archive, path string, opening *Report) (f *Feeder, err error) {
-	f = &Feeder{
-		Next: j.Live.First, lastSegment: j.Live.First, job: j, terms: terms.Pack(), reader: terms.NewReader(), cursor: a.NewCursor(),
+// NewFeeder takes an index that has all of the warehouse's documents, and what its Behind returned.
+func NewFeeder(j *job.Job, terms *Terms, a *archive.Archive, x *Index, behind map[string]bool) *Feeder {
+	return &Feeder{
+		Next: j.Live.First, lastSegment: j.Live.First, job: j, terms: terms, reader: terms.NewReader(), cursor: a.NewCursor(),
+		index: x, judge: x.newJudge(terms), behind: behind, queue: slices.Sorted(maps.Keys(behind)),
 	}
-	if f.shelf, err = newShelf(path, opening.Census.Bills+opening.Census.Credits); err != nil {
-		return nil, err
-	}
-	if err := f.shelve(opening, true); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
 }
 
-// Close removes the file.
-func (f *Feeder) Close() error { return f.shelf.close() }
+// Behind returns how many parties have yet to be cleared as of the terms' day.
+func (f *Feeder) Behind() int { return len(f.behind) }
 
-// Crowded reports whether a new feeder would find documents much faster.
-func (f *Feeder) Crowded() bool { return f.shelf.crowded() }
-
-func (f *Feeder) shelve(report *Report, fresh bool) (err error) {
-	store := parcel.NewStore("")
-	var cards []byte
-	for i := 0; i < len(report.Cards) && err == nil; i++ {
-		if cards, err = store.Read(cards[:0], report.Cards[i:i+1], 0, 1); err == nil {
-			err = f.shelf.put(document.Block(cards), fresh)
-		}
+// Cleared returns the day as of which all parties are cleared, or later.
+func (f *Feeder) Cleared() calendar.Day {
+	if len(f.behind) > 0 {
+		return f.terms.Cleared
 	}
-	report.Cards = nil
-	return errors.Join(err, store.Close())
+	return f.terms.AsOf
 }
 
 const (
 	// tickChanges bounds the backlog that is settled at once.
 	tickChanges = 200_000
+	// tickBytes is the size of documents, some 250,000, up to which a tick takes on parties that are behind. The next change waits for that.
+	tickBytes = 6 << 20
 	// idleSegments is how many empty segments may pass without a tick, which records progress.
 	idleSegments = 300
 )
 
 // Feed sends segments from Next up to at most head through the pipeline. It returns the report of
-// that tick, whose files it leaves to the caller, or nil if the segments were not worth one.
+// that tick, whose files the caller must publish before any other call, or nil if the segments were not worth one.
 func (f *Feeder) Feed(ctx context.Context, head int64) (*Report, error) {
-	t, touched, report := new(turn), reach{documents: map[string]bool{}, parties: map[string]bool{}}, NewReport()
-	err := withCrew(f.job, f.terms, "changes", 0, collect(&t.Versions), func(c *crew) error { return f.readChanges(ctx, c.hands[0], head, touched) })
-	if err = cmp.Or(err, report.Collect(f.job)); err != nil || report.Changes.Read == 0 && f.Next < f.lastSegment+idleSegments {
+	t, report, terms := new(turn), NewReport(), f.terms.Pack()
+	var edits []edit
+	err := withCrew(f.job, terms, "changes", 0, collect(&t.Versions), func(c *crew) (err error) {
+		edits, err = f.routeChanges(ctx, c.hands[0], head)
+		return err
+	})
+	if err = cmp.Or(err, report.Collect(f.job)); err != nil || report.Changes.Read == 0 && len(f.behind) == 0 && f.Next < f.lastSegment+idleSegments {
 		return nil, unmarked(err)
 	}
 	f.ticks, f.lastSegment, t.Segment = f.ticks+1, f.Next, f.Next-1
-	err = withCrew(f.job, f.terms, "parties", 0, collect(&t.Parties), func(c *crew) error { return f.readParties(c, touched) })
+	err = withCrew(f.job, terms, "parties", 0, collect(&t.Parties), func(c *crew) error { return f.routeParties(c.hands[0], edits) })
 	if err == nil {
 		err = t.run(ctx, f.job, f.ticks)
 	}
-	if err == nil {
-		err = cmp.Or(report.Collect(f.job), f.shelve(report, false))
+	if err != nil {
+		return nil, unmarked(err)
 	}
-	return report, unmarked(err)
+	f.index.apply(f.judge, edits)
+	return report, report.Collect(f.job)
 }
 
 func unmarked(err error) error {
@@ -95,26 +93,11 @@ func unmarked(err error) error {
 	return job.Cause(err)
 }
 
-// reach is the documents that a tick has versions of, and each party that they may leave, join or change in.
-type reach struct{ documents, parties map[string]bool }
-
-// readChanges routes the new versions, and the stored ones of their documents.
-func (f *Feeder) readChanges(ctx context.Context, h *hand, head int64, touched reach) error {
+// routeChanges routes the new versions, and the stored ones of their documents.
+func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit, error) {
 	defer f.cursor.Close()
-	send := func(v *document.Version) {
-		h.routeVersion(v)
-		touched.parties[h.judge.partyOf(v)] = true
-	}
-	to := &receiver{rows: h.rows, source: f.job.Live.Archive, accept: func(v *document.Version) {
-		send(v)
-		if key := string(v.AppendKey(nil)); !touched.documents[key] {
-			found, _, err := f.shelf.find(key)
-			touched.documents[key], h.err = true, cmp.Or(h.err, err)
-			for _, kept := range h.versions.unpack(key, found.versions) {
-				send(kept)
-			}
-		}
-	}}
+	fresh := arrivals{}
+	to := &receiver{rows: h.rows, source: f.job.Live.Archive, accept: fresh.add}
 	for f.Next <= head && h.report.Changes.Read < tickChanges {
 		var segment archive.Segment
 		var messages *files.Reader
@@ -126,43 +109,52 @@ func (f *Feeder) readChanges(ctx context.Context, h *hand, head int64, touched r
 			err = messages.Each(func(chunk *files.Chunk) error { return f.reader.Read(chunk, segment.Newest/1000, to) })
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		f.Next = segment.Number + 1
 	}
-	return nil
+	edits, err := f.index.edits(f.judge, fresh)
+	for i := range edits {
+		h.routeItem(edits[i].key, append(append(h.body[:0], edits[i].stored...), fresh[edits[i].key]...))
+	}
+	return edits, err
 }
 
-// readParties routes each party's standing, and those of its documents that Resolve will not send. The
-// warehouse's standing is always what the stored documents come to, so it need not be stored twice.
-func (f *Feeder) readParties(c *crew, touched reach) error {
-	type chain struct {
-		party string
-		last  int64
-	}
-	var chains []chain
-	for party := range touched.parties {
-		if party != "" {
-			chains = append(chains, chain{party, f.shelf.lastOf(party)})
-		}
-	}
-	return parcel.Share(chains, func(worker int, of chain) error {
-		h := c.hands[worker]
-		var uncounted Census
-		h.desk.documents = h.desk.documents[:0]
-		err := f.shelf.walk(of.last, partyLinkAt, func(stored card, _ int64) bool {
-			if party, d := h.judge.admit(h.judge.Resolve(h.versions.unpack(stored.key, stored.versions)).Current, &uncounted); party != "" {
-				if h.desk.documents = append(h.desk.documents, d); !touched.documents[stored.key] {
-					h.routeDocument(party, &d)
-				}
+// routeParties routes the parties that the edits' documents leave, join or change in, and then some that are behind.
+func (f *Feeder) routeParties(h *hand, edits []edit) error {
+	sent, size := map[string]bool{"": true}, 0
+	send := func(parties []string) error {
+		var unsent []string
+		for _, party := range parties {
+			if sent[party] {
+				continue
 			}
-			return true
-		})
-		if err != nil {
-			return fmt.Errorf("reading the stored documents of %s: %w", of.party, err)
+			stands := f.terms.AsOf
+			if f.behind[party] {
+				stands = f.terms.Cleared
+			}
+			h.routeTouched(party, stands)
+			delete(f.behind, party)
+			sent[party], unsent = true, append(unsent, party)
 		}
-		h.desk.clear(&h.desk.before)
-		h.routeStanding(of.party, &h.desk.before)
-		return h.err
-	})
+		return f.index.find(partySlots, unsent, func(party string, body []byte) {
+			h.route([]byte(party), body)
+			size += len(body)
+		})
+	}
+	var touched []string
+	for i := range edits {
+		e := &edits[i]
+		if touched = append(touched, e.before.party, e.after.party); e.before.party != "" {
+			h.routeDocument(e.before.party, leavingItem, &e.before.document)
+		}
+	}
+	err := send(touched)
+	// One group goes in any case, or the changes of a large party could keep the others behind for ever.
+	for first := true; err == nil && len(f.queue) > 0 && (first || size < tickBytes); first = false {
+		group := f.queue[:min(len(f.queue), 100)]
+		f.queue = f.queue[len(group):]
+		err = send(slices.DeleteFunc(group, func(party string) bool { return !f.behind[party] }))
+	}
+	return err
 }

@@ -1,15 +1,22 @@
 package ledger
 
 import (
+	"slices"
+
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/document"
 	"tallyline/schemas/wire"
 	"tallyline/transforms/clearing"
 )
 
-// The kinds of item that are routed to a party: its documents, and its standing before the run.
+// The kinds of item that are routed to a party.
 const (
-	documentItem = iota
+	resolvedItem  = iota // a current document, from Resolve
+	storedItem           // documents from the index
+	retractedItem        // one of those that the index has since withdrawn
+	leavingItem          // one of those of which this tick has a version
+	touchedItem          // the day as of which a tick's party stands
+	// Its standing before the run, from the warehouse.
 	allocationItem
 	billItem
 	accountItem
@@ -19,14 +26,26 @@ func (h *hand) beginItem(kind byte, currency string) []byte {
 	return wire.AppendBytes(append(h.body[:0], kind), currency)
 }
 
-func (h *hand) routeItem(party string, body []byte) {
-	h.key, h.body = append(h.key[:0], party...), body
+func (h *hand) routeItem(key string, body []byte) {
+	h.key, h.body = append(h.key[:0], key...), body
 	h.route(h.key, body)
 }
 
-func (h *hand) routeDocument(party string, d *clearing.Document) {
-	body := d.TaxRate.Append(document.AppendDecimal(wire.AppendBytes(h.beginItem(documentItem, d.Currency), d.ID), d.Amount))
-	h.routeItem(party, document.AppendFlag(append(wire.AppendUint(body, uint64(d.Date)), byte(d.Kind)), d.Held))
+func appendDocuments(dst []byte, kind byte, documents ...*clearing.Document) []byte {
+	dst = wire.AppendUint(append(dst, kind), uint64(len(documents)))
+	for _, d := range documents {
+		dst = d.TaxRate.Append(document.AppendDecimal(wire.AppendBytes(wire.AppendBytes(dst, d.Currency), d.ID), d.Amount))
+		dst = document.AppendFlag(append(wire.AppendUint(dst, uint64(d.Date)), byte(d.Kind)), d.Held)
+	}
+	return dst
+}
+
+func (h *hand) routeDocument(party string, kind byte, d *clearing.Document) {
+	h.routeItem(party, appendDocuments(h.body[:0], kind, d))
+}
+
+func (h *hand) routeTouched(party string, stands calendar.Day) {
+	h.routeItem(party, wire.AppendUint(append(h.body[:0], touchedItem), uint64(stands)))
 }
 
 // routeStanding takes the whole of a party's standing, or a part.
@@ -47,46 +66,35 @@ func (h *hand) routeStanding(party string, s *clearing.Standing) {
 	}
 }
 
-// desk clears one party at a time, reusing its memory.
-type desk struct {
-	rule          *clearing.Rule
-	documents     []clearing.Document
-	order         []*clearing.Document
-	before, after clearing.Standing
-}
-
 func (d *desk) unpack(bodies []string) {
-	d.documents = d.documents[:0]
+	d.reset()
 	s := &d.before
-	s.Reset()
 	for _, body := range bodies {
 		b := document.Block(body)
-		switch kind, currency := b.Uint(), b.Text(); kind {
-		case documentItem:
-			d.documents = append(d.documents, clearing.Document{
-				Currency: currency, ID: b.Text(), Amount: b.Decimal(), TaxRate: b.Optional(), Date: calendar.Day(b.Uint()), Kind: document.Kind(b.Uint()), Held: b.Flag(),
-			})
+		switch kind := b.Uint(); kind {
+		case resolvedItem, storedItem, retractedItem, leavingItem:
+			n := int(b.Uint())
+			documents := slices.Grow(d.documents[kind], n+n/8) // with room for the items that follow a large one
+			for range n {
+				documents = append(documents, clearing.Document{
+					Currency: b.Text(), ID: b.Text(), Amount: b.Decimal(), TaxRate: b.Optional(), Date: calendar.Day(b.Uint()), Kind: document.Kind(b.Uint()), Held: b.Flag(),
+				})
+			}
+			d.documents[kind] = documents
+		case touchedItem:
+			d.stands, d.touched = calendar.Day(b.Uint()), true
 		case allocationItem:
 			s.Allocations = append(s.Allocations, clearing.Allocation{
-				Currency: currency, BillID: b.Text(), CreditID: b.Text(), CreditKind: document.Kind(b.Uint()), Amount: b.Decimal(), TaxDifference: b.Decimal(),
+				Currency: b.Text(), BillID: b.Text(), CreditID: b.Text(), CreditKind: document.Kind(b.Uint()), Amount: b.Decimal(), TaxDifference: b.Decimal(),
 			})
 		case billItem:
 			s.Bills = append(s.Bills, clearing.Bill{
-				Currency: currency, ID: b.Text(), Amount: b.Decimal(), Open: b.Decimal(), Date: calendar.Day(b.Uint()), Held: b.Flag(),
+				Currency: b.Text(), ID: b.Text(), Amount: b.Decimal(), Open: b.Decimal(), Date: calendar.Day(b.Uint()), Held: b.Flag(),
 			})
 		case accountItem:
 			s.Accounts = append(s.Accounts, clearing.Account{
-				Currency: currency, Open: b.Optional(), Credit: b.Optional(), OldestOpen: calendar.Day(b.Uint()), Blocked: b.Flag(),
+				Currency: b.Text(), Open: b.Optional(), Credit: b.Optional(), OldestOpen: calendar.Day(b.Uint()), Blocked: b.Flag(),
 			})
 		}
 	}
-}
-
-// clear replaces s with the standing of the desk's documents.
-func (d *desk) clear(s *clearing.Standing) {
-	d.order = d.order[:0]
-	for i := range d.documents {
-		d.order = append(d.order, &d.documents[i])
-	}
-	d.rule.Clear(d.order, s)
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tallyline/io/blob"
-	"tallyline/io/parcel"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tally"
 )
@@ -59,8 +58,8 @@ type Report struct {
 	Effect  Effect
 	// Found has the files read and written, and the reasons for rejects.
 	Found *tally.Report
-	// Cards has what a Feeder needs of each document that was resolved, if Terms.Follows.
-	Cards []parcel.Parcel
+	// Layers make up an index, if Terms.Indexes.
+	Layers []Layer
 }
 
 // NewReport returns an empty report.
@@ -96,7 +95,7 @@ func (r *Report) Merge(other *Report) {
 		count(&d.Ineligible, status, n)
 	}
 	r.Found.Merge(other.Found)
-	r.Cards = append(r.Cards, other.Cards...)
+	r.Layers = append(r.Layers, other.Layers...)
 }
 
 const reportExtension = ".settled"

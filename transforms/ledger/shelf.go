@@ -1,134 +1,139 @@
 package ledger
 
 import (
-	"bufio"
-	"encoding/binary"
 	"errors"
-	"os"
+	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
-	"tallyline/schemas/document"
+	"tallyline/io/parcel"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/keyed"
 )
 
-// card is what Resolve has found of one document.
-type card struct {
-	key      string
-	party    string // of the current version, if that has one
-	versions string // those that are kept, packed
-}
-
-func appendCard(dst []byte, key, party string, versions []byte) []byte {
-	return wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, key), party), versions)
-}
-
-func cutCard(b *document.Block) card { return card{key: b.Text(), party: b.Text(), versions: b.Text()} }
-
-// shelf finds cards by document and by party, without reading the others. They are records of a scratch
-// file, each linked to the one before it in its hash slot and in its party. Memory holds only the last links.
-// Reading is safe for concurrent use.
-type shelf struct {
-	file    *os.File
-	writer  *bufio.Writer
-	size    int64
-	records int
-
-	slots   []int64
-	parties keyed.Table[int64]
-}
-
-// The header of a record. A link is an offset, and zero ends a chain.
+// The slots of an index. Each holds items as a hand routes them: a key, and a body.
 const (
-	slotLinkAt, partyLinkAt, lengthAt, replacedAt = 0, 8, 16, 20
-	headerSize                                    = 21
+	hashBits = 12
+	// From versionSlots on, by a hash of the key: the kept versions of a document. Its last item counts.
+	versionSlots = 0
+	// From partySlots on, likewise: a party's storedItems and retractedItems.
+	partySlots = 1 << hashBits
+	// A party, and the date of a document that may not count yet.
+	agendaSlot = 2 << hashBits
+	// A document that has had a problem.
+	problemSlot = agendaSlot + 1
+	slots       = problemSlot + 1
 )
 
-func newShelf(path string, documents int64) (*shelf, error) {
-	file, err := os.Create(path)
-	if err != nil {
-		return nil, err
+// slotOf cuts each of a router's buckets into slots, so a step fills one slot after another.
+func slotOf(first int, key string) int { return first + int(xxh3.HashString(key)>>(64-hashBits)) }
+
+func eachItem(items []byte, visit func(key, body []byte)) {
+	for len(items) > 0 {
+		key, rest := wire.CutBytes(items)
+		body, rest := wire.CutBytes(rest)
+		visit(key, body)
+		items = rest
 	}
-	s := &shelf{file: file, writer: bufio.NewWriterSize(file, 1<<20), size: 1, slots: make([]int64, max(1<<20, documents/2))}
-	return s, s.writer.WriteByte(0)
 }
 
-func (s *shelf) close() error { return errors.Join(s.file.Close(), os.Remove(s.file.Name())) }
+// Layer is a parcel whose buckets belong to some slots.
+type Layer struct {
+	parcel.Parcel
+	Slots []int
+	Sums  []uint64 // so that a file needs no sync, and no damage can turn into a number
+}
 
-// crowded reports whether the ledger has outgrown the slots.
-func (s *shelf) crowded() bool { return s.records > 8*len(s.slots) }
+// filer gathers the items of a layer.
+type filer struct {
+	places  [slots]int32 // of each slot among the buckets, from 1
+	slots   []int
+	buckets [][]byte // with the memory of earlier layers past its length
+	size    int
+	body    []byte
+}
 
-func (s *shelf) slot(key string) *int64 { return &s.slots[xxh3.HashString(key)%uint64(len(s.slots))] }
-
-// put adds the cards of a block, in place of their documents' earlier ones unless those are known to have none.
-func (s *shelf) put(cards document.Block, fresh bool) error {
-	for cards != "" {
-		packed := cards
-		c := cutCard(&cards)
-		packed = packed[:len(packed)-len(cards)]
-		if !fresh {
-			if err := s.withdraw(c.key); err != nil {
-				return err
-			}
-		}
-		party, _ := s.parties.Find([]byte(c.party))
-		record := s.writer.AvailableBuffer()
-		for _, last := range [...]*int64{s.slot(c.key), s.parties.Value(party)} {
-			record, *last = binary.LittleEndian.AppendUint64(record, uint64(*last)), s.size
-		}
-		record = append(append(binary.LittleEndian.AppendUint32(record, uint32(len(packed))), 0), packed...)
-		_, _ = s.writer.Write(record) // Flush returns its error
-		s.size, s.records = s.size+int64(len(record)), s.records+1
+func (f *filer) add(slot int, key string, body []byte) {
+	if f.places[slot] == 0 {
+		n := len(f.buckets)
+		f.slots, f.buckets, f.places[slot] = append(f.slots, slot), slices.Grow(f.buckets, 1)[:n+1], int32(n+1)
+		f.buckets[n] = f.buckets[n][:0]
 	}
-	return s.writer.Flush()
+	bucket := &f.buckets[f.places[slot]-1]
+	f.size -= len(*bucket)
+	*bucket = wire.AppendBytes(wire.AppendBytes(*bucket, key), body)
+	f.size += len(*bucket)
 }
 
-func (s *shelf) withdraw(key string) error {
-	if err := s.writer.Flush(); err != nil {
-		return err
+// document files all that is known of a document but its entry under its party.
+func (f *filer) document(key string, c *card, j *judge) {
+	f.body = f.body[:0]
+	for _, v := range c.Kept {
+		stored := *v
+		stored.Stored = true
+		f.body = stored.Append(f.body)
 	}
-	_, at, err := s.find(key)
-	if at != 0 {
-		_, err = s.file.WriteAt([]byte{1}, at+replacedAt)
+	f.add(slotOf(versionSlots, key), key, f.body)
+	if c.party != "" && c.document.Date > j.Horizon {
+		f.add(agendaSlot, c.party, wire.AppendUint(f.body[:0], uint64(c.document.Date)))
 	}
-	return err
+	if j.problem(c.Resolution) != "" {
+		f.add(problemSlot, key, nil)
+	}
 }
 
-// find returns a document's card and its offset, which is zero if there is none.
-func (s *shelf) find(key string) (found card, offset int64, err error) {
-	err = s.walk(*s.slot(key), slotLinkAt, func(c card, at int64) bool {
-		if c.key == key {
-			found, offset = c, at
+// flush appends a layer, unless there is nothing, and empties the filer.
+func (f *filer) flush(store *parcel.Store, layers []Layer) (_ []Layer, err error) {
+	if f.size == 0 {
+		return layers, nil
+	}
+	layer := Layer{Slots: f.slots}
+	layer.Parcel, err = store.Pack(f.buckets)
+	for i, slot := range f.slots {
+		layer.Sums, f.places[slot] = append(layer.Sums, xxh3.Hash(f.buckets[i])), 0
+	}
+	f.slots, f.buckets, f.size = nil, f.buckets[:0], 0
+	return append(layers, layer), err
+}
+
+// shelf reads the slots of some layers, whose files are in one folder, and of the next. Reading is safe for concurrent use.
+type shelf struct {
+	store  *parcel.Store
+	layers []Layer
+	places [slots][]place
+	next   filer
+}
+
+type place struct{ layer, bucket int32 }
+
+func (s *shelf) put(dir string, layers []Layer) {
+	for _, layer := range layers {
+		if layer.File != "" {
+			layer.File = filepath.Join(dir, layer.File)
 		}
-		return offset == 0
-	})
-	return found, offset, err
-}
-
-// lastOf returns the start of a party's chain. It is not safe for concurrent use.
-func (s *shelf) lastOf(party string) int64 {
-	index, _ := s.parties.Find([]byte(party))
-	return *s.parties.Value(index)
-}
-
-// walk visits the current cards of a chain, until visit returns false.
-func (s *shelf) walk(at int64, linkAt int, visit func(c card, at int64) bool) error {
-	record := make([]byte, 512)
-	for ; at != 0; at = int64(binary.LittleEndian.Uint64(record[linkAt:])) {
-		read, err := s.file.ReadAt(record[:min(512, s.size-at)], at)
-		end := headerSize + int(binary.LittleEndian.Uint32(record[lengthAt:]))
-		if err == nil && end > read {
-			record = slices.Grow(record[:0], end)[:end]
-			_, err = s.file.ReadAt(record, at)
+		for bucket, slot := range layer.Slots {
+			s.places[slot] = append(s.places[slot], place{int32(len(s.layers)), int32(bucket)})
 		}
+		s.layers = append(s.layers, layer)
+	}
+}
+
+var errChecksum = errors.New("a checksum is wrong")
+
+// read appends a slot's items, oldest first.
+func (s *shelf) read(dst []byte, slot int) (_ []byte, err error) {
+	for _, at := range s.places[slot] {
+		layer, start := &s.layers[at.layer], len(dst)
+		dst, err = s.store.Read(dst, []parcel.Parcel{layer.Parcel}, int(at.bucket), int(at.bucket)+1)
 		if err != nil {
-			return err
-		}
-		if record[replacedAt] == 0 && !visit(cutCard(new(document.Block(record[headerSize:end]))), at) {
-			break
+			return nil, err
+		} else if xxh3.Hash(dst[start:]) != layer.Sums[at.bucket] {
+			return nil, fmt.Errorf("%s: %w", layer.File, errChecksum)
 		}
 	}
-	return nil
+	if at := s.next.places[slot]; at > 0 {
+		dst = append(dst, s.next.buckets[at-1]...)
+	}
+	return dst, nil
 }

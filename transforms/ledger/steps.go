@@ -16,7 +16,7 @@ func init() {
 }
 
 // Resolve takes a PCollection<KV<int, parcel.Batch>> of versions by document. It writes those that
-// are not stale, and returns a like collection of the documents that take part, by party.
+// are not stale, and returns a like collection of the documents that take part, or will at their date, by party.
 func Resolve(s beam.Scope, j job.Job, terms PackedTerms, versions beam.PCollection) beam.PCollection {
 	s = s.Scope("Resolve")
 	return beam.ParDo(s, &resolveFn{Job: j, Terms: terms}, parcel.Shuffle(s, versions))
@@ -30,12 +30,12 @@ type resolveFn struct {
 func (fn *resolveFn) ProcessElement(shard int, batch parcel.Batch, emit func(int, parcel.Batch)) error {
 	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("resolve-", shard), batch.Sequence, emit, func(c *crew) error {
 		return c.eachGroup(batch, func(h *hand, key string, bodies []string) {
-			found := h.judge.resolve(h.versions.unpack(key, bodies...), h.rows)
-			if party, d := h.judge.admit(found.Current, &h.report.Census); party != "" {
-				h.routeDocument(party, &d)
+			found := h.judge.card(h.judge.resolve(h.versions.unpack(key, bodies...), h.rows), &h.report.Census)
+			if found.party != "" {
+				h.routeDocument(found.party, resolvedItem, &found.document)
 			}
-			if c.terms.Follows {
-				h.addCard(key, found)
+			if c.terms.Indexes {
+				h.filer.document(key, &found, h.judge)
 			}
 		})
 	})
@@ -58,7 +58,10 @@ func (fn *clearFn) ProcessElement(shard int, batch parcel.Batch, emit func(int, 
 		return c.eachGroup(batch, func(h *hand, party string, bodies []string) {
 			d, census := &h.desk, &h.report.Census
 			d.unpack(bodies)
-			d.clear(&d.after)
+			if d.clear(); c.terms.Indexes && len(d.order) > 0 { // in their order, which spares later sorting
+				h.body = appendDocuments(h.body[:0], storedItem, d.order...)
+				h.filer.add(slotOf(partySlots, party), party, h.body)
+			}
 			if h.standing(party, &d.before, &d.after); d.after.Empty() {
 				return
 			}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -21,7 +22,10 @@ import (
 	"tallyline/transforms/decode"
 )
 
-func init() { beam.RegisterType(reflect.TypeFor[*loadFn]()) }
+func init() {
+	beam.RegisterType(reflect.TypeFor[*loadFn]())
+	beam.RegisterType(reflect.TypeFor[*recallFn]())
+}
 
 // Queries bring rows back from the warehouse, each in the shape of the table under whose name it stands.
 type Queries map[string]string
@@ -70,6 +74,39 @@ type loadFn struct {
 func (fn *loadFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch)) error {
 	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("load-", fn.Name, task.First), 0, emit, func(c *crew) error {
 		return parcel.Share(task.Paths, func(worker int, path string) error { return cmp.Or(c.hands[worker].load(path), c.hands[worker].err) })
+	})
+}
+
+// Recall is Load for all that the index in a folder has saved. It returns versions by document, and documents by party.
+func Recall(s beam.Scope, j job.Job, terms PackedTerms, dir string) (versions, parties beam.PCollection) {
+	s = s.Scope("Recall")
+	recall := func(first int) beam.PCollection {
+		return beam.ParDo(s, &recallFn{Job: j, Terms: terms, Dir: dir, First: first}, parcel.Spread(s, parcel.Numbers(j.Shards)))
+	}
+	return recall(versionSlots), recall(partySlots)
+}
+
+type recallFn struct {
+	Job   job.Job
+	Terms PackedTerms
+	Dir   string
+	First int // of the slots
+}
+
+func (fn *recallFn) ProcessElement(share int, emit func(int, parcel.Batch)) error {
+	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("recall-", fn.First, "-", share), 0, emit, func(c *crew) error {
+		x := OpenIndex(fn.Dir, c.terms)
+		if x == nil {
+			return fmt.Errorf("the ledger's index in %s has gone, and the next settle builds another", fn.Dir)
+		}
+		defer x.Close()
+		mine := slices.DeleteFunc(parcel.Numbers(1<<hashBits), func(n int) bool { return n%fn.Job.Shards != share })
+		return parcel.Share(mine, func(worker, n int) (err error) {
+			h := c.hands[worker]
+			h.data, err = x.read(h.data[:0], fn.First+n)
+			eachItem(h.data, h.route)
+			return cmp.Or(err, h.err)
+		})
 	})
 }
 

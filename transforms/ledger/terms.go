@@ -25,8 +25,11 @@ type Terms struct {
 	Zone              config.Zone
 	CSV               config.CSV
 	AsOf              calendar.Day
-	// Follows says that a change stream goes on from what the run finds.
-	Follows bool
+	// Cleared is the day as of which the warehouse has the standing of the documents in its index.
+	Cleared calendar.Day
+	// Indexes says that the steps write a new index, whose agenda has the dates after Horizon.
+	Indexes bool
+	Horizon calendar.Day
 	// SnapshotAt holds the rank of each input file's rows that have no position.
 	SnapshotAt []int64
 	// Opening is the run under which problems of stored documents are listed.
@@ -53,7 +56,9 @@ func (p PackedTerms) unpack() (*Terms, error) {
 // NewReader returns a reader of documents.
 func (t *Terms) NewReader() *intake.Reader { return intake.NewReader(t.Settlement, t.Zone, t.CSV) }
 
-func (t *Terms) newRule() *clearing.Rule { return clearing.NewRule(t.AsOf, *t.BlockAfterMonths) }
+func (t *Terms) newRule(asOf calendar.Day) *clearing.Rule {
+	return clearing.NewRule(asOf, *t.BlockAfterMonths)
+}
 
 // judge decides what part each document has in clearing. It is not safe for concurrent use.
 type judge struct {
@@ -95,50 +100,48 @@ func (j *judge) party(v *document.Version) (party string) {
 	return party
 }
 
-// partyOf is party for a current version, which may be a deletion or undecided.
-func (j *judge) partyOf(v *document.Version) string {
-	if v == nil || v.Deleted {
-		return ""
-	}
-	return j.party(v)
-}
-
 func listed(statuses []string, status string) bool {
 	return slices.ContainsFunc(statuses, func(other string) bool { return strings.EqualFold(other, status) })
 }
 
-// admit counts a current version, and returns its party if it takes part in clearing.
-func (j *judge) admit(v *document.Version, c *Census) (party string, d clearing.Document) {
+// card is all that follows from a document's versions.
+type card struct {
+	document.Resolution
+	party    string // if the document takes part in clearing, now or from its date on
+	document clearing.Document
+}
+
+// card also counts the document.
+func (j *judge) card(found document.Resolution, c *Census) card {
+	v := found.Current
 	if v == nil {
 		c.Undecided++
-		return "", d
+		return card{Resolution: found}
 	}
 	if v.Deleted {
 		c.Deleted++
-		return "", d
+		return card{Resolution: found}
 	}
-	d = clearing.Document{Currency: v.Currency, ID: v.ID, Amount: v.Amount, TaxRate: v.TaxRate, Date: v.Date, Kind: v.Kind}
-	switch party = j.party(v); {
+	party, held := j.party(v), v.Kind == document.Bill && v.Status != "" && listed(j.Hold, v.Status)
+	eligible := v.Kind == document.Bill || v.Status == "" || listed(j.eligible[v.Kind], v.Status)
+	switch {
 	case party == "":
 		c.Unkeyed++
 	case v.Date > j.AsOf:
-		party = ""
 		c.Future++
-	case v.Kind == document.Bill:
-		if d.Held = v.Status != "" && listed(j.Hold, v.Status); d.Held {
-			c.Held++
-		} else if v.Amount.Negative() {
-			c.Credits++
-		} else {
-			c.Bills++
-		}
-	case v.Status == "" || listed(j.eligible[v.Kind], v.Status):
-		c.Credits++
-	default:
-		party = ""
+	case !eligible:
 		count(&c.Ineligible, v.Status, 1)
+	case held:
+		c.Held++
+	case v.Kind == document.Bill && !v.Amount.Negative():
+		c.Bills++
+	default:
+		c.Credits++
 	}
-	return party, d
+	if !eligible {
+		party = ""
+	}
+	return card{found, party, clearing.Document{Currency: v.Currency, ID: v.ID, Amount: v.Amount, TaxRate: v.TaxRate, Date: v.Date, Kind: v.Kind, Held: held}}
 }
 
 // StoredDocuments is the source under which rejects lists the problems of whole documents.

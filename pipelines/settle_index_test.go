@@ -1,0 +1,162 @@
+package pipelines_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"tallyline/pipelines"
+	"tallyline/pipelines/sample"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+	"tallyline/transforms/ledger"
+)
+
+var newYear = calendar.DayOf(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+
+func documentLine(kind, id, party string, date calendar.Day, amount, version int) string {
+	return fmt.Sprintf(`{"kind":%q,"id":%q,"party_id":%q,"date":%q,"amount":%d,"currency":"USD","version":%d}`, kind, id, party, date, amount, version)
+}
+
+// requireCleared has the warehouse's own documents and results compared, with no index.
+func requireCleared(t *testing.T, s pipelines.Setup, asOf calendar.Day) {
+	t.Helper()
+	full := must(s.Settle(t.Context(), pipelines.SettleOptions{AsOf: asOf, Rebuild: true, DryRun: true}))(t)
+	equal(t, "what clearing everything again changes", ledger.Effect{}, full.Effect)
+}
+
+func indexOf(s pipelines.Setup) string { return filepath.Join(s.Warehouse.Location(), "index") }
+
+func TestAStartClearsOnlyThePartiesThatTheCalendarChanges(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		const parties = 300
+		version := 0
+		changes := func(n int) (lines []string) {
+			for range n {
+				version++
+				lines = append(lines, documentLine([]string{"bill", "payment"}[random.IntN(2)], fmt.Sprint(random.IntN(400)),
+					fmt.Sprint("p", random.IntN(parties)), newYear+calendar.Day(random.IntN(200)), random.IntN(100)-10, version))
+			}
+			return lines
+		}
+		s, o := settleSetup(t, 1+random.IntN(3))
+		o.AsOf = newYear + 70
+		settleFile(t, s, o, changes(900)...)
+		topic := newTopic(t)
+		o.Archive = t.TempDir()
+		for _, days := range []int{0, 1 + random.IntN(15), 21 + random.IntN(20), 1} { // the third passes the end of a month
+			o.AsOf += calendar.Day(days)
+			opening := followUntil(t, s, o, topic, 0, changes(30), changes(30)).Opening
+			if opening.Census != nil || days == 0 && opening.Behind > 0 || days > 20 && opening.Behind == 0 || opening.Behind > parties*2/3 {
+				t.Fatalf("%d days on, the start had %d parties to clear, and the census %v", days, opening.Behind, opening.Census)
+			}
+			requireCleared(t, s, o.AsOf)
+		}
+		o.AsOf += 30
+		settleFile(t, s, o, changes(30)...)
+		requireCleared(t, s, o.AsOf)
+	})
+}
+
+func TestChangesPassPartiesThatAreBehind(t *testing.T) {
+	for _, interrupt := range []bool{false, true} {
+		s, o := settleSetup(t, 2)
+		var bills []string
+		for i := range 150 { // with ids so long that a hundred parties fill a tick
+			bills = append(bills, documentLine("bill", fmt.Sprint(i, strings.Repeat("x", 70_000)), fmt.Sprintf("p%03d", i), newYear+1, 10, 1))
+		}
+		o.AsOf = newYear
+		settleFile(t, s, o, bills...)
+		topic := newTopic(t)
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		o.AsOf, o.Archive = newYear+1, t.TempDir()
+		archiveChanges(t, o.Archive, time.Now(), documentLine("payment", "1", "p149", newYear, 4, 1))
+		following, whenShown := o, -1
+		following.Subscription, following.Watch = sample.Subscription, func(status *pipelines.SettleSummary) {
+			if status.Applications == 1 && whenShown < 0 {
+				whenShown = status.Behind
+			}
+			if status.State == tables.Running && (interrupt && whenShown >= 0 || status.Behind == 0) {
+				stop()
+			}
+		}
+		stopped := must(s.Settle(ctx, following))(t)
+		equal(t, "parties behind when the payment showed", 49, whenShown)
+
+		// Nothing records which parties an interrupted stream has left behind, so the next start clears all.
+		opening := followUntil(t, s, o, topic, 0).Opening
+		equal(t, "whether all were cleared again", stopped.Behind > 0, opening.Census != nil)
+		equal(t, "parties changed at the next start", int64(stopped.Behind), opening.PartiesChanged)
+		equal(t, "arrears", [][]string{{"150", "1496"}}, rows(t, s, "SELECT count(*), sum(open_amount) FROM arrears"))
+		requireCleared(t, s, o.AsOf)
+	}
+}
+
+func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
+	restore := func(t *testing.T, dir, copied string) {
+		check(t, os.RemoveAll(dir))
+		check(t, os.CopyFS(dir, os.DirFS(copied)))
+	}
+	overwrite := func(pattern string) func(*testing.T, pipelines.Setup, string) {
+		return func(t *testing.T, s pipelines.Setup, _ string) {
+			for _, path := range must(filepath.Glob(filepath.Join(indexOf(s), pattern)))(t) {
+				check(t, os.WriteFile(path, make([]byte, must(os.Stat(path))(t).Size()), 0o666))
+			}
+		}
+	}
+	for name, spoil := range map[string]func(t *testing.T, s pipelines.Setup, earlier string){
+		"gone":             func(t *testing.T, s pipelines.Setup, _ string) { check(t, os.RemoveAll(indexOf(s))) },
+		"damaged layers":   overwrite("*.parcels"),
+		"damaged manifest": overwrite("manifest"),
+		"behind the warehouse": func(t *testing.T, s pipelines.Setup, earlier string) {
+			restore(t, indexOf(s), filepath.Join(earlier, "index"))
+		},
+		"ahead of the warehouse": func(t *testing.T, s pipelines.Setup, earlier string) {
+			restore(t, filepath.Join(s.Warehouse.Location(), "commits"), filepath.Join(earlier, "commits"))
+		},
+		"of the config before the last": func(t *testing.T, s pipelines.Setup, earlier string) {
+			other := *s.Config
+			other.Settlement.MatchOn, s.Config = "currency", &other
+			must(s.Settle(t.Context(), pipelines.SettleOptions{AsOf: newYear}))(t)
+			restore(t, indexOf(s), filepath.Join(earlier, "index"))
+		},
+	} {
+		for _, source := range []string{"file", "stream"} {
+			t.Run(name+", then a "+source, func(t *testing.T) {
+				s, o := settleSetup(t, 1)
+				o.AsOf = newYear
+				settleFile(t, s, o, documentLine("bill", strings.Repeat("long enough for a file", 50), "a", newYear, 10, 1))
+				earlier := t.TempDir()
+				restore(t, earlier, s.Warehouse.Location())
+				settleFile(t, s, o, documentLine("payment", "1", "a", newYear, 3, 1))
+				spoil(t, s, earlier)
+				changes := []string{documentLine("payment", "1", "a", newYear, 3, 1), documentLine("payment", "2", "a", newYear, 5, 1)}
+				if o.Archive = t.TempDir(); source == "file" {
+					settleFile(t, s, o, changes...)
+				} else {
+					archiveChanges(t, o.Archive, time.Now(), changes...)
+					followUntil(t, s, o, newTopic(t), len(changes))
+				}
+				equal(t, "arrears", [][]string{{"a", "2"}}, rows(t, s, "SELECT party, open_amount FROM arrears"))
+				equal(t, "entries", [][]string{{"8"}}, rows(t, s, "SELECT sum(IF(action = 'apply', amount, -amount)) FROM settlement_entries"))
+			})
+		}
+	}
+}
+
+func TestAStartListsTheProblemsThatRemain(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	settleFile(t, s, o, documentLine("bill", "1", "a", newYear, 10, 1), documentLine("bill", "2", "a", newYear, 10, 1))
+	topic := newTopic(t)
+	o.Archive = t.TempDir()
+	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "1", "a", newYear, 11, 1), documentLine("bill", "2", "a", newYear, 11, 1)},
+		[]string{documentLine("bill", "1", "a", newYear, 12, 2)})
+	equal(t, "the census", nil, followUntil(t, s, o, topic, 0).Opening.Census)
+	equal(t, "rejects", [][]string{{"bill 2"}}, rows(t, s, "SELECT position FROM rejects"))
+}
