@@ -56,6 +56,9 @@ func (b *Block) Version(key string, v *Version) {
 	v.Position = Position{Version: b.Optional(), Log: b.Text(), SnapshotAt: int64(b.Uint())}
 }
 
+// AppendStored appends a block of one version, as one that is stored.
+func (b Block) AppendStored(dst []byte) []byte { return append(AppendFlag(dst, true), b[1:]...) }
+
 // Uint unpacks what wire.AppendUint packed.
 func (b *Block) Uint() (n uint64) {
 	for i, s := 0, *b; ; i++ {

@@ -84,7 +84,12 @@ func (r *row) text(field int, value []byte) string {
 	if !utf8.Valid(value) {
 		r.fail(field, "is not UTF-8; save the file as UTF-8")
 	}
-	return string(value)
+	if texts := &r.texts; texts.Cap()-texts.Len() < len(value) {
+		texts.Reset()
+		texts.Grow(max(len(value), 16<<10))
+	}
+	r.texts.Write(value)
+	return r.texts.String()[r.texts.Len()-len(value):]
 }
 
 // identify reads all that a deletion needs.

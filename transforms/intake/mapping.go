@@ -29,6 +29,7 @@ type table struct {
 	times  instant.Parser
 	epochs instant.Parser          // without the layout
 	days   map[string]calendar.Day // by their spelling
+	texts  strings.Builder         // allocates for many at once
 }
 
 func newTable(name string, t config.SettlementTable, zone *time.Location) *table {

@@ -15,7 +15,7 @@ import (
 	"tallyline/transforms/clearing"
 )
 
-const buckets = 512
+const buckets = 2048
 
 // hand is one goroutine's share of a step.
 type hand struct {

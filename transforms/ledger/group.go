@@ -48,18 +48,31 @@ func (g *grouper) each(data []byte, visit func(key string, bodies []string)) {
 type versions struct {
 	values   []document.Version
 	pointers []*document.Version
+	packed   []document.Block // each of the values
 }
 
 func (u *versions) unpack(key string, bodies ...string) []*document.Version {
-	u.values, u.pointers = u.values[:0], u.pointers[:0]
+	u.values, u.pointers, u.packed = u.values[:0], u.pointers[:0], u.packed[:0]
 	for _, body := range bodies {
 		for block := document.Block(body); block != ""; {
 			u.values = append(u.values, document.Version{})
+			whole := block
 			block.Version(key, &u.values[len(u.values)-1])
+			u.packed = append(u.packed, whole[:len(whole)-len(block)])
 		}
 	}
 	for i := range u.values {
 		u.pointers = append(u.pointers, &u.values[i])
 	}
 	return u.pointers
+}
+
+// appendStored packs some of the versions as the warehouse will have them.
+func (u *versions) appendStored(dst []byte, kept []*document.Version) []byte {
+	for i := range u.values {
+		if slices.Contains(kept, &u.values[i]) {
+			dst = u.packed[i].AppendStored(dst)
+		}
+	}
+	return dst
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"tallyline/io/files"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/document"
 	"tallyline/schemas/tables"
@@ -21,34 +20,18 @@ type rows struct {
 	segment int64
 	report  *Report
 
-	documents []tables.Document
-	entries   []tables.Entry
-	bills     []tables.BillState
-	accounts  []tables.AccountState
-	rejects   []tables.Reject
-	numbers   [][decimal.Size]byte
+	documents sheet[tables.Document]
+	entries   sheet[tables.Entry]
+	bills     sheet[tables.BillState]
+	accounts  sheet[tables.AccountState]
+	rejects   sheet[tables.Reject]
 }
 
 func newRows(runID string, segment int64) *rows {
-	return &rows{runID: runID, segment: segment, report: NewReport()}
-}
-
-// number allocates for many at once.
-func (r *rows) number(d decimal.Decimal) tables.Number {
-	if len(r.numbers) == 0 {
-		r.numbers = make([][decimal.Size]byte, 4096)
-	}
-	n := &r.numbers[0]
-	r.numbers = r.numbers[1:]
-	d.AppendBytes(n[:0])
-	return n
-}
-
-func (r *rows) optional(o document.Optional) tables.Number {
-	if !o.Valid {
-		return nil
-	}
-	return r.number(o.Decimal)
+	r := &rows{runID: runID, segment: segment, report: NewReport()}
+	r.documents.table, r.entries.table, r.bills.table = tables.DocumentRows, tables.EntryRows, tables.BillRows
+	r.accounts.table, r.rejects.table = tables.AccountRows, tables.RejectRows
+	return r
 }
 
 func optionalOf(n tables.Number) document.Optional {
@@ -61,13 +44,13 @@ func optionalOf(n tables.Number) document.Optional {
 func (r *rows) document(v *document.Version) {
 	row := tables.Document{
 		RunID: r.runID, Segment: r.segment, Kind: v.Kind.String(), ID: v.ID, Deleted: v.Deleted, PartyID: v.PartyID, Date: v.Date,
-		Amount: r.number(v.Amount), Currency: v.Currency, Status: v.Status, TaxRate: r.optional(v.TaxRate), Others: v.Columns,
-		Version: r.optional(v.Position.Version), Binlog: v.Position.Log,
+		Amount: r.documents.number(v.Amount), Currency: v.Currency, Status: v.Status, TaxRate: r.documents.optional(v.TaxRate), Others: v.Columns,
+		Version: r.documents.optional(v.Position.Version), Binlog: v.Position.Log,
 	}
 	if !v.Position.Known() {
 		row.SnapshotAt = new(tables.Micros(v.Position.SnapshotAt))
 	}
-	r.documents = append(r.documents, row)
+	r.documents.add(row)
 }
 
 func versionOf(row *tables.Document) document.Version {
@@ -102,21 +85,21 @@ func (r *rows) standing(party string, before, after *clearing.Standing) {
 func (r *rows) add(party string, s *clearing.Standing, action string) {
 	for i := range s.Allocations {
 		a := &s.Allocations[i]
-		r.entries = append(r.entries, tables.Entry{
+		r.entries.add(tables.Entry{
 			RunID: r.runID, Segment: r.segment, Party: party, Currency: a.Currency, BillID: a.BillID, CreditID: a.CreditID,
-			CreditKind: a.CreditKind.String(), Amount: r.number(a.Amount), TaxDifference: r.number(a.TaxDifference), Action: action,
+			CreditKind: a.CreditKind.String(), Amount: r.entries.number(a.Amount), TaxDifference: r.entries.number(a.TaxDifference), Action: action,
 		})
 	}
 	for i := range s.Bills {
 		b := &s.Bills[i]
-		r.bills = append(r.bills, tables.BillState{
+		r.bills.add(tables.BillState{
 			RunID: r.runID, Segment: r.segment, Party: party, Currency: b.Currency, BillID: b.ID, Date: b.Date,
-			Amount: r.number(b.Amount), Open: r.number(b.Open), Held: b.Held, Removed: action == tables.Reverse,
+			Amount: r.bills.number(b.Amount), Open: r.bills.number(b.Open), Held: b.Held, Removed: action == tables.Reverse,
 		})
 	}
 	for _, a := range s.Accounts {
-		r.accounts = append(r.accounts, tables.AccountState{
-			RunID: r.runID, Segment: r.segment, Party: party, Currency: a.Currency, Open: r.optional(a.Open), Credit: r.optional(a.Credit),
+		r.accounts.add(tables.AccountState{
+			RunID: r.runID, Segment: r.segment, Party: party, Currency: a.Currency, Open: r.accounts.optional(a.Open), Credit: r.accounts.optional(a.Credit),
 			OldestOpen: tables.Optional(a.OldestOpen), Blocked: a.Blocked, Removed: action == tables.Reverse,
 		})
 	}
@@ -124,7 +107,7 @@ func (r *rows) add(party string, s *clearing.Standing, action string) {
 
 func (r *rows) reject(row tables.Reject, cause string) {
 	r.report.Found.Reject(cause, tally.Reason{Count: 1, Example: row.Source + ", " + row.Position + ": " + row.Reason})
-	r.rejects = append(r.rejects, row)
+	r.rejects.add(row)
 }
 
 // receiver accounts for the records of one source.
@@ -160,40 +143,12 @@ func (r *receiver) Reject(record *files.Record, fault error) {
 	r.reject(row, cause)
 }
 
-// write puts the rows of each table that has at least so many into a file. It keeps the rows.
-func (r *rows) write(dir string, least int) (written []tally.Output, err error) {
-	err = cmp.Or(
-		writeTable(dir, tables.DocumentRows, r.documents, least, &written), writeTable(dir, tables.EntryRows, r.entries, least, &written),
-		writeTable(dir, tables.BillRows, r.bills, least, &written), writeTable(dir, tables.AccountRows, r.accounts, least, &written),
-		writeTable(dir, tables.RejectRows, r.rejects, least, &written))
-	return written, err
-}
-
-func writeTable[R any](dir string, table tables.Table[R], rows []R, least int, written *[]tally.Output) error {
-	if len(rows) < least {
-		return nil
-	}
-	path, err := rowfile.Write(dir, table, rows)
-	*written = append(*written, tally.Output{Table: table.Name, Path: path})
-	return err
-}
-
 // fileRows is the number of rows at which a file is written.
 const fileRows = 100_000
 
 // stage writes the tables that have at least so many rows, for the run to publish.
 func (r *rows) stage(dir string, least int) error {
-	written, err := r.write(dir, least)
-	r.report.Found.Outputs = append(r.report.Found.Outputs, written...)
-	r.documents, r.entries, r.bills = emptied(r.documents, least), emptied(r.entries, least), emptied(r.bills, least)
-	r.accounts, r.rejects = emptied(r.accounts, least), emptied(r.rejects, least)
-	return err
-}
-
-func emptied[R any](rows []R, least int) []R {
-	if len(rows) < least {
-		return rows
-	}
-	clear(rows)
-	return rows[:0]
+	found := r.report.Found
+	return cmp.Or(r.documents.stage(dir, least, found), r.entries.stage(dir, least, found), r.bills.stage(dir, least, found),
+		r.accounts.stage(dir, least, found), r.rejects.stage(dir, least, found))
 }
