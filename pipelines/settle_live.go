@@ -112,7 +112,12 @@ func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err
 			_ = notice.Retry(running, "compact the warehouse", func() error { return c.writer.Compact(running) })
 		})
 	})
-	err = live.Heads(receiving, &c.job, c.Config, c.archive, func(head int64) error {
+	err = live.Heads(receiving, &c.job, c.Config, c.archive, func(head int64) (err error) {
+		if c.feeder.Behind() > 0 && c.feeder.Next > head && receiving.Err() == nil {
+			if head, err = c.addSegment(running); err != nil {
+				return err
+			}
+		}
 		for c.feeder.Next <= head && !reopen {
 			if err := c.tick(running, head); err != nil {
 				return err
@@ -132,6 +137,19 @@ func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err
 	defer time.AfterFunc(5*time.Second, func() { end(nil) }).Stop()
 	chores.Wait()
 	return reopen, err
+}
+
+// addSegment lets parties that are behind be cleared while no changes come, since each tick needs a segment of its own.
+func (c *changeStream) addSegment(ctx context.Context) (number int64, err error) {
+	err = notice.Retry(ctx, "write to the archive", func() error {
+		head, err := c.archive.Head()
+		if err == nil {
+			head, err = c.archive.Append(head, 0, nil)
+		}
+		number = head.Number
+		return err
+	})
+	return number, err
 }
 
 // unsavedBytes, of some 50,000 changes, bounds what the next start must add to the index from the warehouse.
