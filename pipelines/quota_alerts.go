@@ -146,11 +146,7 @@ func (a *alerter) owed(r *run) (spans []calendar.Span, receipts []string) {
 
 // topical returns the times whose periods are worth an alert: recent ones, and the warehouse's newest day.
 func (a *alerter) topical(r *run) calendar.Spans {
-	var newest calendar.Day
-	for _, claim := range r.before.Claims {
-		newest = max(newest, claim.Day)
-	}
-	return calendar.Union(a.Config.Calendar().Span(newest), calendar.Span{From: a.Now().Add(-owedFor).UnixNano(), To: calendar.Always.To})
+	return calendar.Union(a.Config.Calendar().Span(r.newestDay()), calendar.Span{From: a.Now().Add(-owedFor).UnixNano(), To: calendar.Always.To})
 }
 
 // alertAfterRun sends what a backfill or replay has crossed. Its numbers stand whatever happens here.

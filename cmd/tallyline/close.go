@@ -95,9 +95,9 @@ func printLines(printer resultPrinter, lines []tables.Line) error {
 	for i := 0; i < len(lines) && err == nil; i++ {
 		l := &lines[i]
 		err = printer.row([]warehouse.Cell{
-			textCell(l.Period), textCell(l.TenantID), textCell(l.Meter), textCell(l.Dimensions), textCell(l.Unit), textCell(l.Kind), textCell(l.ForPeriod),
+			warehouse.TextCell(l.Period), warehouse.TextCell(l.TenantID), warehouse.TextCell(l.Meter), warehouse.TextCell(l.Dimensions), warehouse.TextCell(l.Unit), warehouse.TextCell(l.Kind), warehouse.TextCell(l.ForPeriod),
 			number(decimal.FromBytes(l.Quantity[:]).String()), number(decimal.FromBytes(l.UnitPrice[:]).String()),
-			number(spellAmount(decimal.FromBytes(l.Amount[:]).Rat(), l.Currency)), textCell(l.Currency),
+			number(spellAmount(decimal.FromBytes(l.Amount[:]).Rat(), l.Currency)), warehouse.TextCell(l.Currency),
 		})
 	}
 	return cmp.Or(err, printer.end())

@@ -103,3 +103,18 @@ func loadConfig(path string) (*config.Config, error) {
 	}
 	return c, geoip.Pin(c, path)
 }
+
+// addReadFlags takes --config too, so that one set of flags serves all commands.
+func addReadFlags(cmd *cobra.Command, location, format *string) {
+	addWarehouseFlag(cmd, location)
+	addFormatFlag(cmd, format)
+	addConfigFlag(cmd, new(string))
+	cobra.CheckErr(cmd.Flags().MarkHidden("config"))
+}
+
+// addBookFlags is for a command that writes to the warehouse, but runs no pipeline.
+func addBookFlags(cmd *cobra.Command, common *pipelineFlags) {
+	common.runner = "prism"
+	addConfigFlag(cmd, &common.config)
+	addWarehouseFlag(cmd, &common.warehouse)
+}

@@ -144,23 +144,5 @@ func remarkOn(h answers.Heading, zone *time.Location, rows int) string {
 }
 
 func readingCells(unit string, r answers.Reading) []warehouse.Cell {
-	return []warehouse.Cell{textCell(unit), valueCell(r.Value), countCell(r.Events), textCell(string(r.Source))}
-}
-
-func countCell(n int64) warehouse.Cell {
-	return warehouse.Cell{Kind: warehouse.Number, Text: strconv.FormatInt(n, 10)}
-}
-
-func valueCell(value *config.Number) warehouse.Cell {
-	if value == nil {
-		return warehouse.Cell{}
-	}
-	return warehouse.Cell{Kind: warehouse.Decimal, Text: value.String()}
-}
-
-func keyCell(key *string) warehouse.Cell {
-	if key == nil {
-		return warehouse.Cell{}
-	}
-	return textCell(*key)
+	return []warehouse.Cell{warehouse.TextCell(unit), warehouse.DecimalCell(r.Value), warehouse.IntegerCell(r.Events), warehouse.TextCell(r.Source)}
 }

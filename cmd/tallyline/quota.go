@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,8 +67,8 @@ func quotaSheet(allows func(answers.QuotaStatus) bool, statuses ...answers.Quota
 	s := &sheet{names: []string{"meter", "tenant_id", "period", "unit", "allowed", "used", "quota", "remaining", "state", "source"}}
 	for _, q := range statuses {
 		s.rows = append(s.rows, []warehouse.Cell{
-			textCell(q.Meter), textCell(q.Tenant), textCell(q.Period), textCell(q.Unit), {Kind: warehouse.JSON, Text: strconv.FormatBool(allows(q))},
-			valueCell(q.Used), valueCell(q.Quota), valueCell(q.Remaining), textCell(string(q.State)), textCell(string(q.Source)),
+			warehouse.TextCell(q.Meter), warehouse.TextCell(q.Tenant), warehouse.TextCell(q.Period), warehouse.TextCell(q.Unit), warehouse.BooleanCell(allows(q)),
+			warehouse.DecimalCell(q.Used), warehouse.DecimalCell(q.Quota), warehouse.DecimalCell(q.Remaining), warehouse.TextCell(q.State), warehouse.TextCell(q.Source),
 		})
 	}
 	return s

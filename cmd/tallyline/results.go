@@ -33,8 +33,6 @@ func remarksTo(cmd *cobra.Command, format string) io.Writer {
 	return cmd.ErrOrStderr()
 }
 
-func textCell(text string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Text, Text: text} }
-
 func newResultPrinter(out *bufio.Writer, format string) (resultPrinter, error) {
 	switch format {
 	case "table":
@@ -79,7 +77,7 @@ type csvPrinter struct {
 func (p *csvPrinter) header(names []string) error {
 	cells := make([]warehouse.Cell, len(names))
 	for i, name := range names {
-		cells[i] = textCell(name)
+		cells[i] = warehouse.TextCell(name)
 	}
 	return p.row(cells)
 }

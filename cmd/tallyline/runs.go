@@ -26,14 +26,6 @@ see the old numbers or the new, and no run's rows are ever destroyed, so runs re
 	return cmd
 }
 
-// addReadFlags takes --config too, so that one set of flags serves all commands.
-func addReadFlags(cmd *cobra.Command, location, format *string) {
-	addWarehouseFlag(cmd, location)
-	addFormatFlag(cmd, format)
-	addConfigFlag(cmd, new(string))
-	cobra.CheckErr(cmd.Flags().MarkHidden("config"))
-}
-
 func newRunsList() *cobra.Command {
 	var location, format string
 	cmd := &cobra.Command{
@@ -92,11 +84,4 @@ func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Co
 	addBookFlags(cmd, &common)
 	addConsentFlags(cmd, &consent)
 	return cmd
-}
-
-// addBookFlags is for a command that writes to the warehouse, but runs no pipeline.
-func addBookFlags(cmd *cobra.Command, common *pipelineFlags) {
-	common.runner = "prism"
-	addConfigFlag(cmd, &common.config)
-	addWarehouseFlag(cmd, &common.warehouse)
 }

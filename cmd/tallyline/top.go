@@ -39,7 +39,7 @@ Ties go by key, and each unit is ranked apart. The view top_by_window has each w
 				}
 				s := &sheet{names: []string{"rank", "key", "unit", "value", "events", "source"}, remark: remarkOn(top.Heading, zone, len(top.Rows))}
 				for _, row := range top.Rows {
-					s.rows = append(s.rows, append([]warehouse.Cell{countCell(int64(row.Rank)), keyCell(row.Key)}, readingCells(row.Unit, row.Reading)...))
+					s.rows = append(s.rows, append([]warehouse.Cell{warehouse.IntegerCell(row.Rank), warehouse.OptionalCell(row.Key)}, readingCells(row.Unit, row.Reading)...))
 				}
 				return s, nil
 			})

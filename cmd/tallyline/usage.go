@@ -58,9 +58,9 @@ func usageSheet(usage *answers.Usage, question answers.UsageQuestion) *sheet {
 		}
 	}
 	for _, row := range usage.Rows {
-		cells := []warehouse.Cell{textCell(row.From.Format(time.RFC3339)), textCell(row.To.Format(time.RFC3339))}
+		cells := []warehouse.Cell{warehouse.TextCell(row.From.Format(time.RFC3339)), warehouse.TextCell(row.To.Format(time.RFC3339))}
 		for _, name := range question.GroupBy {
-			cells = append(cells, keyCell(row.Group[name]))
+			cells = append(cells, warehouse.OptionalCell(row.Group[name]))
 		}
 		s.rows = append(s.rows, append(cells, readingCells(row.Unit, row.Reading)...))
 	}

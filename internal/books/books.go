@@ -40,8 +40,6 @@ func (d *Document) json(version string) string {
 		d.Kind, d.ID, d.Party, d.Date, d.Currency, d.Status, d.Cents, d.TaxPercent, version)
 }
 
-func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
-
 // History returns changes in order, and the documents that they leave. A third of the documents go by
 // a version column, a third by Canal's messages with one, and a third by Debezium's across a failover.
 func History(random *rand.Rand, changes int) (records []string, current []Document) {
@@ -50,8 +48,8 @@ func History(random *rand.Rand, changes int) (records []string, current []Docume
 		i := random.IntN(len(documents))
 		before, after := documents[i], &Document{
 			Kind: []string{"bill", "bill", "invoice", "payment"}[i%4], ID: fmt.Sprint(i/2%2, "-", i/4), Party: fmt.Sprint("p", random.IntN(1+random.IntN(8))),
-			Date: fmt.Sprintf("2026-0%d-%d", 1+random.IntN(6), pick(random, 10, 15, 16)), Currency: pick(random, "CNY", "CNY", "USD"),
-			Status: pick(random, "", "", "", "", "", "verified", "paid", "void"), Cents: random.Int64N(300) - 25, TaxPercent: pick[int64](random, 0, 3, 6, 13),
+			Date: fmt.Sprintf("2026-0%d-%d", 1+random.IntN(6), model.Pick(random, 10, 15, 16)), Currency: model.Pick(random, "CNY", "CNY", "USD"),
+			Status: model.Pick(random, "", "", "", "", "", "verified", "paid", "void"), Cents: random.Int64N(300) - 25, TaxPercent: model.Pick[int64](random, 0, 3, 6, 13),
 		}
 		if after.Kind == "bill" {
 			after.ID = fmt.Sprint(i%2, "-", i/4)
@@ -84,7 +82,7 @@ func History(random *rand.Rand, changes int) (records []string, current []Docume
 func Shuffled(random *rand.Rand, records []string) []string {
 	records = slices.Clone(records)
 	for range len(records) / 3 {
-		records = append(records, pick(random, records...))
+		records = append(records, model.Pick(random, records...))
 	}
 	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
 	return records

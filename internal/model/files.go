@@ -80,9 +80,9 @@ func Scatter(random *rand.Rand, dir string, records []Record) error {
 	names, most := []string{"jsonl", "json", "csv", "tsv", "parquet", "avro"}, len(records)/5+1
 	for i := random.IntN(len(names)); len(records) > 0; i++ {
 		n, name := min(1+random.IntN(most), len(records)), fmt.Sprint(i, ".", names[i%len(names)])
-		content, err := encode(names[i%len(names)], records[:n], pick(random, inUTC, withOffset, asEpoch))
+		content, err := encode(names[i%len(names)], records[:n], Pick(random, inUTC, withOffset, asEpoch))
 		if err == nil {
-			err = writeCompressed(filepath.Join(dir, name+pick(random, "", "", ".gz", ".zst")), content)
+			err = writeCompressed(filepath.Join(dir, name+Pick(random, "", "", ".gz", ".zst")), content)
 		}
 		if records = records[n:]; err != nil {
 			return err

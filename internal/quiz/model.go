@@ -68,13 +68,11 @@ type event struct {
 	source         string // once it is counted
 }
 
-func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
-
 func newEvents(random *rand.Rand, n int) []event {
 	var minutes []time.Time
 	for range 15 {
 		hour := start.Add(time.Duration(random.IntN(int(length/time.Hour))) * time.Hour)
-		minutes = append(minutes, hour.Add(time.Duration(pick(random, 0, 14, 15, 29, 30, 59))*time.Minute))
+		minutes = append(minutes, hour.Add(time.Duration(model.Pick(random, 0, 14, 15, 29, 30, 59))*time.Minute))
 	}
 	for _, hours := range []time.Duration{25, 27} { // the month ends, and the clocks change
 		minutes = append(minutes, start.Add(hours*time.Hour-time.Minute), start.Add(hours*time.Hour))
@@ -82,12 +80,12 @@ func newEvents(random *rand.Rand, n int) []event {
 	events := make([]event, n)
 	for i := range events {
 		e := event{
-			at: pick(random, minutes...).Add(pick(random, 0, 1, 30*time.Second, time.Minute-1)), late: random.IntN(8) == 0, has: map[string]string{},
-			quantity: pick(random, "1", "1", "2", "0.1", "-3.25", "0.000000000000000001", "999999999999999.999999999999999999", ""),
-			unit:     pick(random, "second", "second", "byte"),
+			at: model.Pick(random, minutes...).Add(model.Pick(random, 0, 1, 30*time.Second, time.Minute-1)), late: random.IntN(8) == 0, has: map[string]string{},
+			quantity: model.Pick(random, "1", "1", "2", "0.1", "-3.25", "0.000000000000000001", "999999999999999.999999999999999999", ""),
+			unit:     model.Pick(random, "second", "second", "byte"),
 		}
 		for _, name := range slices.Sorted(maps.Keys(choices)) {
-			e.has[name] = pick(random, choices[name]...)
+			e.has[name] = model.Pick(random, choices[name]...)
 		}
 		events[i] = e
 	}

@@ -112,17 +112,17 @@ func (q *quiz) expect(question string, want []string, ask func(*answers.Answers)
 }
 
 func (q *quiz) selection(meter string, names ...string) answers.Selection {
-	edge := func() time.Time { return pick(q.random, q.fast...).at.Truncate(time.Minute) }
-	s := answers.Selection{Meter: meter, From: pick(q.random, start, edge()), To: pick(q.random, start.Add(length), edge()), Where: map[string][]string{}}
+	edge := func() time.Time { return model.Pick(q.random, q.fast...).at.Truncate(time.Minute) }
+	s := answers.Selection{Meter: meter, From: model.Pick(q.random, start, edge()), To: model.Pick(q.random, start.Add(length), edge()), Where: map[string][]string{}}
 	if !s.From.Before(s.To) {
 		s.From, s.To = s.To, s.From.Add(time.Minute)
 	}
 	if q.random.IntN(3) == 0 {
-		s.Tenant = pick(q.random, choices["tenant_id"]...)
+		s.Tenant = model.Pick(q.random, choices["tenant_id"]...)
 	}
 	for _, name := range names {
 		for q.random.IntN(4) == 0 {
-			s.Where[name] = append(s.Where[name], pick(q.random, choices[name]...))
+			s.Where[name] = append(s.Where[name], model.Pick(q.random, choices[name]...))
 		}
 	}
 	return s
@@ -149,9 +149,9 @@ func text(value *string) string {
 func spell(r *answers.Reading) string { return fmt.Sprint(r.Value, " of ", r.Events, " ", r.Source) }
 
 func (q *quiz) usage(meter string) {
-	zone, err := time.LoadLocation(pick(q.random, "UTC", "America/New_York", "Asia/Kathmandu", "Pacific/Chatham"))
+	zone, err := time.LoadLocation(model.Pick(q.random, "UTC", "America/New_York", "Asia/Kathmandu", "Pacific/Chatham"))
 	q.check(err)
-	by := pick(q.random, slices.Sorted(maps.Keys(layouts))...)
+	by := model.Pick(q.random, slices.Sorted(maps.Keys(layouts))...)
 	question := answers.UsageQuestion{Selection: q.selection(meter, "region", oddName), By: answers.Bucket(by), Zone: zone}
 	for _, name := range []string{"region", "tenant_id", oddName} {
 		if q.random.IntN(3) == 0 {
@@ -209,7 +209,7 @@ func (q *quiz) usage(meter string) {
 
 func (q *quiz) top(meter string) {
 	question := answers.TopQuestion{
-		Selection: q.selection(meter, "region", "ip"), By: pick(q.random, "region", "tenant_id", oddName), N: 1 + q.random.IntN(5),
+		Selection: q.selection(meter, "region", "ip"), By: model.Pick(q.random, "region", "tenant_id", oddName), N: 1 + q.random.IntN(5),
 	}
 	events := selected(question.Selection, q.best)
 	units := groupBy(events, func(e event) string { return e.unit })

@@ -14,7 +14,7 @@ import (
 )
 
 func (q *quiz) quotas(meter string) {
-	at, tenant := pick(q.random, q.fast...).at, pick(q.random, choices["tenant_id"]...)
+	at, tenant := model.Pick(q.random, q.fast...).at, model.Pick(q.random, choices["tenant_id"]...)
 	var want []string
 	allowed := true
 	for _, layout := range []string{"2006-01", time.DateOnly} {

@@ -11,7 +11,6 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
-	"tallyline/schemas/wire"
 )
 
 // Warehouse holds the tables and views of package tables.
@@ -59,36 +58,6 @@ type Reader interface {
 	// Settings returns those that the warehouse had when the reader opened.
 	Settings() Settings
 	Close() error
-}
-
-// Cell is one value of a result, as text: a decimal with all its digits, a time in RFC 3339 and UTC.
-type Cell struct {
-	Kind CellKind
-	Text string
-}
-
-// CellKind says how a cell is shown.
-type CellKind int
-
-// The kinds of cell.
-const (
-	Null CellKind = iota
-	Text
-	Decimal // which JSON must quote, lest it be read as a float
-	Number  // any other
-	JSON    // true, false, a list or a struct
-)
-
-// AppendJSON appends the cell as a JSON value.
-func (c Cell) AppendJSON(dst []byte) []byte {
-	switch c.Kind {
-	case Null:
-		return append(dst, "null"...)
-	case Text, Decimal:
-		return wire.AppendQuoted(dst, c.Text)
-	default:
-		return append(dst, c.Text...)
-	}
 }
 
 // Settings are fixed with a warehouse's first numbers.

@@ -78,7 +78,7 @@ func (s *Site) meters() web.Endpoint {
 		Answer: func(_ context.Context, a web.Args) (web.Answer, error) {
 			days := s.Config.Calendar()
 			answer := web.Answer{Facts: cells{
-				text(s.Warehouse), text(days.Zone.String()), seconds(days.Window), seconds(days.Lateness), seconds(s.Refresh), boolean(s.Billed),
+				warehouse.TextCell(s.Warehouse), warehouse.TextCell(days.Zone.String()), seconds(days.Window), seconds(days.Lateness), seconds(s.Refresh), warehouse.BooleanCell(s.Billed),
 			}}
 			for _, m := range web.Page(a, s.Config.Meters) {
 				var topBy *string
@@ -86,8 +86,8 @@ func (s *Site) meters() web.Endpoint {
 					topBy = &m.Top.By
 				}
 				answer.Rows = append(answer.Rows, cells{
-					text(m.Slug), text(m.Name), text(m.Aggregation), names(m.Dimensions()), names(slices.Sorted(maps.Keys(m.Detail))), optional(topBy),
-					boolean(slices.ContainsFunc(s.Config.Quotas, func(q config.Quota) bool { return q.Meter == m.Slug })),
+					warehouse.TextCell(m.Slug), warehouse.TextCell(m.Name), warehouse.TextCell(m.Aggregation), names(m.Dimensions()), names(slices.Sorted(maps.Keys(m.Detail))), warehouse.OptionalCell(topBy),
+					warehouse.BooleanCell(slices.ContainsFunc(s.Config.Quotas, func(q config.Quota) bool { return q.Meter == m.Slug })),
 				})
 			}
 			return answer, nil

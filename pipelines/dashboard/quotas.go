@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tallyline/io/warehouse"
 	"tallyline/io/web"
 	"tallyline/pipelines/answers"
 )
@@ -26,8 +27,8 @@ var (
 
 func quotaStatus(s answers.QuotaStatus) cells {
 	return cells{
-		text(s.Meter), text(s.Tenant), text(s.Period), moment(s.ResetsAt), text(s.Unit),
-		number(s.Used), number(s.Quota), number(s.Remaining), text(s.State), text(s.Source),
+		warehouse.TextCell(s.Meter), warehouse.TextCell(s.Tenant), warehouse.TextCell(s.Period), moment(s.ResetsAt), warehouse.TextCell(s.Unit),
+		warehouse.DecimalCell(s.Used), warehouse.DecimalCell(s.Quota), warehouse.DecimalCell(s.Remaining), warehouse.TextCell(s.State), warehouse.TextCell(s.Source),
 	}
 }
 
@@ -51,7 +52,7 @@ func (s *Site) quotas() web.Endpoint {
 			}
 			answer := answerWith(a, nil, found.Rows, quotaStatus)
 			for _, state := range quotaStates {
-				answer.Facts = append(answer.Facts, integer(found.States[state]))
+				answer.Facts = append(answer.Facts, warehouse.IntegerCell(found.States[state]))
 			}
 			answer.AsOf = found.AsOf
 			return answer, nil
@@ -69,7 +70,7 @@ func (s *Site) quotaCheck() web.Endpoint {
 			if err != nil {
 				return web.Answer{}, err
 			}
-			return web.Answer{Facts: append(cells{boolean(found.Allowed)}, quotaStatus(found.QuotaStatus)...), AsOf: found.AsOf}, nil
+			return web.Answer{Facts: append(cells{warehouse.BooleanCell(found.Allowed)}, quotaStatus(found.QuotaStatus)...), AsOf: found.AsOf}, nil
 		},
 	}
 }

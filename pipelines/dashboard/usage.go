@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"tallyline/io/warehouse"
 	"tallyline/io/web"
 	"tallyline/pipelines/answers"
 	"tallyline/schemas/config"
@@ -47,15 +48,15 @@ var (
 )
 
 func heading(h answers.Heading) cells {
-	return cells{text(h.Meter), text(h.Aggregation), moment(h.From), moment(h.To), text(h.Source), boolean(h.Redefined)}
+	return cells{warehouse.TextCell(h.Meter), warehouse.TextCell(h.Aggregation), moment(h.From), moment(h.To), warehouse.TextCell(h.Source), warehouse.BooleanCell(h.Redefined)}
 }
 
 func place(p answers.Place) cells {
-	return cells{moment(p.From), moment(p.To), keys(p.Group), text(p.Unit)}
+	return cells{moment(p.From), moment(p.To), keys(p.Group), warehouse.TextCell(p.Unit)}
 }
 
 func reading(r answers.Reading) cells {
-	return cells{number(r.Value), integer(r.Events), text(r.Source)}
+	return cells{warehouse.DecimalCell(r.Value), warehouse.IntegerCell(r.Events), warehouse.TextCell(r.Source)}
 }
 
 // scalar reads a parameter as the config reads such a value.
@@ -176,8 +177,8 @@ func (s *Site) top() web.Endpoint {
 			if err != nil {
 				return none, err
 			}
-			return answerWith(a, append(heading(found.Heading), text(found.By)), found.Rows, func(r answers.TopRow) cells {
-				return append(cells{integer(r.Rank), optional(r.Key), text(r.Unit)}, reading(r.Reading)...)
+			return answerWith(a, append(heading(found.Heading), warehouse.TextCell(found.By)), found.Rows, func(r answers.TopRow) cells {
+				return append(cells{warehouse.IntegerCell(r.Rank), warehouse.OptionalCell(r.Key), warehouse.TextCell(r.Unit)}, reading(r.Reading)...)
 			}), nil
 		},
 	}

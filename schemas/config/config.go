@@ -2,8 +2,6 @@
 package config
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -40,6 +38,11 @@ type Reconcile struct {
 	MinEvents int64  `yaml:"minEvents"`
 }
 
+// Alerts says where findings are sent.
+type Alerts struct {
+	Webhook string `yaml:"webhook"`
+}
+
 // Calendar returns the config's windows and billing days.
 func (c *Config) Calendar() calendar.Calendar {
 	return calendar.Calendar{Window: time.Duration(c.Window), Lateness: time.Duration(c.AllowedLateness), Zone: c.Timezone.Location()}
@@ -54,54 +57,14 @@ func (c *Config) Slugs() []string {
 	return slugs
 }
 
-// Definition digests all that decides what one record adds to the meter.
-func (c *Config) Definition(m *Meter) string {
-	numbers, geoIP := *m, (*GeoIP)(nil)
-	if numbers.Top, numbers.Detail = nil, nil; c.GeoIP != nil && m.countsByCountry() {
-		geoIP = &GeoIP{IP: c.GeoIP.IP, Digest: c.GeoIP.Digest} // wherever the file is
-	}
-	return digest(struct {
-		Meter *Meter
-		Input Input
-		GeoIP *GeoIP `json:",omitempty"`
-	}{&numbers, c.Input, geoIP})
-}
-
-// Basis digests all that decides the meter's final rows. A day computed on another basis is stale.
-func (c *Config) Basis(m *Meter) string {
-	return digest([]string{c.Definition(m), c.Dedup.FinalHorizon.String(), c.AllowedLateness.String()})
-}
-
-// Reading digests all that decides a record's identity and its billing day.
-func (c *Config) Reading() string {
-	return digest(struct {
-		Input    Input
-		Timezone Zone
-	}{c.Input, c.Timezone})
-}
-
-// Lineage digests all that decides the meter's fast rows, given where the events come from.
-func (c *Config) Lineage(m *Meter, origin string) string {
-	return digest([]string{c.Definition(m), c.Dedup.FastHorizon.String(), c.AllowedLateness.String(), origin})
-}
-
-// Digest identifies all that decides numbers, whatever the layout and comments of the file.
-func (c *Config) Digest() string {
-	bases := map[string]string{"": c.Dedup.FastHorizon.String()}
+// Unused returns the keys that are set but that no command acts on.
+func (c *Config) Unused() (keys []string) {
 	for i := range c.Meters {
-		bases[c.Meters[i].Slug] = c.Basis(&c.Meters[i])
+		if m := &c.Meters[i]; m.WindowSize != "" {
+			keys = append(keys, m.Slug+": windowSize")
+		}
 	}
-	return digest(bases)
-}
-
-// digest hashes JSON that omits empty keys, so that keys added later leave stored digests valid.
-func digest[T any](value T) string {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("config types always marshal: %v", err))
-	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
+	return keys
 }
 
 // Metering is the part of a config that workers need. It holds no prices and no webhook, because

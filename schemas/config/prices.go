@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"time"
 
@@ -24,7 +23,7 @@ type Price struct {
 	Currency string            `yaml:"currency" json:"currency"`
 }
 
-func (v *validator) billing(c *Config) {
+func (v *validator) prices(c *Config) {
 	for i, price := range c.Prices {
 		place, meter := fmt.Sprint("prices.", i), slices.Index(c.Slugs(), price.Meter)
 		v.require(meter >= 0, place, "the price is for %q, which is not a meter", price.Meter)
@@ -38,7 +37,5 @@ func (v *validator) billing(c *Config) {
 			v.require(meter < 0 || c.Meters[meter].GroupBy[name] != nil, place+".when", "meter %q has no groupBy key %q to price by", price.Meter, name)
 		}
 	}
-	address, err := url.Parse(c.Alerts.Webhook)
-	v.require(c.Alerts.Webhook == "" || err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
-		"alerts.webhook", "the webhook is an address that begins with https:// or http://")
+
 }

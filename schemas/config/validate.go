@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,10 @@ func (v *validator) validate(c *Config) {
 		v.require(slices.Index(slugs, slugs[i]) == i, place+".slug", "two meters have the slug %q", slugs[i])
 		v.meter(&c.Meters[i], place)
 	}
-	v.billing(c)
+	v.prices(c)
+	address, err := url.Parse(c.Alerts.Webhook)
+	v.require(c.Alerts.Webhook == "" || err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
+		"alerts.webhook", "the webhook is an address that begins with https:// or http://")
 	v.quotas(c)
 }
 
