@@ -110,7 +110,8 @@ func (d *demo) run() error {
 		}
 	}
 	w := d.cmd.OutOrStdout()
-	say(w, "Late events explain their rows exactly. Nothing explains the last: the stream never got that event.")
+	say(w, "Late events explain their rows exactly. Nothing explains the last: the demo kept that event from the stream,")
+	say(w, "so that reconcile would raise its alarm and exit with 3.")
 	say(w, "Look next at:")
 	say(w, "  %s", commandLine(d.call("serve")...))
 	say(w, "  %s", commandLine(d.call("explain", "--key=lost")...))

@@ -18,7 +18,8 @@ func newQuery() *cobra.Command {
 		Short: "Run SQL over the views",
 		Long: `Query runs SQL over the views: usage, usage_fast, usage_final, usage_daily, usage_monthly,
 usage_members, top_by_window, event_detail, quota_status, rejects, late_events, divergence,
-statement_lines, runs and coverage. A local warehouse speaks DuckDB's SQL.
+statement_lines, allocations, settlement_entries, bill_status, arrears, runs and coverage.
+A local warehouse speaks DuckDB's SQL.
 
 The format json is one object a line, with decimals as strings and times in RFC 3339 UTC.`,
 		Example: `  tallyline query 'SELECT * FROM usage_monthly ORDER BY value DESC LIMIT 10'

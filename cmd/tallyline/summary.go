@@ -121,6 +121,8 @@ func notesOn(s *pipelines.Summary) (notes []string) {
 	note(len(s.Stale) > 0, "Stale: ", abridged(s.Stale), ". Backfill with all of their files to bring them up to date.")
 	note(len(s.Rewritten) > 0, "Numbers from an earlier content of these paths stay in ", abridged(s.Rewritten),
 		". If you edited the files, run again with that range and --replace.")
-	note(s.OpenFrom != "", "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")
+	unmarked := s.OpenFrom != "" && s.OpenFrom < "2000" // a new archive's marks count up from 1970
+	note(unmarked, "The archive is too new to be complete up to any time, so no window has final numbers yet. Let its stream run a while longer.")
+	note(s.OpenFrom != "" && !unmarked, "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")
 	return notes
 }
