@@ -39,7 +39,7 @@ func CheckFooter(file io.ReaderAt, size int64) error {
 	}
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
 	if string(tail[4:]) != "PAR1" || length > size-8 {
-		return io.ErrUnexpectedEOF
+		return errors.New("the Parquet file is damaged or cut short: it has no footer; copy or export it again")
 	}
 	if length > MaxBytes/4 {
 		return fmt.Errorf("its footer %w", ErrTooLarge)
