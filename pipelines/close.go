@@ -38,12 +38,19 @@ type Statement struct {
 // numbers have changed. It takes its turn among backfills, so no number changes meanwhile.
 func (s Setup) Close(ctx context.Context, o CloseOptions) (statement *Statement, err error) {
 	err = s.withExistingRun(ctx, tables.Backfill, func(r *run) error {
-		reader, err := r.Warehouse.Read(ctx)
-		if err != nil {
+		c := &closer{run: r, CloseOptions: o, book: claims.Open(r.row, r.before.Claims), closed: map[string]tables.Closing{}}
+		for _, closing := range c.before.Closings {
+			if closing.Revision > c.closed[closing.Period].Revision {
+				c.closed[closing.Period] = closing
+			}
+		}
+		if err := c.reconcileFirst(ctx); err != nil {
 			return err
 		}
-		defer reader.Close()
-		c := &closer{run: r, CloseOptions: o, reader: reader, book: claims.Open(r.row, r.before.Claims), closed: map[string]tables.Closing{}}
+		if c.reader, err = r.Warehouse.Read(ctx); err != nil {
+			return err
+		}
+		defer c.reader.Close()
 		statement, err = c.close(ctx)
 		return err
 	})
@@ -67,11 +74,6 @@ type closer struct {
 }
 
 func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
-	for _, closing := range c.before.Closings {
-		if closing.Revision > c.closed[closing.Period].Revision {
-			c.closed[closing.Period] = closing
-		}
-	}
 	if _, before := c.closed[c.Period]; before {
 		lines, err := billing.Billed(ctx, c.reader, "period = '"+c.Period+"'")
 		return &Statement{Period: c.Period, Before: true, Lines: lines}, err

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"tallyline/io/blob"
+	"tallyline/io/notice"
 	"tallyline/io/warehouse"
 	"tallyline/pipelines/claims"
 	"tallyline/pipelines/explain"
@@ -91,6 +93,20 @@ func (c *closer) definitionOf(meter, period string) (string, error) {
 	return first.Definition, nil
 }
 
+// reconcileFirst keeps a loss from being billed just because nobody has looked for it since the last backfill.
+func (c *closer) reconcileFirst(ctx context.Context) error {
+	span := spanOf(c.Config.Calendar(), c.Period)
+	if _, before := c.closed[c.Period]; before || c.AcceptDivergence || c.reconciled(span) || c.checkWhole() != nil {
+		return nil //nolint:nilerr // the close itself refuses a period that is not whole
+	}
+	notice.Printf("Reconciling %s, whose current final numbers have not all been compared with the stream's.", c.Period)
+	found, err := c.Reconcile(ctx, span)
+	for i := 0; err == nil && i < len(found.Unproven); i++ {
+		notice.Printf("The effect of a changed meter could not be proven: %s.", found.Unproven[i].Reason)
+	}
+	return err
+}
+
 // checkAccepted refuses rejects and unexplained divergence, unless the user has accepted them. A reject
 // belongs to its window, else to its arrival, else to the periods that the rest of its file is in.
 func (c *closer) checkAccepted(ctx context.Context) (err error) {
@@ -109,8 +125,12 @@ WHERE COALESCE(COALESCE(window_start, arrived_at) >= '%s' AND COALESCE(window_st
 			days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To)))
 	}
 	if !c.AcceptDivergence {
-		refuse("unexplained divergence", "divergence",
-			"SELECT COUNT(*), MIN(CONCAT(meter, ' of ', tenant_id)) FROM divergence WHERE cause = 'unexplained' AND "+within(days, span))
+		slugs := c.Config.Slugs()
+		for i := range slugs {
+			slugs[i] = c.reader.Dialect().Quote(slugs[i])
+		}
+		refuse("unexplained divergence", "divergence", fmt.Sprintf(
+			"SELECT COUNT(*), MIN(CONCAT(meter, ' of ', tenant_id)) FROM divergence WHERE cause = 'unexplained' AND meter IN (%s) AND %s", strings.Join(slugs, ", "), within(days, span)))
 	}
 	return err
 }

@@ -1,41 +1,42 @@
 package pipelines
 
 import (
-	"slices"
-
 	"tallyline/io/files"
 	"tallyline/schemas/tables"
 )
 
-// fileFinder finds files that runs have read, by their content.
+// fileFinder finds files that runs have read, by their content. It reads no path twice.
 type fileFinder struct {
 	hints files.Hints
-	paths map[string][]string // by digest, those that are yet to be tried
+	paths map[string][]string // by digest, where runs have seen it
+	moved []string            // where any of them may be now
+	read  map[string]bool
 	found map[string]files.File
 }
 
-func newFileFinder(sources []tables.Source, hints files.Hints) *fileFinder {
-	f := &fileFinder{hints: hints, paths: map[string][]string{}, found: map[string]files.File{}}
+func newFileFinder(sources []tables.Source, hints files.Hints, moved ...files.File) *fileFinder {
+	f := &fileFinder{hints: hints, paths: map[string][]string{}, read: map[string]bool{}, found: map[string]files.File{}}
 	for _, source := range sources {
-		if !slices.Contains(f.paths[source.Digest], source.Path) {
-			f.paths[source.Digest] = append(f.paths[source.Digest], source.Path)
-		}
+		f.paths[source.Digest] = append(f.paths[source.Digest], source.Path)
+	}
+	for _, file := range moved {
+		f.moved = append(f.moved, file.Path)
 	}
 	return f
 }
 
-// find tries the given paths, and then each at which a run has seen the content.
-func (f *fileFinder) find(digest string, likely ...string) (files.File, bool) {
-	if file, ok := f.found[digest]; ok {
-		return file, true
-	}
-	paths := slices.Concat(likely, f.paths[digest])
-	delete(f.paths, digest)
-	for _, path := range paths {
-		if file, ok := files.Unchanged(path, digest, f.hints); ok {
-			f.found[digest] = file
-			return file, true
+func (f *fileFinder) find(digest string) (files.File, bool) {
+	for _, paths := range [][]string{f.paths[digest], f.moved} {
+		for i := 0; i < len(paths) && f.found[digest].Path == ""; i++ {
+			if f.read[paths[i]] {
+				continue
+			}
+			f.read[paths[i]] = true
+			if file, has, err := files.Identify(paths[i], f.hints); err == nil {
+				f.found[has] = file
+			}
 		}
 	}
-	return files.File{}, false
+	file, ok := f.found[digest]
+	return file, ok
 }

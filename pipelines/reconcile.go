@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -26,10 +27,12 @@ import (
 type Reconciliation struct {
 	RunID string `json:"run_id"`
 	tally.Comparison
-	Windows   int64      `json:"windows"`
-	OnlyFast  int64      `json:"windows_only_fast"`
-	OnlyFinal int64      `json:"windows_only_final"`
-	Unproven  []Unproven `json:"unproven,omitempty"`
+	Windows   int64 `json:"windows"`
+	OnlyFast  int64 `json:"windows_only_fast"`
+	OnlyFinal int64 `json:"windows_only_final"`
+	// Retired is the meters that a stream has counted, and that are not compared because the config lacks them.
+	Retired  []string   `json:"meters_left_out,omitempty"`
+	Unproven []Unproven `json:"unproven,omitempty"`
 	// Alerted counts the findings sent to the webhook. The next reconcile sends those that failed.
 	Alerted    int    `json:"alerted"`
 	AlertError string `json:"alert_error,omitempty"`
@@ -94,14 +97,16 @@ func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
 	for _, m := range r.Config.Meters {
 		streamed, backfilled := fast[m.Slug].All().Intersect(calendar.Spans{span}), int64(0)
 		var both, redefined []calendar.Span
+		o.book.Release(m.Slug, span)
 		slices.SortFunc(final[m.Slug], func(a, b tables.Claim) int { return cmp.Compare(a.From, b.From) })
 		for _, claim := range final[m.Slug] {
 			claimed := calendar.Union(claim.Span().Intersect(span))
-			if backfilled += claimed.Length(); len(claimed.Intersect(streamed)) == 0 {
+			shared := claimed.Intersect(streamed)
+			if backfilled += claimed.Length(); len(shared) == 0 {
 				continue
 			}
-			both = append(both, claimed.Intersect(streamed)...)
-			o.book.Claim(r.row.Claim(tables.Rules{Slug: m.Slug, Basis: claim.RunID}, claim.Day, claimed.Hull()))
+			both = append(both, shared...)
+			o.book.Claim(r.row.Claim(tables.Rules{Slug: m.Slug, Basis: claim.RunID}, claim.Day, shared.Hull()))
 			for rules, windows := range fast[m.Slug] {
 				if windows = windows.Intersect(claimed); rules != claim.FastRules && len(windows) > 0 {
 					o.redefined, redefined = append(o.redefined, redefinition{claim, rules, windows}), append(redefined, windows...)
@@ -115,7 +120,33 @@ func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
 		found.OnlyFast += (streamed.Length() - compared) / window
 		found.OnlyFinal += (backfilled - compared) / window
 	}
+	for _, slug := range slices.Sorted(maps.Keys(fast)) {
+		if o.meters[slug] == nil && len(fast[slug].All().Intersect(calendar.Spans{span})) > 0 {
+			found.Retired = append(found.Retired, slug)
+		}
+	}
 	return o
+}
+
+// reconciled reports whether reconciles have compared the current backfills with all that streams cover of a span.
+func (r *run) reconciled(span calendar.Span) bool {
+	fast, compared := claims.Streamed(r.before.Claims), claims.Current(tables.Reconcile, r.before.Claims)
+	streamed := map[string]calendar.Spans{}
+	for _, slug := range r.Config.Slugs() {
+		streamed[slug] = fast[slug].All().Intersect(calendar.Spans{span})
+	}
+	for _, final := range claims.Current(tables.Backfill, r.before.Claims).All() {
+		left := streamed[final.Meter].Intersect(calendar.Spans{final.Span()})
+		for _, claim := range compared.On(final.Meter, final.Day) {
+			if claim.Basis == final.RunID {
+				left = left.Without(calendar.Spans{claim.Span()})
+			}
+		}
+		if len(left) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // within returns SQL that holds for the rows of some windows.

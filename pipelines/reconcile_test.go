@@ -16,6 +16,7 @@ import (
 	"tallyline/io/archive"
 	"tallyline/io/files"
 	"tallyline/pipelines"
+	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 )
@@ -215,4 +216,42 @@ func TestEachFindingReachesTheWebhookOnce(t *testing.T) {
 	if reconcile(); !slices.Equal(tenants, []string{"first", "second"}) {
 		t.Errorf("the webhook got %q", tenants)
 	}
+}
+
+func TestAlarmsCountEventsWhoseValuesChanged(t *testing.T) {
+	var records []model.Record
+	for tenant, amends := range map[string]int{"few": 100, "many": 101} {
+		for i := range 150 {
+			r := model.Record{Type: "work", Tenant: tenant, Key: fmt.Sprint(i), Quantity: "1", Status: "200", Occurred: model.Start, Arrival: model.Start}
+			if records = append(records, r); i < amends {
+				r.Correction, r.CorrectedAt, r.Quantity = "amend", model.Start.Add(time.Hour), "1000"
+				records = append(records, r)
+			}
+		}
+	}
+	s, path := newSetup(t, 1), oneFile(t, records)
+	must(s.Replay(t.Context(), inputOf(t, path)))(t)
+	backfill(t, s, path)
+	must(s.Reconcile(t.Context(), calendar.Span{}))(t)
+	equal(t, "findings", [][]string{{"SUM", "many"}}, rows(t, s, "SELECT meter, tenant_id FROM findings"))
+}
+
+func TestAFindingStandsOnceAndOnlyWhileItsRowsDo(t *testing.T) {
+	seen, lost := []model.Record{callAt("a", "1", 0, 0), callAt("a", "2", 5*time.Minute, 5*time.Minute)}, callAt("a", "3", 5*time.Minute, 5*time.Minute)
+	s, whole := newSetup(t, 1), oneFile(t, append(seen, lost))
+	must(s.Replay(t.Context(), inputOf(t, oneFile(t, seen))))(t)
+	run := backfill(t, s, whole)
+	window := calendar.Span{From: lost.Occurred.UnixNano(), To: lost.Occurred.Add(time.Minute).UnixNano()}
+	findingsAfter := func(span calendar.Span) int {
+		must(s.Reconcile(t.Context(), span))(t)
+		return len(rows(t, s, "SELECT * FROM findings"))
+	}
+	equal(t, "at first", 1, findingsAfter(calendar.Span{}))
+	equal(t, "after its window alone", 1, findingsAfter(window))
+	must(s.Replay(t.Context(), inputOf(t, whole)))(t)
+	equal(t, "once that is mended", 0, findingsAfter(window))
+	must(s.Replay(t.Context(), inputOf(t, oneFile(t, seen))))(t)
+	equal(t, "lost again", 1, findingsAfter(calendar.Span{}))
+	must(s.RevertRun(t.Context(), run.RunID, claims.Consent{}))(t)
+	equal(t, "with no final numbers", 0, findingsAfter(calendar.Span{}))
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
+	"time"
 
 	"tallyline/io/files"
 	"tallyline/io/notice"
@@ -135,7 +135,7 @@ func (r *run) recount(ctx context.Context, task *recount, moved []files.File) er
 		fast.Meters[i].Top, fast.Meters[i].Detail = nil, nil
 	}
 	days := task.days(fast.Calendar())
-	in, err := r.filesBehind(task.backfill.RunID, days, final, fast.Reading() != final.Reading(), moved)
+	in, err := r.filesBehind(task.backfill.RunID, days, fast, final, moved)
 	if err != nil {
 		return err
 	}
@@ -145,27 +145,39 @@ func (r *run) recount(ctx context.Context, task *recount, moved []files.File) er
 	return s.withRun(ctx, tables.Recount, func(r *run) error { return r.publishRecount(ctx, task, in, days) })
 }
 
-// filesBehind finds the files on which some days of a backfill depend. Read in another way, any of its files may touch those days.
-func (r *run) filesBehind(runID string, days []calendar.Day, readBy *config.Config, all bool, moved []files.File) (in Input, err error) {
-	wanted, finder := map[string]bool{}, newFileFinder(r.before.Sources, decode.NewDecoder(readBy, r.Now()).Hints())
+// filesBehind finds the files on which some days of a backfill depend. If the stream read records in another
+// way, or remembered them for longer, it adds others that may matter to those days and are still there.
+func (r *run) filesBehind(runID string, days []calendar.Day, fast, final *config.Config, moved []files.File) (in Input, err error) {
+	reread, reach := fast.Reading() != final.Reading(), calendar.Day(0)
+	if reread || fast.Dedup.FastHorizon > final.Dedup.FinalHorizon {
+		reach = calendar.Day(time.Duration(fast.Dedup.FastHorizon)/(24*time.Hour) + 2)
+	}
+	near := map[runDay]bool{}
+	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
+		if reach > 0 && days[0]-reach <= claim.Day && claim.Day <= days[len(days)-1]+reach {
+			near[runDay{claim.RunID, claim.Day}] = true
+		}
+	}
+	wanted := map[string]string{} // by digest, the name of a file that must be found
+	for _, source := range r.before.Sources {
+		if reread && source.RunID == runID {
+			wanted[source.Digest] = ""
+		}
+	}
 	for _, source := range r.before.DaySources {
 		if source.RunID == runID && slices.Contains(days, source.Day) {
-			wanted[source.Digest] = true
+			wanted[source.Digest] = source.Source
+		} else if _, known := wanted[source.Digest]; !known && near[runDay{source.RunID, source.Day}] {
+			wanted[source.Digest] = ""
 		}
-	}
-	byName := map[string][]string{}
-	for _, file := range moved {
-		byName[path.Base(file.Path)] = append(byName[path.Base(file.Path)], file.Path)
 	}
 	var lost []string
-	for _, source := range r.before.Sources {
-		if source.RunID != runID || !all && !wanted[source.Digest] {
-			continue
-		}
-		if file, ok := finder.find(source.Digest, append([]string{source.Path}, byName[path.Base(source.Path)]...)...); !ok {
-			lost = append(lost, source.Source)
-		} else if !slices.Contains(in.Files, file) {
+	finder := newFileFinder(r.before.Sources, decode.NewDecoder(final, r.Now()).Hints(), moved...)
+	for _, digest := range slices.Sorted(maps.Keys(wanted)) {
+		if file, ok := finder.find(digest); ok {
 			in.Files = append(in.Files, file)
+		} else if wanted[digest] != "" {
+			lost = append(lost, wanted[digest])
 		}
 	}
 	if len(lost) > 0 {

@@ -41,15 +41,15 @@ func TestChangedRulesLeaveNothingUnexplained(t *testing.T) {
 }
 
 func TestARecountNeedsItsFilesOnce(t *testing.T) {
-	call := func(tenant, key, status string) model.Record {
+	withStatus := func(tenant, key, status string) model.Record {
 		return model.Record{Type: "call", Tenant: tenant, Key: key, Status: status, Occurred: model.Start, Arrival: model.Start.Add(time.Second)}
 	}
-	streamed := []model.Record{call("whole", "a", "200"), call("whole", "b", "500"), call("whole", "c", "500")}
-	s, path := newSetup(t, 1), oneFile(t, append(streamed, call("lossy", "d", "200")))
+	streamed := []model.Record{withStatus("whole", "a", "200"), withStatus("whole", "b", "500"), withStatus("whole", "c", "500")}
+	s, path := newSetup(t, 1), oneFile(t, append(streamed, withStatus("lossy", "d", "200")))
 	must(s.Replay(t.Context(), inputOf(t, oneFile(t, streamed))))(t)
 	s.Config = changed(t, "lt: 400", "ge: 400")
 	backfill(t, s, path)
-	moved := filepath.Join(t.TempDir(), filepath.Base(path))
+	moved := filepath.Join(t.TempDir(), "renamed.jsonl")
 	check(t, os.Rename(path, moved))
 	const query = "SELECT tenant_id, fast_value, final_value, amounts FROM divergence WHERE meter = 'calls' ORDER BY 1"
 
@@ -69,8 +69,50 @@ func TestARecountNeedsItsFilesOnce(t *testing.T) {
 	equal(t, "once it is pruned", proven, rows(t, s, query))
 	equal(t, "final numbers", [][]string{{"whole", "2"}}, rows(t, s, "SELECT tenant_id, value FROM usage WHERE meter = 'calls'"))
 
-	streamed = append(streamed, call("whole", "e", "200"))
+	streamed = append(streamed, withStatus("whole", "e", "200"))
 	must(s.Backfill(t.Context(), pipelines.BackfillOptions{Input: inputOf(t, oneFile(t, streamed)), Consent: claims.Consent{Replace: true}}))(t)
 	must(s.Reconcile(t.Context(), calendar.Span{}))(t)
 	equal(t, "after a backfill of other files", [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}, rows(t, s, query))
+}
+
+func callAt(tenant, key string, occurred, arrival time.Duration) model.Record {
+	return model.Record{Type: "call", Tenant: tenant, Key: key, Status: "200", Occurred: model.Start.Add(occurred), Arrival: model.Start.Add(arrival)}
+}
+
+const callCauses = "SELECT tenant_id, cause FROM divergence WHERE meter = 'calls' ORDER BY 1"
+
+func TestWithoutARecountNothingIsExplainedOrAgreed(t *testing.T) {
+	streamed := []model.Record{callAt("late", "a", 0, 0), callAt("late", "b", 0, time.Hour), callAt("same", "c", 0, 0)}
+	s, path := newSetup(t, 1), oneFile(t, streamed)
+	s.Config = changed(t, "  - {slug: users", "# {")
+	must(s.Replay(t.Context(), inputOf(t, path)))(t)
+	s.Config = changed(t, "  - {slug: users", "# {", "lt: 400", "lt: 300")
+	backfill(t, s, path)
+	check(t, os.Remove(path))
+	equal(t, "rows compared", 1, must(s.Reconcile(t.Context(), calendar.Span{}))(t).Compared)
+	equal(t, "causes", [][]string{{"late", "unexplained"}}, rows(t, s, callCauses))
+}
+
+func TestALateEventLeavesAWindowToTheRulesThatCountedIt(t *testing.T) {
+	failed := callAt("a", "failed", 0, 0)
+	failed.Status = "500"
+	s, first, second := newSetup(t, 1), oneFile(t, []model.Record{callAt("a", "k", 0, 0), failed}), oneFile(t, []model.Record{callAt("a", "late", 0, time.Hour)})
+	must(s.Replay(t.Context(), inputOf(t, first)))(t)
+	s.Config = changed(t, "lt: 400", "lt: 600")
+	must(s.Replay(t.Context(), inputOf(t, second)))(t)
+	backfill(t, s, first, second)
+	must(s.Reconcile(t.Context(), calendar.Span{}))(t)
+	equal(t, "causes", [][]string{{"a", "late,definition"}}, rows(t, s, callCauses))
+}
+
+func TestARecountSeesAsFarBackAsTheStreamRemembered(t *testing.T) {
+	const day = 24 * time.Hour
+	s, first, retry := newSetup(t, 1), oneFile(t, []model.Record{callAt("a", "k", 0, 0)}), oneFile(t, []model.Record{callAt("a", "k", day, day)})
+	s.Config = changed(t, "fastHorizon: 10m, finalHorizon: 2h", "fastHorizon: 30h, finalHorizon: 30h")
+	must(s.Replay(t.Context(), inputOf(t, first, retry)))(t)
+	s.Config = changed(t)
+	backfill(t, s, first, retry)
+	days := s.Config.Calendar()
+	must(s.Reconcile(t.Context(), days.Span(days.Day(model.Start.Add(day).UnixNano()))))(t)
+	equal(t, "causes", [][]string{{"a", "definition"}}, rows(t, s, callCauses))
 }

@@ -32,7 +32,14 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 	if err != nil {
 		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
-	if err := r.supersede(); err != nil {
+	var earlier []calendar.Span
+	for _, claim := range r.before.Claims {
+		if claim.Kind == tables.Stream {
+			earlier = append(earlier, claim.Span())
+		}
+	}
+	covered := calendar.Union(earlier...)
+	if err := r.supersede(covered); err != nil {
 		return nil, err
 	}
 	outputs, err := rowfile.List(r.job.Output)
@@ -46,16 +53,19 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 			}
 		}
 	}
-	var windows []calendar.Span
-	for start := range r.report.Windows {
-		windows = append(windows, calendar.Span{From: start, To: start + int64(r.Config.Window)})
+	var touched, claimed []calendar.Span
+	for start, onTime := range r.report.Windows {
+		window := calendar.Span{From: start, To: start + int64(r.Config.Window)}
+		// Late events leave an earlier stream its window, and so its rules.
+		if touched = append(touched, window); onTime || !covered.Contains(start) {
+			claimed = append(claimed, window)
+		}
 	}
-	touched := calendar.Union(windows...)
-	summary := r.summarise(r.report.Total(func(calendar.Day) bool { return true }), touched.Hull())
+	summary := r.summarise(r.report.Total(func(calendar.Day) bool { return true }), calendar.Union(touched...).Hull())
 	if err := r.vet(ctx, summary, in, outputs); err != nil {
 		return summary, err
 	}
-	ledger := &tables.Ledger{Sources: r.sources(in), Claims: r.row.StreamClaims(r.Config, touched), Limits: r.changedLimits()}
+	ledger := &tables.Ledger{Sources: r.sources(in), Claims: r.row.StreamClaims(r.Config, calendar.Union(claimed...)), Limits: r.changedLimits()}
 	if err := r.publish(ctx, tables.Published, r.withoutOldDetail(outputs), ledger); err != nil {
 		return nil, err
 	}
@@ -64,15 +74,9 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 
 // supersede makes the replay the last to have written to each window in which it saw records on
 // time, with a row of no events. Else an earlier stream's numbers would stay where a meter now has none.
-func (r *run) supersede() error {
-	var earlier []calendar.Span
-	for _, claim := range r.before.Claims {
-		if claim.Kind == tables.Stream {
-			earlier = append(earlier, claim.Span())
-		}
-	}
+func (r *run) supersede(covered calendar.Spans) error {
 	var rows []tables.Usage
-	covered, days := calendar.Union(earlier...), r.Config.Calendar()
+	days := r.Config.Calendar()
 	for i := range r.Config.Meters {
 		row := tables.Usage{RunID: r.row.RunID, Meter: r.Config.Meters[i].Slug, Lineage: r.job.Lineage(r.Config, &r.Config.Meters[i])}
 		for start, onTime := range r.report.Windows {

@@ -35,7 +35,7 @@ later runs change a closed month, the next close carries adjustments. Closing ag
 
 It refuses a month that has not ended, is not wholly backfilled, has stale days, mixes definitions of
 a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects or with
-unexplained divergence.`,
+unexplained divergence. If the month has not been reconciled since its last backfill, it does that first.`,
 		Example: `  tallyline close --period 2026-03 --dry-run
   tallyline close --period 2026-03 --format csv > statements.csv`,
 		Args: cobra.NoArgs,

@@ -56,7 +56,7 @@ alerts.webhook once.`,
 				printReconciliation(cmd.OutOrStdout(), found)
 			}
 			for _, u := range found.Unproven {
-				say(cmd.ErrOrStderr(), "The stream had other rules for %s on %s. Their effect could not be proven, so differences there are unexplained: %s.",
+				say(cmd.ErrOrStderr(), "The stream had other rules for %s on %s. Their effect could not be proven, so differences there are unexplained, and nothing counts as agreeing: %s.",
 					abridged(u.Meters), abridged(u.Days), u.Reason)
 			}
 			if found.AlertError != "" {
@@ -95,6 +95,9 @@ func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
 	}
 	if r.OnlyFinal > 0 {
 		say(w, "Not compared, as no stream covers them: %s.", counted(r.OnlyFinal, "meter window"))
+	}
+	if len(r.Retired) > 0 {
+		say(w, "Not compared, as the config lacks them: the meters %s.", abridged(r.Retired))
 	}
 	const shown = 10
 	for _, d := range r.Findings[:min(len(r.Findings), shown)] {

@@ -243,13 +243,13 @@ func Head(path string, hints Hints, visit func(format string, chunk *Chunk) (mor
 	})
 }
 
-// Unchanged returns the file at a path, if it still has the given digest.
-func Unchanged(path, digest string, hints Hints) (File, bool) {
+// Identify reads a file, and returns the digest of its content.
+func Identify(path string, hints Hints) (file File, digest string, err error) {
 	r, err := Open(path, hints)
 	if err != nil {
-		return File{}, false
+		return file, "", err
 	}
 	defer r.Close()
 	err = r.Each(func(*Chunk) error { return nil })
-	return File{Path: path, Size: r.file.Size()}, err == nil && r.Digest() == digest
+	return File{Path: path, Size: r.file.Size()}, r.Digest(), err
 }

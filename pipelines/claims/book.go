@@ -62,6 +62,15 @@ func (b *Book) Claim(claim tables.Claim) {
 	b.current[key] = append(b.current[key], claim)
 }
 
+// Release takes a meter's windows within a span, of any days, from whoever has them.
+func (b *Book) Release(meter string, span calendar.Span) {
+	for key, claims := range b.current {
+		if key.meter == meter && slices.ContainsFunc(claims, func(claim tables.Claim) bool { return !claim.Span().Intersect(span).Empty() }) {
+			b.release(key, span)
+		}
+	}
+}
+
 func (b *Book) release(key meterDay, span calendar.Span) {
 	var claims []tables.Claim
 	for _, old := range b.current[key] {

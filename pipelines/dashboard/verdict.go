@@ -10,7 +10,7 @@ import (
 
 // verdictSQL first counts the days that a stream covers too, and whose current backfill no reconcile has compared.
 const verdictSQL = `SELECT COUNT(DISTINCT b.day) AS uncompared_days,
-  (SELECT COUNT(DISTINCT finding) FROM findings) AS alarms
+  (SELECT COUNT(*) FROM findings) AS alarms
 FROM coverage AS b
 JOIN coverage AS s ON s.meter = b.meter AND s.day = b.day AND s.covered_from < b.covered_to AND b.covered_from < s.covered_to
 LEFT JOIN coverage AS c ON c.kind = 'reconcile' AND c.meter = b.meter AND c.day = b.day AND c.backfill_id = b.run_id

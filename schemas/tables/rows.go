@@ -90,6 +90,7 @@ type Expected struct {
 	Events      int64        `parquet:"events" doc:"The events behind that."`
 	Cause       string       `parquet:"cause,dict" doc:"Why the final row differs."`
 	Amounts     string       `parquet:"amounts,plain" doc:"As in divergence_rows."`
+	Differing   *int64       `parquet:"differing_events" doc:"The events that those causes concern; NULL in rows of the first release."`
 }
 
 // The causes of divergence that a backfill cannot know of.

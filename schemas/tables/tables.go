@@ -20,6 +20,8 @@ type Table[R any] struct {
 	Doc  string
 	// Key and Newest are SQL. Of a stream's rows with one key, only the first in that order matters.
 	Key, Newest string
+	// Widened says that an earlier release wrote the table without some of its columns.
+	Widened bool
 }
 
 const (
@@ -46,7 +48,7 @@ var (
 	}
 	DivergenceRows = Table[Divergence]{Name: "divergence_rows", Doc: "The differences that each reconcile found."}
 	FindingRows    = Table[Finding]{Name: "finding_rows", Doc: "The alarms that each reconcile raised."}
-	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill or recount expects, where they are not its final ones."}
+	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill or recount expects, where they are not its final ones.", Widened: true}
 	AlertLog       = Table[Alert]{Name: "alert_log", Doc: "The findings that have been sent."}
 	DraftClaims    = Table[Claim]{Name: "draft_claims", Doc: "The claims that each draft would make."}
 	Closings       = Table[Closing]{Name: "closings", Doc: "The periods that each close closed or adjusted."}
@@ -82,6 +84,7 @@ type Description struct {
 	Columns []Column
 
 	Key, Newest string
+	Widened     bool
 }
 
 // Column is one field of a row type.
@@ -106,7 +109,7 @@ const (
 
 // Describe reads the row type's tags.
 func (t Table[R]) Describe() Description {
-	description := Description{Name: t.Name, Doc: t.Doc, Key: t.Key, Newest: t.Newest}
+	description := Description{Name: t.Name, Doc: t.Doc, Key: t.Key, Newest: t.Newest, Widened: t.Widened}
 	for field := range reflect.TypeFor[R]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
 		column := Column{Name: name, Type: columnTypes[field.Type], Doc: field.Tag.Get("doc")}

@@ -73,6 +73,7 @@ func (r *rowMaker) addExplained(series []byte, plain *accumulator, x *exceptions
 		row.Value = r.number(step.value(m.kind))
 	}
 	var causes []string
+	var differing int64
 	amounts := []byte{'{'}
 	for cause := Late; cause <= Corrected; cause++ {
 		if set ^= 1<<cause | 1<<(FastOnly+cause); x.byClass[cause].events+x.byClass[FastOnly+cause].events == 0 {
@@ -81,13 +82,14 @@ func (r *rowMaker) addExplained(series []byte, plain *accumulator, x *exceptions
 		before := step
 		step = x.over(m.kind, set, plain)
 		if amount := Difference(before.result(m.kind), step.result(m.kind)); amount != `"0"` || step.events != before.events {
-			causes = append(causes, causeNames[cause])
+			// An amended event is in both classes of its cause.
+			causes, differing = append(causes, causeNames[cause]), differing+max(x.byClass[cause].events, x.byClass[FastOnly+cause].events)
 			amounts = append(append(append(wire.AppendQuoted(amounts, causeNames[cause]), ':'), amount...), ',')
 		}
 	}
 	if len(causes) > 0 {
 		amounts[len(amounts)-1] = '}'
-		row.Cause, row.Amounts = strings.Join(causes, ","), r.keep(amounts)
+		row.Cause, row.Amounts, row.Differing = strings.Join(causes, ","), r.keep(amounts), &differing
 		r.rows.Expected = append(r.rows.Expected, row)
 	}
 	if step.events > 0 {

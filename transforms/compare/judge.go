@@ -68,8 +68,8 @@ func (j *judge) judge(block []byte) {
 		key, packed := wire.CutBytes(rest)
 		var s side
 		if s, rest = cutSide(packed); packed[0] == bothSides {
-			j.found.Compared += s.series
-			for a := j.account(accountOf(key)); s.series > 0; s.series-- {
+			j.found.Compared += s.count
+			for a := j.account(accountOf(key)); s.count > 0; s.count-- {
 				a.add(&s, &s)
 			}
 		} else {
@@ -116,14 +116,11 @@ func (j *judge) judgeSeries(index int, block []byte) {
 	a.add(fast, final)
 	window, _ := wire.CutUint(key[len(owner):])
 	start := tables.Micros(window).Nanos()
-	recounted := a.meter.Recounted.Contains(start)
-	if !recounted {
-		s.recount = s.final
+	if !a.meter.Recounted.Contains(start) {
+		s.recount, s.unproven = s.final, a.meter.Redefined.Contains(start)
 	}
-	// Without a recount, nobody knows what a stream with other rules should have had.
-	known := recounted || !a.meter.Redefined.Contains(start)
-	differs := !fast.hasValueOf(final) || known && s.agreeByChance()
-	if differs || fast.events+final.events > 0 {
+	differs := !fast.hasValueOf(final) || s.agreeByChance()
+	if differs || fast.events+final.events > 0 && !s.unproven {
 		j.found.Compared++
 	}
 	if !differs {
@@ -132,7 +129,7 @@ func (j *judge) judgeSeries(index int, block []byte) {
 	row := unpackKey(key)
 	row.Cause, row.Amounts = s.explain()
 	row.RunID, row.FastValue, row.FinalValue, row.FastEvents, row.FinalEvents = j.runID, numberOf(fast.value), numberOf(final.value), fast.events, final.events
-	a.differingEvents += max(final.events-fast.events, fast.events-final.events, 1)
+	a.differingEvents += s.differingEvents()
 	tally.Increase(&a.rows, row.Cause, 1)
 	tally.Increase(&j.found.Causes, row.Cause, 1)
 	j.rows.Divergence = append(j.rows.Divergence, row)

@@ -11,15 +11,15 @@ import (
 
 const (
 	seriesKey = "meter, tenant_id, unit, day, window_start, dimensions"
-	reasons   = "CONCAT(cause, ' ', amounts)"
+	reasons   = "CONCAT(cause, ' ', amounts), COALESCE(differing_events, 0)"
 
 	// Nearly all series agree, and nothing else is known about them. The warehouse gives those of an
 	// account and window that have one value as one row, without dimensions.
 	pairsSQL = `SELECT IF(dimensions = '', %[4]d, s.side) AS side, %[1]s,
-  IF(s.side = %[5]d, fast_value, final_value) AS value, IF(s.side = %[5]d, fast_events, final_events) AS events, '' AS reasons, series
+  IF(s.side = %[5]d, fast_value, final_value) AS value, IF(s.side = %[5]d, fast_events, final_events) AS events, '' AS reasons, n
 FROM (
   SELECT meter, tenant_id, unit, day, window_start, IF(a.value = b.value AND a.events = b.events AND x.cause IS NULL%[3]s, '', dimensions) AS dimensions,
-    a.value AS fast_value, a.events AS fast_events, b.value AS final_value, b.events AS final_events, COUNT(*) AS series
+    a.value AS fast_value, a.events AS fast_events, b.value AS final_value, b.events AS final_events, COUNT(*) AS n
   FROM (SELECT %[1]s, value, events FROM usage_fast WHERE %[2]s) AS a
   FULL JOIN (SELECT %[1]s, value, events FROM usage_final WHERE %[2]s) AS b USING (%[1]s)
   LEFT JOIN (SELECT %[1]s, cause FROM usage_expected WHERE %[2]s) AS x USING (%[1]s)
@@ -34,18 +34,18 @@ WHERE IF(s.side = %[5]d, fast_events > 0, final_events > 0 AND dimensions <> '')
 
 // Query returns the SQL for the rows that Files compares, of the windows that meet a condition.
 func (p *Params) Query(d tables.Dialect, condition string) string {
-	var notRecounted string
+	var unchanged string // the other meters need each series, to hold it against a recount
 	for _, slug := range slices.Sorted(maps.Keys(p.Meters)) {
-		if len(p.Meters[slug].Recounted) > 0 {
-			notRecounted += " AND meter <> " + d.Quote(slug)
+		if len(p.Meters[slug].Redefined) > 0 {
+			unchanged += " AND meter <> " + d.Quote(slug)
 		}
 	}
-	parts := []string{fmt.Sprintf(pairsSQL, seriesKey, condition, notRecounted, bothSides, fastSide, finalSide)}
+	parts := []string{fmt.Sprintf(pairsSQL, seriesKey, condition, unchanged, bothSides, fastSide, finalSide)}
 	add := func(side int, reasons, from string) {
-		parts = append(parts, fmt.Sprintf("SELECT %d, %s, value, events, %s, 1 FROM %s WHERE %s", side, seriesKey, reasons, from, condition))
+		parts = append(parts, fmt.Sprintf("SELECT %d, %s, value, events, %s FROM %s WHERE %s", side, seriesKey, reasons, from, condition))
 	}
-	if add(expectedSide, reasons, "usage_expected"); notRecounted != "" {
-		add(recountSide, "''", fmt.Sprintf(recountSQL, tables.FinalRows.Name))
+	if add(expectedSide, reasons, "usage_expected"); len(unchanged) > 0 {
+		add(recountSide, "'', 0", fmt.Sprintf(recountSQL, tables.FinalRows.Name))
 		add(recountExpectedSide, reasons, fmt.Sprintf(recountSQL, tables.ExpectedRows.Name))
 	}
 	return strings.Join(parts, "\nUNION ALL ")

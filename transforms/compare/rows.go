@@ -22,7 +22,7 @@ const (
 // exported is a row of Query.
 type exported []parquet.Value
 
-var exportedColumns = []string{"side", "meter", "tenant_id", "unit", "day", "window_start", "dimensions", "value", "events", "reasons", "series"}
+var exportedColumns = []string{"side", "meter", "tenant_id", "unit", "day", "window_start", "dimensions", "value", "events", "reasons", "n"}
 
 const (
 	sideColumn = iota
@@ -35,7 +35,7 @@ const (
 	valueColumn
 	eventsColumn
 	reasonsColumn
-	seriesColumn
+	countColumn
 )
 
 // appendAccount packs what alarms are raised for: a tenant's meter and unit over a day.
@@ -76,15 +76,15 @@ func accountOf(key []byte) []byte {
 
 func (row exported) appendSide(dst []byte) []byte {
 	dst = wire.AppendUint(append(dst, byte(row[sideColumn].Int32())), uint64(row[eventsColumn].Int64()))
-	dst = wire.AppendUint(dst, uint64(row[seriesColumn].Int64()))
+	dst = wire.AppendUint(dst, uint64(row[countColumn].Int64()))
 	return wire.AppendBytes(wire.AppendBytes(dst, row[valueColumn].ByteArray()), row[reasonsColumn].ByteArray())
 }
 
 // cutSide reads what appendSide wrote, whose first byte says which side it is.
 func cutSide(src []byte) (s side, rest []byte) {
 	events, rest := wire.CutUint(src[1:])
-	series, rest := wire.CutUint(rest)
-	s.events, s.series = int64(events), int64(series)
+	count, rest := wire.CutUint(rest)
+	s.events, s.count = int64(events), int64(count)
 	s.value, rest = wire.CutBytes(rest)
 	s.reasons, rest = wire.CutBytes(rest)
 	return s, rest

@@ -16,6 +16,8 @@ type sides struct {
 	recount side
 	// expected is what the stream should have, if that is not the recount.
 	expected side
+	// unproven says that the stream had other rules, and that nobody knows what it should have under them.
+	unproven bool
 }
 
 func (s *sides) shouldBe() *side {
@@ -27,13 +29,13 @@ func (s *sides) shouldBe() *side {
 
 // agreeByChance reports whether the values should differ, so that a loss must have made up for it.
 func (s *sides) agreeByChance() bool {
-	return s.fast.events != s.shouldBe().events && !s.fast.hasValueOf(s.shouldBe())
+	return !s.unproven && s.fast.events != s.shouldBe().events && !s.fast.hasValueOf(s.shouldBe())
 }
 
 // explain gives causes only if the fast row is exactly, in its value and its number of events, what
 // was recomputed for it.
 func (s *sides) explain() (cause, amounts string) {
-	if !s.fast.equals(s.shouldBe()) {
+	if s.unproven || !s.fast.equals(s.shouldBe()) {
 		return tables.CauseUnexplained, "{" + amount(tables.CauseUnexplained, &s.fast, &s.final) + "}"
 	}
 	cause, amounts, found := strings.Cut(string(s.expected.reasons), " ")
@@ -47,6 +49,15 @@ func (s *sides) explain() (cause, amounts string) {
 	return cause + "," + tables.CauseDefinition, strings.TrimSuffix(amounts, "}") + "," + last
 }
 
+// differingEvents counts those that the sides do not meter alike. A changed definition may affect them all.
+func (s *sides) differingEvents() int64 {
+	n := max(s.final.events-s.fast.events, s.fast.events-s.final.events, s.expected.count, 1)
+	if !s.recount.hasValueOf(&s.final) {
+		n = max(n, s.recount.events, s.final.events)
+	}
+	return n
+}
+
 func amount(cause string, before, after *side) string {
 	return `"` + cause + `":` + aggregate.Difference(before.result(), after.result())
 }
@@ -55,7 +66,7 @@ func amount(cause string, before, after *side) string {
 type side struct {
 	value   []byte // empty for NULL
 	events  int64
-	series  int64  // for which the row stands
+	count   int64  // of an expected row, the events that differ; of both sides, the series
 	reasons []byte // of an expected row: its cause and its amounts
 }
 

@@ -80,23 +80,27 @@ var columnTypes = map[tables.ColumnType]string{
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func selectFiles(paths []string) string {
+func selectFiles(table tables.Description, paths []string) string {
 	quoted := make([]string, len(paths))
 	for i, path := range paths {
 		quoted[i] = quote(globEscaper.Replace(path))
 	}
-	return "SELECT * FROM read_parquet([" + strings.Join(quoted, ", ") + "], hive_partitioning = false)"
+	return fmt.Sprintf("SELECT * FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t)", strings.Join(quoted, ", "), table.Widened)
 }
 
 func selectTable(table tables.Description, paths []string) string {
-	if len(paths) > 0 {
-		return selectFiles(paths)
+	if len(paths) > 0 && !table.Widened {
+		return selectFiles(table, paths)
 	}
 	var parts []string
 	for _, column := range table.Columns {
 		parts = append(parts, fmt.Sprintf(`NULL::%s AS "%s"`, columnTypes[column.Type], column.Name))
 	}
-	return "SELECT " + strings.Join(parts, ", ") + " WHERE false"
+	empty := "SELECT " + strings.Join(parts, ", ") + " WHERE false"
+	if len(paths) > 0 {
+		return fmt.Sprintf("SELECT * FROM (%s UNION ALL BY NAME %s)", empty, selectFiles(table, paths))
+	}
+	return empty
 }
 
 // merge writes the rows of some files into one, less those that others supersede. It leaves the
@@ -104,7 +108,7 @@ func selectTable(table tables.Description, paths []string) string {
 func merge(ctx context.Context, table tables.Description, paths []string, merged string) error {
 	r, err := openDuckDB(ctx, fmt.Sprintf(
 		"SET threads = 1; SET memory_limit = '512MB'; COPY (%s QUALIFY ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) = 1 ORDER BY %[2]s) TO %[4]s (FORMAT parquet)",
-		selectFiles(paths), table.Key, table.Newest, quote(merged)))
+		selectFiles(table, paths), table.Key, table.Newest, quote(merged)))
 	if err != nil {
 		return err
 	}
