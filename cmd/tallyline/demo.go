@@ -12,8 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dustin/go-humanize"
+
 	"tallyline/pipelines"
 	"tallyline/pipelines/sample"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
 )
 
 func newDemo() *cobra.Command {
@@ -79,61 +83,55 @@ func (d *demo) streamCall() []string {
 	return d.call("stream", "--subscription="+sample.Subscription, "--archive="+d.path("archive"))
 }
 
-const usageByTenant = "SELECT meter, tenant_id, period, sum(value) AS value FROM usage_daily WHERE meter = 'tokens' GROUP BY ALL ORDER BY ALL"
-
 const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, amounts FROM divergence " +
 	"WHERE meter = 'tokens' ORDER BY cause, fast_value DESC"
 
 func (d *demo) run() error {
 	start := time.Now().UTC().Truncate(24 * time.Hour).Add(-15 * time.Hour)
 	d.topic.Backlog(sample.Traffic(1, 20_000, start, time.Hour))
-	if err := d.streamUntil(start.Add(2 * time.Hour)); err != nil {
+	flags := pipelineFlags{config: d.path("tallyline.yaml"), warehouse: d.path("warehouse"), runner: "prism"}
+	setup, err := flags.setup(d.cmd)
+	if err != nil {
 		return err
 	}
-	// This event reaches the backfill, but never reached the stream.
-	lost := fmt.Sprintf(`{"event_id":"lost","tenant_id":"initech","event_type":"llm.tokens.consumed","quantity":777,"unit":"token","occurred_at":%q}`,
-		start.Add(30*time.Minute).Format(time.RFC3339))
-	if err := os.WriteFile(d.path("lost.jsonl"), []byte(lost+"\n"), 0o666); err != nil {
+	w, ctx := d.cmd.OutOrStdout(), d.cmd.Context()
+	say(w, "An hour of made-up events, some repeated, late or unreadable, goes through three commands:")
+	fast, err := d.streamUntil(setup, start.Add(2*time.Hour))
+	if err != nil {
 		return err
 	}
-	for _, step := range []struct {
-		exit int
-		args []string
-	}{
-		{exitDone, d.call("backfill", "--input="+d.path("archive"), "--input="+d.path("lost.jsonl"), "--day="+start.Format(time.DateOnly))},
-		{exitDone, d.call("query", usageByTenant)},
-		{exitDivergence, d.call("reconcile")},
-		{exitDone, d.call("query", oneOfEachCause)},
-	} {
-		if err := demonstrate(d.cmd, step.exit, step.args); err != nil {
-			return err
-		}
+	say(w, "  stream     read %s: %s counted, %s duplicate, %s late, %s rejected",
+		humanize.Comma(fast.Read), humanize.Comma(fast.Counted), humanize.Comma(fast.Duplicate), humanize.Comma(fast.Late), humanize.Comma(fast.Rejected))
+	final, err := d.backfillWithLostEvent(setup, start)
+	if err != nil {
+		return err
 	}
-	w := d.cmd.OutOrStdout()
-	say(w, "Late events explain their rows exactly. Nothing explains the last: the demo kept that event from the stream,")
-	say(w, "so that reconcile would raise its alarm and exit with 3.")
+	say(w, "  backfill   read %s: %s counted, with the late ones and one that the stream never got", humanize.Comma(final.Read), humanize.Comma(final.Counted))
+	found, err := setup.Reconcile(ctx, calendar.Span{})
+	if err != nil {
+		return err
+	}
+	say(w, "  reconcile  compared %s rows: %s late, %s unexplained", humanize.Comma(found.Compared), humanize.Comma(found.Causes["late"]), humanize.Comma(found.Causes[tables.CauseUnexplained]))
+	say(w, "")
+	if execute(ctx, d.call("query", oneOfEachCause), w, d.cmd.ErrOrStderr()) != exitDone {
+		return errors.New("the demo stopped at query")
+	}
+	say(w, "")
+	say(w, "Late events explain their rows exactly. Nothing explains the lost one, so it raises an alarm.")
 	say(w, "Look next at:")
-	say(w, "  %s", commandLine(d.call("serve")...))
-	say(w, "  %s", commandLine(d.call("explain", "--key=lost")...))
-	say(w, "  %s", commandLine(d.call("query", "SELECT * FROM rejects")...))
-	say(w, "  tallyline demo --live")
-	say(w, "  tallyline demo --settlement")
+	for _, args := range [][]string{d.call("serve"), d.call("explain", "--key=lost"), d.call("reconcile"), {"demo", "--live"}, {"demo", "--settlement"}} {
+		say(w, "  %s", commandLine(args...))
+	}
 	say(w, "Then meter your own files:")
 	say(w, "  tallyline init FILE > tallyline.yaml && tallyline backfill --input FILE")
 	return nil
 }
 
 // streamUntil stops the stream, as Ctrl-C would, once its watermark has passed a time.
-func (d *demo) streamUntil(end time.Time) error {
-	flags := pipelineFlags{config: d.path("tallyline.yaml"), warehouse: d.path("warehouse"), runner: "prism"}
-	setup, err := flags.setup(d.cmd)
-	if err != nil {
-		return err
-	}
-	say(d.cmd.OutOrStdout(), "$ %s", commandLine(d.streamCall()...))
+func (d *demo) streamUntil(setup pipelines.Setup, end time.Time) (*pipelines.Summary, error) {
 	ctx, stop := context.WithCancel(d.cmd.Context())
 	defer stop()
-	summary, err := setup.Stream(ctx, pipelines.StreamOptions{
+	return setup.Stream(ctx, pipelines.StreamOptions{
 		Subscription: sample.Subscription, Archive: d.path("archive"), Delay: 400 * time.Millisecond,
 		Watch: func(s pipelines.Status) {
 			if s.Mark.After(end) && d.topic.Drained() {
@@ -141,14 +139,25 @@ func (d *demo) streamUntil(end time.Time) error {
 			}
 		},
 	})
-	defer say(d.cmd.OutOrStdout(), "")
-	return flags.summarise(d.cmd, summary, err)
+}
+
+func (d *demo) backfillWithLostEvent(setup pipelines.Setup, start time.Time) (*pipelines.Summary, error) {
+	lost := fmt.Sprintf(`{"event_id":"lost","tenant_id":"initech","event_type":"llm.tokens.consumed","quantity":777,"unit":"token","occurred_at":%q}`,
+		start.Add(30*time.Minute).Format(time.RFC3339))
+	if err := os.WriteFile(d.path("lost.jsonl"), []byte(lost+"\n"), 0o666); err != nil {
+		return nil, err
+	}
+	in, err := pipelines.OpenInput([]string{d.path("archive"), d.path("lost.jsonl")}, 1)
+	if err != nil {
+		return nil, err
+	}
+	return setup.Backfill(d.cmd.Context(), pipelines.BackfillOptions{Input: in, Range: setup.Config.Calendar().Span(calendar.DayOf(start))})
 }
 
 // demonstrate shows a command as a user would type it, and runs it.
-func demonstrate(cmd *cobra.Command, exit int, args []string) error {
+func demonstrate(cmd *cobra.Command, args []string) error {
 	say(cmd.OutOrStdout(), "$ %s", commandLine(args...))
-	if execute(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr()) != exit {
+	if execute(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr()) != exitDone {
 		return fmt.Errorf("the demo stopped at %s", args[0])
 	}
 	say(cmd.OutOrStdout(), "")

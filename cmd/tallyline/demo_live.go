@@ -36,7 +36,7 @@ func (d *demo) live(address string) error {
 	if err = d.makePast(handover); err == nil {
 		go d.topic.Flow(ctx, handover)
 		fmt.Fprintf(d.cmd.OutOrStdout(), "\nThe dashboard is at %s\nCtrl-C ends it.\n\n", server.url())
-		err = demonstrate(d.cmd, exitDone, d.streamCall())
+		err = demonstrate(d.cmd, d.streamCall())
 	}
 	stop()
 	return errors.Join(err, <-served)

@@ -36,7 +36,7 @@ func demonstrateSettlement(cmd *cobra.Command, dir string, call func(name string
 		call("settle", "--input="+reversal, "--as-of=2026-04-01"),
 		call("query", "SELECT party, bill_id, amount, cleared, open_amount, payable FROM bill_status ORDER BY party, date"),
 	} {
-		if err := demonstrate(cmd, exitDone, args); err != nil {
+		if err := demonstrate(cmd, args); err != nil {
 			return err
 		}
 	}

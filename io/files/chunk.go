@@ -30,14 +30,21 @@ type Chunk struct {
 
 // Record is one unparsed record. It is valid until the next one is visited.
 type Record struct {
-	Raw     []byte
-	Cells   [][]byte // of a CSV row, one for each column
-	Message *Message // that it came in, if any
-	Fault   error    // why it cannot be read, if that is plain already
+	Raw       []byte
+	Cells     [][]byte // of a CSV row, one for each column
+	Respelled []Respelled
+	Message   *Message // that it came in, if any
+	Fault     error    // why it cannot be read, if that is plain already
 
 	counts       string
 	number, part int64
 	_            parcel.Apart
+}
+
+// Respelled is a cell of numbers as the file has it, if that is not how Record.Cells does.
+type Respelled struct {
+	Column int
+	Was    []byte
 }
 
 // Position says where the record stands in its file.

@@ -24,8 +24,8 @@ func (c *Chunk) eachRow(record *Record, visit func(*Record) error) error {
 			if fault == nil {
 				fault = c.checkWidth(size)
 			}
-			if record.Cells, record.Fault = c.cells, fault; fault == nil {
-				if err := c.normaliseNumbers(); err != nil {
+			if record.Cells, record.Respelled, record.Fault = c.cells, record.Respelled[:0], fault; fault == nil {
+				if err := c.normaliseNumbers(record); err != nil {
 					return fmt.Errorf("%s, %s: %w", c.Source, record.Position(), err)
 				}
 			}

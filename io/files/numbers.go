@@ -120,7 +120,7 @@ func (l *Layout) resolve(cell []byte) byte {
 }
 
 // normaliseNumbers respells the current row's numbers with a decimal point and no grouping.
-func (c *Chunk) normaliseNumbers() error {
+func (c *Chunk) normaliseNumbers(record *Record) error {
 	for _, number := range c.Layout.numbers {
 		column, mark := number.index, number.mark
 		cell := c.cells[column]
@@ -143,6 +143,7 @@ func (c *Chunk) normaliseNumbers() error {
 		} else if mark == ',' && fits(cell, '.') {
 			c.cells[column] = fmt.Appendf(nil, "%s (among decimal commas)", cell) // now no number to any meter
 		}
+		record.Respelled = append(record.Respelled, Respelled{column, cell})
 	}
 	return nil
 }

@@ -62,6 +62,7 @@ type Decoder struct {
 	planned   *typePlan
 	identity  identityKind
 	recorded  int64
+	respelled []respelled
 
 	parts               [][]byte
 	key, group, trailer []byte
@@ -141,7 +142,7 @@ var tooDeep = &Fault{Subject: "the record", Cause: fmt.Sprintf("nests deeper tha
 
 func (d *Decoder) readProperties(record *files.Record) *Fault {
 	d.reset()
-	d.cloud, d.misshapen = cloudEvent{}, nil
+	d.cloud, d.misshapen, d.respelled = cloudEvent{}, nil, d.respelled[:0]
 	var fault *Fault
 	switch {
 	case record.Fault != nil:
@@ -151,6 +152,7 @@ func (d *Decoder) readProperties(record *files.Record) *Fault {
 		for i, cell := range record.Cells {
 			d.leaf(d.columns[i], cell, 1)
 		}
+		d.keepSpellings(record)
 	case d.message != nil && d.message.IsCloudEvent():
 		d.openBinaryCloudEvent(d.message.Attributes, record.Raw)
 	default:

@@ -46,7 +46,7 @@ func (d *Decoder) measure(record *files.Record, source string) {
 func (d *Decoder) addDetail(m *meterPlan) {
 	d.group = d.group[:0]
 	for _, detail := range m.details {
-		switch text := d.textOf(detail.slot); {
+		switch text := d.textFor(m, detail.slot); {
 		case text == nil:
 			d.group = append(append(d.group, detail.label...), "null"...)
 		case d.isUTF8(text):
@@ -63,7 +63,7 @@ func (d *Decoder) addDetail(m *meterPlan) {
 func (d *Decoder) passes(m *meterPlan) (ok bool, fault *Fault) {
 	for i := range m.conditions {
 		c := &m.conditions[i]
-		if text := d.textOf(c.slot); c.accents && !d.isUTF8(text) {
+		if text := d.textFor(m, c.slot); c.accents && !d.isUTF8(text) {
 			fault = &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: notUTF8}
 		} else if !c.holds(text) {
 			return false, nil
@@ -77,7 +77,7 @@ func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {
 		return &Fault{Subject: property.Path(path).String(), Value: string(text), Cause: cause}
 	}
 	if m.value != unread {
-		if reading.Value = d.textOf(m.value); reading.Value == nil {
+		if reading.Value = d.textFor(m, m.value); reading.Value == nil {
 			reading.Outcome = event.Absent
 			return nil
 		}
@@ -101,7 +101,7 @@ func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {
 	}
 	d.group = wire.AppendBytes(d.group[:0], unit)
 	for i, slot := range m.groups {
-		text := d.textOf(slot)
+		text := d.textFor(m, slot)
 		if !d.isUTF8(text) {
 			return fault(m.GroupBy[m.Dimensions()[i]], text, notUTF8)
 		}

@@ -63,6 +63,7 @@ type meterPlan struct {
 	conditions []condition
 	groups     []int // in the order of Meter.Dimensions
 	details    []detail
+	numbers    []int // the slots that it reads as numbers
 }
 
 type detail struct {
@@ -196,6 +197,7 @@ func (p *plan) compileMeter(index int) meterPlan {
 	m := meterPlan{Meter: &p.config.Meters[index], index: index, value: unread}
 	if m.Aggregation.Numeric() {
 		m.value = p.numberSlot(m.ValueProperty)
+		m.numbers = append(m.numbers, m.value)
 	} else if m.Aggregation == config.UniqueCount {
 		m.value = p.slot(m.ValueProperty)
 	}
@@ -205,7 +207,7 @@ func (p *plan) compileMeter(index int) meterPlan {
 	for i := range m.Filter {
 		c := condition{Condition: &m.Filter[i], slot: p.slot(m.Filter[i].Property)}
 		if c.numeric = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return o.Number != nil }); c.numeric {
-			p.numberSlot(c.Property)
+			m.numbers = append(m.numbers, p.numberSlot(c.Property))
 		}
 		c.accents = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })
 		m.conditions = append(m.conditions, c)

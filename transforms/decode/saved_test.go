@@ -102,3 +102,18 @@ func TestFilterDoesNotJudgeTextInAnotherEncoding(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAMeterThatSumsAColumnLeavesAnothersGroupsAlone(t *testing.T) {
+	const (
+		config = `input: {fields: {quantity: $.size}}
+meters:
+  - {slug: kinds, eventType: e, aggregation: UNIQUE_COUNT, valueProperty: $.size, groupBy: {size: $.size}, filter: [{property: $.size, eq: "1,5"}]}
+`
+		file = "event_id;tenant_id;event_type;occurred_at;size\n1;acme;e;2026-03-02T08:15:00Z;1,5\n"
+	)
+	alone, _ := decodeFile(t, config, "e.csv", file)
+	beside, _ := decodeFile(t, config+"  - {slug: sum, eventType: e, aggregation: SUM, valueProperty: $.quantity}", "e.csv", file)
+	if got := beside[0].readings; alone[0].readings != "kinds=1,5 1,5" || !strings.HasPrefix(got, alone[0].readings) || !strings.Contains(got, "sum=1.5") {
+		t.Errorf("alone %q, and beside a sum %q", alone[0].readings, got)
+	}
+}
