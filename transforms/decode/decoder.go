@@ -62,7 +62,7 @@ type Decoder struct {
 	planned   *typePlan
 	identity  identityKind
 	recorded  int64
-	respelled []respelled
+	respelled []respelling
 
 	parts               [][]byte
 	key, group, trailer []byte

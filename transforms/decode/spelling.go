@@ -9,12 +9,12 @@ import (
 // A CSV cell such as 1,5 is 1.5 to a meter that reads it as a number. To all else it stays what the
 // file says, so that one meter cannot change another's groups or filters.
 
-type respelled struct{ was, number []byte }
+type respelling struct{ was, number []byte }
 
 func (d *Decoder) keepSpellings(record *files.Record) {
 	for _, cell := range record.Respelled {
 		if slot := d.columns[cell.Column].slot; slot != unread && d.values[slot].text != nil {
-			d.respelled, d.values[slot].text = append(d.respelled, respelled{cell.Was, d.values[slot].text}), cell.Was
+			d.respelled, d.values[slot].text = append(d.respelled, respelling{cell.Was, d.values[slot].text}), cell.Was
 		}
 	}
 }
