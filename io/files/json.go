@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"tallyline/schemas/event"
 )
 
@@ -45,30 +47,31 @@ func shapeOf(head []byte, extension string) shape {
 	return delimited
 }
 
+// lenient leaves it to the decoder of records to judge their keys and their text.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
 // documentChunker puts each element of an array, or each indented object, on a line of its own.
 type documentChunker struct {
-	decoder *json.Decoder
+	decoder *jsontext.Decoder
 	budget  *io.LimitedReader // keeps the decoder from buffering an endless record
 	arrays  bool
-	open    bool // within an array
 	read    int64
 }
 
 func newDocumentChunker(text io.Reader, head []byte) *documentChunker {
 	budget := &io.LimitedReader{R: text}
-	return &documentChunker{decoder: json.NewDecoder(budget), budget: budget, arrays: bytes.TrimSpace(head)[0] == '['}
+	return &documentChunker{decoder: jsontext.NewDecoder(budget, lenient...), budget: budget, arrays: bytes.TrimSpace(head)[0] == '['}
 }
 
 func (d *documentChunker) next(c *Chunk) error {
 	c.counts, c.first = "record", d.read+1
-	var value json.RawMessage
 	for len(c.data) < chunkBytes {
 		d.budget.N = 2 * event.MaxRecordBytes
-		err := d.decode(&value)
+		value, err := d.decode()
 		switch {
 		case err != nil && d.budget.N == 0:
 			return fmt.Errorf("record %d: %w", d.read+1, errTooLong)
-		case err == io.EOF && d.open:
+		case errors.Is(err, io.ErrUnexpectedEOF):
 			return errCutShort
 		case err == io.EOF && len(c.data) > 0:
 			return nil
@@ -86,18 +89,17 @@ func (d *documentChunker) next(c *Chunk) error {
 	return nil
 }
 
-func (d *documentChunker) decode(value *json.RawMessage) error {
-	for d.arrays && (!d.open || !d.decoder.More()) {
-		token, err := d.decoder.Token()
+func (d *documentChunker) decode() (jsontext.Value, error) {
+	for d.arrays && (d.decoder.StackDepth() == 0 || d.decoder.PeekKind() == ']') {
+		token, err := d.decoder.ReadToken()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if token != json.Delim('[') && token != json.Delim(']') {
-			return errors.New("something other than an array follows the first")
+		if token.Kind() != '[' && token.Kind() != ']' {
+			return nil, errors.New("something other than an array follows the first")
 		}
-		d.open = !d.open
 	}
-	return d.decoder.Decode(value)
+	return d.decoder.ReadValue()
 }
 
 // visitJSON visits text as one record, or each element of it if it is an array.
@@ -109,8 +111,8 @@ func visitJSON(record *Record, text []byte, visit func(*Record) error) error {
 	if record.Fault != nil || text[0] != '[' {
 		return visit(record)
 	}
-	var elements []json.RawMessage
-	if json.Unmarshal(text, &elements) != nil {
+	elements, ok := elementsOf(text)
+	if !ok {
 		return visit(record)
 	}
 	record.part = max(record.part-1, 0)
@@ -122,4 +124,20 @@ func visitJSON(record *Record, text []byte, visit func(*Record) error) error {
 		}
 	}
 	return nil
+}
+
+// elementsOf cuts an array into its elements, unless it is not valid.
+func elementsOf(array []byte) (elements [][]byte, ok bool) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(array), lenient...)
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != ']' {
+		var element jsontext.Value
+		element, err = decoder.ReadValue()
+		end := int(decoder.InputOffset())
+		elements = append(elements, array[end-len(element):end])
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return elements, err == nil && len(bytes.TrimSpace(array[decoder.InputOffset():])) == 0
 }
