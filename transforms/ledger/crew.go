@@ -65,15 +65,17 @@ func withCrew(j *job.Job, packed PackedTerms, name string, segment int64, emit f
 		}
 		return parcel.Share(c.hands, func(_ int, h *hand) error {
 			h.fileLayer(1)
-			return cmp.Or(h.err, h.router.Flush(c.store, c.send), h.stage(j.Output, 1))
+			h.stage(j.Output, 1)
+			return cmp.Or(h.err, h.router.Flush(c.store, c.send))
 		})
 	})
-	if err = errors.Join(err, c.store.Close(), c.index.Close()); err != nil {
-		return job.Mark(err)
-	}
 	report := NewReport()
 	for _, h := range c.hands {
+		err = cmp.Or(err, h.finish())
 		report.Merge(h.report)
+	}
+	if err = errors.Join(err, c.store.Close(), c.index.Close()); err != nil {
+		return job.Mark(err)
 	}
 	return job.Mark(report.save(j, name))
 }
@@ -110,6 +112,7 @@ func (c *crew) eachGroup(batch parcel.Batch, visit func(h *hand, key string, bod
 		}
 		h.grouper.each(h.data, func(key string, bodies []string) { visit(h, key, bodies) })
 		h.fileLayer(4 << 20)
-		return cmp.Or(h.err, h.stage(c.job.Output, fileRows))
+		h.stage(c.job.Output, fileRows)
+		return h.err
 	})
 }

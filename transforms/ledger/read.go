@@ -41,7 +41,8 @@ func (fn *readFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch))
 				if file, err = queue.next(chunk, reader, h.report.Found); err == io.EOF {
 					return nil
 				} else if to.source = chunk.Source; err == nil {
-					err = cmp.Or(reader.Read(chunk, c.terms.SnapshotAt[file], to), h.err, h.stage(fn.Job.Output, fileRows))
+					err = cmp.Or(reader.Read(chunk, c.terms.SnapshotAt[file], to), h.err)
+					h.stage(fn.Job.Output, fileRows)
 				}
 			}
 			queue.close()

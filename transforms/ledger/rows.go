@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"errors"
 
 	"tallyline/io/files"
@@ -19,6 +18,7 @@ type rows struct {
 	runID   string
 	segment int64
 	report  *Report
+	courier courier
 
 	documents sheet[tables.Document]
 	entries   sheet[tables.Entry]
@@ -146,9 +146,18 @@ func (r *receiver) Reject(record *files.Record, fault error) {
 // fileRows is the number of rows at which a file is written.
 const fileRows = 100_000
 
-// stage writes the tables that have at least so many rows, for the run to publish.
-func (r *rows) stage(dir string, least int) error {
-	found := r.report.Found
-	return cmp.Or(r.documents.stage(dir, least, found), r.entries.stage(dir, least, found), r.bills.stage(dir, least, found),
-		r.accounts.stage(dir, least, found), r.rejects.stage(dir, least, found))
+// stage begins to write the tables that have at least so many rows, for the run to publish.
+func (r *rows) stage(dir string, least int) {
+	r.documents.stage(dir, least, &r.courier)
+	r.entries.stage(dir, least, &r.courier)
+	r.bills.stage(dir, least, &r.courier)
+	r.accounts.stage(dir, least, &r.courier)
+	r.rejects.stage(dir, least, &r.courier)
+}
+
+// finish waits for the files, and adds them to the report.
+func (r *rows) finish() error {
+	r.courier.busy.Wait()
+	r.report.Found.Outputs = r.courier.written
+	return r.courier.err
 }

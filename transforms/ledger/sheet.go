@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"cmp"
+	"sync"
+
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/document"
@@ -43,13 +46,24 @@ func (s *sheet[R]) optional(o document.Optional) tables.Number {
 	return s.number(o.Decimal)
 }
 
-// stage writes a file if there are at least so many rows.
-func (s *sheet[R]) stage(dir string, least int, found *tally.Report) error {
+// stage begins to write a file if there are at least so many rows.
+func (s *sheet[R]) stage(dir string, least int, by *courier) {
 	if s.file.Len()+len(s.rows) < least {
-		return nil
+		return
 	}
 	s.encode()
-	path, err := s.file.Write(dir, s.table)
-	found.Outputs = append(found.Outputs, tally.Output{Table: s.table.Name, Path: path})
-	return err
+	file := s.file
+	s.file = rowfile.Draft[R]{}
+	by.busy.Wait()
+	by.busy.Go(func() {
+		path, err := file.Write(dir, s.table)
+		by.written, by.err = append(by.written, tally.Output{Table: s.table.Name, Path: path}), cmp.Or(by.err, err)
+	})
+}
+
+// courier writes one file at a time in the background, so that no core waits for the disk to sync.
+type courier struct {
+	busy    sync.WaitGroup
+	written []tally.Output
+	err     error
 }
