@@ -66,13 +66,13 @@ func (r *run) reached(p ledger.Point) bool {
 func (r *run) indexFolder() string {
 	location := r.Warehouse.Location()
 	if filepath.IsAbs(location) {
-		return filepath.Join(location, "index")
+		return filepath.Join(location, "settle-index")
 	}
 	cache, err := os.UserCacheDir()
 	if cache = filepath.Join(cache, "tallyline"); err != nil || os.MkdirAll(cache, 0o700) != nil {
-		return filepath.Join(r.writer.Staging(), "index")
+		return filepath.Join(r.writer.Staging(), "settle-index")
 	}
-	return filepath.Join(cache, fmt.Sprintf("index-%.8x", sha256.Sum256([]byte(location))))
+	return filepath.Join(cache, fmt.Sprintf("settle-index-%.8x", sha256.Sum256([]byte(location))))
 }
 
 // inheritIndex brings an earlier run's index up to date, if its documents then come to the warehouse's results.

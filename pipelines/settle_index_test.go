@@ -30,7 +30,7 @@ func requireCleared(t *testing.T, s pipelines.Setup, asOf calendar.Day) {
 	equal(t, "what clearing everything again changes", ledger.Effect{}, full.Effect)
 }
 
-func indexOf(s pipelines.Setup) string { return filepath.Join(s.Warehouse.Location(), "index") }
+func indexOf(s pipelines.Setup) string { return filepath.Join(s.Warehouse.Location(), "settle-index") }
 
 func TestAStartClearsOnlyThePartiesThatTheCalendarChanges(t *testing.T) {
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
@@ -115,7 +115,7 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 		"damaged layers":   overwrite("*.parcels"),
 		"damaged manifest": overwrite("manifest"),
 		"behind the warehouse": func(t *testing.T, s pipelines.Setup, earlier string) {
-			restore(t, indexOf(s), filepath.Join(earlier, "index"))
+			restore(t, indexOf(s), filepath.Join(earlier, "settle-index"))
 		},
 		"ahead of the warehouse": func(t *testing.T, s pipelines.Setup, earlier string) {
 			restore(t, filepath.Join(s.Warehouse.Location(), "commits"), filepath.Join(earlier, "commits"))
@@ -124,7 +124,7 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 			other := *s.Config
 			other.Settlement.MatchOn, s.Config = "currency", &other
 			must(s.Settle(t.Context(), pipelines.SettleOptions{AsOf: newYear}))(t)
-			restore(t, indexOf(s), filepath.Join(earlier, "index"))
+			restore(t, indexOf(s), filepath.Join(earlier, "settle-index"))
 		},
 	} {
 		for _, source := range []string{"file", "stream"} {
