@@ -32,6 +32,8 @@ type Hints struct {
 	Names   []string // of all properties that are read, and of their parents
 	Numbers []string // of those read as numbers
 	CSV     config.CSV
+	// Once says not to keep the file in the system's cache, where it would push out the run's scratch files.
+	Once bool
 }
 
 // Reader cuts one file into chunks. It is not safe for concurrent use, but its chunks can be
@@ -53,12 +55,19 @@ type chunker interface {
 
 type countingFile struct {
 	blob.File
-	read int64
+	read, nextPass int64
+	once           bool
 }
 
 func (f *countingFile) Read(p []byte) (int, error) {
 	n, err := f.File.Read(p)
 	f.read += int64(n)
+	if f.once && (f.read >= f.nextPass || err != nil) {
+		if disk, ok := f.File.(interface{ Fd() uintptr }); ok {
+			passCache(disk.Fd(), f.read)
+		}
+		f.nextPass = f.read + 8<<20
+	}
 	return n, err
 }
 
@@ -68,7 +77,7 @@ func Open(path string, hints Hints) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{Path: path, file: &countingFile{File: file}, content: xxh3.New(), release: func() {}}
+	r := &Reader{Path: path, file: &countingFile{File: file, once: hints.Once}, content: xxh3.New(), release: func() {}}
 	if err := r.recognise(hints); err != nil {
 		r.Close()
 		return nil, r.explain(err)

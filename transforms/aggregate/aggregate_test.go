@@ -33,14 +33,12 @@ func refresher(t *testing.T) func(s *statetest.State, ads ...string) ([]string, 
 		t.Fatal(err)
 	}
 	return func(s *statetest.State, ads ...string) (rows []string, err error) {
-		spool := NewSpool(c, 1, parcel.NewStore(""))
-		combiner := spool.NewCombiner()
+		combiner := NewCombiner(c, 1, parcel.NewStore(""))
 		for _, ad := range ads {
 			group := wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(nil, ""), ad), "")
 			combiner.Add(start.UnixNano(), Plain, &event.Event{Tenant: []byte("a")}, &event.Reading{Group: group})
 		}
-		combiner.Flush()
-		_ = spool.Drain(time.Minute, func(_ time.Time, shard int, parcels []parcel.Parcel) {
+		_ = Drain([]*Combiner{combiner}, time.Minute, func(_ time.Time, shard int, parcels []parcel.Parcel) {
 			minute := beamwindow.IntervalWindow{Start: mtime.FromTime(start), End: mtime.FromTime(start.Add(time.Minute))}
 			err = fn.ProcessElement(minute, s, shard, parcel.Batch{Parcels: parcels}, func(batch tables.Batch) {
 				for _, row := range batch.Usage {

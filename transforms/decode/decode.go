@@ -44,6 +44,7 @@ const (
 	// The input of a shard, whose events are held all at once if blocks cross the runner, and else bucket by bucket.
 	carriedShardBytes = 128 << 20
 	parkedShardBytes  = 4 << 30
+	hugeBytes         = 4 << 30
 	mostShards        = 4096
 )
 
@@ -57,10 +58,10 @@ func sizeOf(inputs []files.File) (total int64) {
 // Tasks deals the files out into a PCollection<Task>, in parts of about equal size.
 func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
 	total, dealt := sizeOf(inputs), int64(0)
-	tasks := []Task{{}}
+	tasks := []Task{{Huge: total > hugeBytes}}
 	for i, input := range inputs {
 		if dealt*int64(j.Shards) > total*int64(len(tasks)) {
-			tasks = append(tasks, Task{First: int64(i)})
+			tasks = append(tasks, Task{First: int64(i), Huge: total > hugeBytes})
 		}
 		last := &tasks[len(tasks)-1]
 		last.Paths, dealt = append(last.Paths, input.Path), dealt+input.Size

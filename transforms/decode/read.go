@@ -21,6 +21,8 @@ import (
 type Task struct {
 	First int64 // the index of the first file in the job
 	Paths []string
+	// Huge says that the input of the whole run is too large to be worth caching.
+	Huge bool
 }
 
 // BytesRead counts the input that this process has consumed, for a progress bar.
@@ -35,6 +37,7 @@ func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, re
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	queue := &fileQueue{task: t, hints: newPlan(c).hints(), takesJunk: j.TakesJunk}
+	queue.hints.Once = t.Huge
 	defer queue.close()
 	found := make([]*tally.Report, parcel.Workers())
 	_ = parcel.Share(parcel.Numbers(len(found)), func(_, i int) error {

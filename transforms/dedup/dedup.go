@@ -52,9 +52,9 @@ type dedupFn struct {
 	// Beam finds state by field, and not within arrays.
 	Seen0, Seen1, Seen2, Seen3, Seen4, Seen5 state.Bag[parcel.Batch]
 
-	store   *parcel.Store
-	spool   *aggregate.Spool
-	workers []*worker
+	store     *parcel.Store
+	combiners []*aggregate.Combiner // those of the workers
+	workers   []*worker
 }
 
 func (fn *dedupFn) Setup() error {
@@ -63,9 +63,9 @@ func (fn *dedupFn) Setup() error {
 		return err
 	}
 	fn.store = parcel.NewStore(fn.Job.Scratch)
-	fn.spool = aggregate.NewSpool(c, fn.Job.Shards, fn.store)
 	for range parcel.Workers() {
-		fn.workers = append(fn.workers, newWorker(&fn.Job, c, fn.spool))
+		combiner := aggregate.NewCombiner(c, fn.Job.Shards, fn.store)
+		fn.workers, fn.combiners = append(fn.workers, newWorker(&fn.Job, c, combiner)), append(fn.combiners, combiner)
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func (fn *dedupFn) ProcessElement(
 	if err != nil {
 		return job.Mark(err)
 	}
-	return job.Mark(fn.spool.Drain(fn.Job.Stride(fn.workers[0].calendar.Window), func(end time.Time, shard int, parcels []parcel.Parcel) {
+	return job.Mark(aggregate.Drain(fn.combiners, fn.Job.Stride(fn.workers[0].calendar.Window), func(end time.Time, shard int, parcels []parcel.Parcel) {
 		partials(mtime.FromTime(end.Add(-time.Millisecond)), shard, tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Watermark: batch.Watermark}))
 	}))
 }

@@ -52,11 +52,11 @@ type day struct {
 	lastFile uint32
 }
 
-func newWorker(j *job.Job, c *config.Config, spool *aggregate.Spool) *worker {
+func newWorker(j *job.Job, c *config.Config, combiner *aggregate.Combiner) *worker {
 	return &worker{
 		runID: j.RunID, meters: c.Meters, rule: NewRule(c), calendar: c.Calendar(), inRange: j.Range, streaming: j.Streaming(),
 		today:    calendar.DayOf(time.Unix(0, j.Now).UTC()),
-		combiner: spool.NewCombiner(), detailer: aggregate.NewDetailer(j, c), days: map[int64]*day{},
+		combiner: combiner, detailer: aggregate.NewDetailer(j, c), days: map[int64]*day{},
 	}
 }
 
@@ -69,7 +69,6 @@ func (w *worker) begin(watermark int64, settled bool, send func(tables.Batch)) {
 // end sends what is left of a batch, and returns its report.
 func (w *worker) end() *tally.Report {
 	w.rows.Flush()
-	w.combiner.Flush()
 	w.report.Readings, w.readings = w.readings, 0
 	return w.report
 }
