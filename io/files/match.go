@@ -21,6 +21,11 @@ type File struct {
 	Size int64
 }
 
+// Compressed reports whether the file's name says that it is.
+func (f File) Compressed() bool {
+	return slices.Contains([]string{".gz", ".zst", ".parquet", ".avro"}, filepath.Ext(f.Path))
+}
+
 // IgnoreMarker is a file whose folder holds no input, such as a warehouse beside the events.
 const IgnoreMarker = ".tallyline-ignore"
 

@@ -127,7 +127,7 @@ func (r *Reader) decompress() (plain io.Reader, compression string, err error) {
 			r.release = decoder.Close
 		}
 		return strictEOF{decoder}, ", zstd", err
-	case len(magic) < 4 && slices.Contains([]string{".gz", ".zst", ".parquet", ".avro"}, filepath.Ext(r.Path)):
+	case len(magic) < 4 && File{Path: r.Path}.Compressed():
 		return nil, "", errCutShort
 	}
 	return raw, "", nil

@@ -32,7 +32,7 @@ func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.P
 	if j.Scratch == "" {
 		slice = carriedShardBytes
 	}
-	j.Shards = max(j.Shards, int(min(sizeOf(inputs)/slice, mostShards)))
+	j.Shards = max(j.Shards, int(min(plainSizeOf(inputs)/slice, mostShards)))
 	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
 	if j.Scratch == "" {
 		return parcel.Shuffle(s, events), rejects
@@ -42,8 +42,9 @@ func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.P
 
 const (
 	// The input of a shard, whose events are held all at once if blocks cross the runner, and else bucket by bucket.
+	// Fewer shards are faster: a bucket then has more events of each series.
 	carriedShardBytes = 128 << 20
-	parkedShardBytes  = 4 << 30
+	parkedShardBytes  = 16 << 30
 	hugeBytes         = 4 << 30
 	mostShards        = 4096
 )
@@ -51,6 +52,17 @@ const (
 func sizeOf(inputs []files.File) (total int64) {
 	for _, input := range inputs {
 		total += input.Size
+	}
+	return total
+}
+
+// plainSizeOf guesses how much text the inputs hold.
+func plainSizeOf(inputs []files.File) (total int64) {
+	const compression = 8
+	for _, input := range inputs {
+		if total += input.Size; input.Compressed() {
+			total += (compression - 1) * input.Size
+		}
 	}
 	return total
 }
