@@ -8,9 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -25,46 +23,28 @@ const Extension = ".parquet"
 // Write stores rows in a new file under dir, in the folder of their table, and returns its path.
 // The file appears whole and durable, or not at all.
 func Write[R any](dir string, table tables.Table[R], parts ...[]R) (string, error) {
-	var draft Draft[R]
-	for _, rows := range parts {
-		draft.Add(rows)
-	}
-	return draft.Write(dir, table)
+	return store(dir, table.Name, func(w io.Writer) error {
+		writer := newWriter[R](w)
+		for _, rows := range parts {
+			if _, err := writer.Write(rows); err != nil {
+				return err
+			}
+		}
+		return writer.Close()
+	})
 }
 
-// Draft holds the rows of a file to come, encoded. The zero value is empty.
-type Draft[R any] struct{ encoder *encoder }
-
-// Add encodes rows, which the caller may then reuse.
-func (d *Draft[R]) Add(rows []R) {
-	if d.encoder == nil {
-		d.encoder = newEncoder(layoutOf[R]())
-	}
-	for some := range slices.Chunk(rows, stride) {
-		d.encoder.add(unsafe.Pointer(&some[0]), len(some))
-	}
+func newWriter[R any](w io.Writer) *parquet.GenericWriter[R] {
+	return parquet.NewGenericWriter[R](w, optionsFor(tables.Table[R]{}.Describe())...)
 }
 
-// Len returns the number of rows.
-func (d *Draft[R]) Len() int {
-	if d.encoder == nil {
-		return 0
-	}
-	return int(d.encoder.rows)
-}
-
-// Write is the package's Write for the rows so far. It empties the draft.
-func (d *Draft[R]) Write(dir string, table tables.Table[R]) (string, error) {
-	d.Add(nil)
-	e := d.encoder
-	d.encoder = nil
-	defer encoders.Put(e)
-	path, create := blob.Join(dir, table.Name, strings.ToLower(rand.Text()[:16])+Extension), createOnDisk
+func store(dir, table string, write func(io.Writer) error) (string, error) {
+	path, create := blob.Join(dir, table, strings.ToLower(rand.Text()[:16])+Extension), createOnDisk
 	if blob.IsRemote(dir) {
 		create = blob.CreateUnique
 	}
-	if err := create(path, e.writeTo); err != nil {
-		return "", fmt.Errorf("writing %s: %w", table.Name, err)
+	if err := create(path, write); err != nil {
+		return "", fmt.Errorf("writing %s: %w", table, err)
 	}
 	return path, nil
 }
@@ -108,7 +88,7 @@ func Each[R any](path string, visit func([]R) error) error {
 		return err
 	}
 	defer file.Close()
-	reader, rows := newReader[R](opened), make([]R, min(opened.NumRows()+1, tables.BatchRows))
+	reader, rows := parquet.NewGenericReader[R](opened), make([]R, min(opened.NumRows()+1, tables.BatchRows))
 	defer reader.Close()
 	for {
 		n, err := reader.Read(rows)
