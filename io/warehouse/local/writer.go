@@ -79,6 +79,7 @@ func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables
 		return err
 	}
 	commit := filepath.Join(w.staging, "commit")
+	defer os.RemoveAll(commit) // or the next publish would take along what a failed one left
 	err := gather(commit, files, ledger)
 	if err == nil {
 		err = os.Rename(commit, w.folder.path("commits", ledger.Runs[0].RunID+"."+ledger.Runs[0].State))

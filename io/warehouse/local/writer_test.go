@@ -1,0 +1,21 @@
+package local_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"tallyline/io/warehouse/conformance"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// A stream records that it has stopped, also when a publish has just failed.
+func TestAFailedPublishLeavesNothingForTheNext(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	w, row := h.Lock(tables.Stream), conformance.Usage("s1", "a", conformance.Noon, "1", 1)
+	missing := tally.Output{Table: tables.FastRows.Name, Path: filepath.Join(w.Staging(), "missing.parquet")}
+	err := w.Publish(t.Context(), []tally.Output{conformance.File(h, w, tables.FastRows, row), missing}, conformance.Claiming(tables.Stream, 1, row))
+	h.Refuses(err, "missing.parquet")
+	h.Check(w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: "s1", Kind: tables.Stream, State: tables.Stopped}}}))
+	h.Expect("SELECT COUNT(*), (SELECT COUNT(*) FROM claims), (SELECT COUNT(*) FROM run_log) FROM fast_rows", "0 0 1")
+}
