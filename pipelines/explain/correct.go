@@ -17,38 +17,9 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
-	"tallyline/schemas/wire"
 	"tallyline/transforms/decode"
 	"tallyline/transforms/dedup"
 )
-
-// recordOf spells a record as JSON that means the same outside its file or message.
-func recordOf(d *decode.Decoder, chunk *files.Chunk, record *files.Record) []byte {
-	text := record.AppendJSON(nil, chunk.Layout)
-	if !d.IsCloudEvent() {
-		return text
-	}
-	envelope := fastjson.MustParse("{}")
-	if record.Message == nil || !record.Message.IsCloudEvent() {
-		envelope = fastjson.MustParseBytes(text) // it has been decoded
-	} else {
-		for name, value := range record.Message.Attributes {
-			if attribute, ok := strings.CutPrefix(name, "ce-"); ok {
-				envelope.Set(attribute, quoted(value))
-			}
-		}
-		if data, err := fastjson.ParseBytes(text); err == nil {
-			envelope.Set("data", data)
-		}
-	}
-	envelope.Set("time", quoted(instant.Format(d.Event.Occurred)))
-	return envelope.MarshalTo(nil)
-}
-
-// quoted keeps the JSON spelling of text, which fastjson would write with Go's escapes.
-func quoted(text string) *fastjson.Value {
-	return fastjson.MustParseBytes(wire.AppendQuoted(nil, text))
-}
 
 // CorrectionsFolder is where, within an archive or a folder of events, corrections are written.
 const CorrectionsFolder = "corrections"
@@ -83,14 +54,18 @@ func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir strin
 		return "", nil, before
 	}
 	for name, value := range c.Set {
-		if err := set(object, name, value, d); err != nil {
+		if err := set(conf, object, name, value, d); err != nil {
 			return "", nil, err
 		}
 	}
 	kind, at := d.CorrectionProperties()
 	object.Set(kind, quoted(map[bool]string{true: "void", false: "amend"}[c.Void]))
 	object.Set(at, quoted(instant.Format(max(now.UnixNano(), latest+1)))) // so that it wins, whatever the clocks say
-	object.Set("reason", quoted(c.Reason))
+	if d.IsCloudEvent() {                                                 // whose own properties are in its data
+		object.Set("reason", quoted(c.Reason))
+	} else {
+		object.Set("correction_reason", quoted(c.Reason))
+	}
 	record = append(object.MarshalTo(nil), '\n')
 	if d, err = decodeOne(conf, record, now); err == nil {
 		err = c.check(&d.Event, &target.Event)
@@ -146,26 +121,6 @@ func (c *Correction) check(correction, target *event.Event) error {
 		}
 	}
 	return nil
-}
-
-// set changes a property that the record has or the config reads, be it nested or a column with dots in its name.
-func set(object *fastjson.Value, name, value string, d *decode.Decoder) error {
-	name = strings.TrimPrefix(name, "$.")
-	isRead := slices.Contains(d.Hints().Names, name)
-	if d.IsCloudEvent() && name != "time" {
-		name = "data." + name
-	}
-	for parent, rest := object, name; parent.GetObject() != nil; {
-		if parent.Exists(rest) || isRead && !strings.Contains(rest, ".") {
-			parent.Set(rest, quoted(value))
-			return nil
-		}
-		step, below, nested := strings.Cut(rest, ".")
-		if parent, rest = parent.Get(step), below; !nested {
-			break
-		}
-	}
-	return fmt.Errorf("the event has no property %s; it is %s", name, object)
 }
 
 // decodeOne reads a record as a backfill will read the correction's file.

@@ -1,0 +1,88 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fastjson"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+	"tallyline/schemas/instant"
+	"tallyline/schemas/property"
+	"tallyline/schemas/wire"
+	"tallyline/transforms/decode"
+)
+
+// recordOf spells a record as JSON that means the same outside its file or message.
+func recordOf(d *decode.Decoder, chunk *files.Chunk, record *files.Record) []byte {
+	text := record.AppendJSON(nil, chunk.Layout)
+	if !d.IsCloudEvent() {
+		return text
+	}
+	envelope := fastjson.MustParse("{}")
+	if record.Message == nil || !record.Message.IsCloudEvent() {
+		envelope = fastjson.MustParseBytes(text) // it has been decoded
+	} else {
+		for name, value := range record.Message.Attributes {
+			if attribute, ok := strings.CutPrefix(name, "ce-"); ok {
+				envelope.Set(attribute, quoted(value))
+			}
+		}
+		if data, err := fastjson.ParseBytes(text); err == nil {
+			envelope.Set("data", data)
+		}
+	}
+	envelope.Set("time", quoted(instant.Format(d.Event.Occurred)))
+	return envelope.MarshalTo(nil)
+}
+
+// quoted keeps the JSON spelling of text, which fastjson would write with Go's escapes.
+func quoted(text string) *fastjson.Value {
+	return fastjson.MustParseBytes(wire.AppendQuoted(nil, text))
+}
+
+// set changes a property that the record has or the config reads.
+func set(conf *config.Config, object *fastjson.Value, name, value string, d *decode.Decoder) error {
+	name = strings.TrimPrefix(name, "$.")
+	isRead := slices.Contains(d.Hints().Names, name)
+	if d.IsCloudEvent() && name != "time" {
+		name = "data." + name
+	}
+	parent, key := holderOf(object, name)
+	if !parent.Exists(key) {
+		if mapped := mappedName(conf, object, name); mapped != "" {
+			return fmt.Errorf("the event has its %s in %s; set that", name, mapped)
+		}
+		if !isRead || strings.Contains(key, ".") {
+			return fmt.Errorf("the event has no property %s; it is %s", name, object)
+		}
+	}
+	parent.Set(key, quoted(value))
+	return nil
+}
+
+// holderOf finds where a property is or would be, be it nested or a column with dots in its name.
+func holderOf(object *fastjson.Value, name string) (parent *fastjson.Value, key string) {
+	if step, below, nested := strings.Cut(name, "."); nested && !object.Exists(name) && object.Get(step).GetObject() != nil {
+		return holderOf(object.Get(step), below)
+	}
+	return object, name
+}
+
+// mappedName returns the record's property that the config maps to a field, and that would hide one of the field's own name.
+func mappedName(conf *config.Config, object *fastjson.Value, field string) string {
+	paths := []config.Path{conf.Input.Fields[field]}
+	for _, major := range slices.Sorted(maps.Keys(conf.Input.Versions)) {
+		paths = append(paths, conf.Input.Versions[major].Fields[field])
+	}
+	for _, path := range paths {
+		name := property.Path(path).Name()
+		if parent, key := holderOf(object, name); path != nil && parent.Exists(key) {
+			return name
+		}
+	}
+	return ""
+}
