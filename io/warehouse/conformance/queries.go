@@ -16,7 +16,7 @@ import (
 
 // An example is a block of SQL, perhaps for one dialect only, and the next table on the page.
 var (
-	sqlBlock    = regexp.MustCompile("(?s)```sql\n(-- DuckDB\n|-- BigQuery\n)?(.*?)```")
+	sqlBlock    = regexp.MustCompile("(?s)```sql\n(?:/\\* (DuckDB|BigQuery) \\*/\n)?(.*?)```")
 	resultTable = regexp.MustCompile(`(?m)^(\|.*\n)\|-.*\n((?:\|.*\n)*)`)
 )
 
@@ -28,9 +28,9 @@ func theQueriesPageIsTrue(h *House) {
 	reader, err := h.Warehouse.Read(h.Context())
 	h.Check(err)
 	defer reader.Close()
-	other, ran := "-- BigQuery\n", 0
+	other, ran := "BigQuery", 0
 	if strings.HasPrefix(h.Warehouse.Location(), bigquery.Scheme) {
-		other = "-- DuckDB\n"
+		other = "DuckDB"
 	}
 	for _, at := range sqlBlock.FindAllSubmatchIndex(page, -1) {
 		if at[2] >= 0 && string(page[at[2]:at[3]]) == other {
@@ -82,7 +82,7 @@ func publishExample(h *House) {
 	ledger.Sources = []tables.Source{{RunID: backfill, Source: "events.jsonl", Digest: "d"}}
 	h.Check(w.Publish(h.Context(), []tally.Output{
 		File(h, w, tables.FinalRows, final...), File(h, w, tables.FinalMembers, members...),
-		File(h, w, tables.RejectRows, tables.Reject{RunID: backfill, Reason: "no tenant_id", Source: "events.jsonl", Position: "line 17"}),
+		File(h, w, tables.RejectRows, tables.Reject{RunID: backfill, Reason: "tenant_id is missing", Source: "events.jsonl", Position: "line 17"}),
 	}, ledger))
 
 	fast := []tables.Usage{calls(stream, "globex", "us", time.Minute, "44", 44), calls(stream, "acme", "eu", 24*time.Hour, "60", 60)}
