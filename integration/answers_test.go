@@ -11,7 +11,8 @@ import (
 	"tallyline/pipelines/answers"
 )
 
-func answersOnBigQuery(t *testing.T) {
+func TestBigQueryAnswersAsTheModelDoes(t *testing.T) {
+	bigQueryLane.join(t)
 	s := newSite(t, quiz.Config())
 	s.warehouse = newDataset(t)
 	house, err := locate.Warehouse(s.warehouse)

@@ -30,11 +30,6 @@ func TestBigQueryConforms(t *testing.T) {
 	conformance.Run(t, newDataset)
 }
 
-func TestBigQueryAnswersAsTheModelDoes(t *testing.T) {
-	bigQueryLane.join(t)
-	answersOnBigQuery(t)
-}
-
 func TestBigQueryServesTheAPI(t *testing.T) {
 	bigQueryLane.join(t)
 	s := newSite(t, apitest.Config)

@@ -121,7 +121,7 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 		summary.OpenFrom = instant.Format(b.Closed)
 	}
 	plan.Ledger.Sources = r.sources(o.Input)
-	hasNews := len(r.newFiles(o.Input)) > 0
+	hasNews := len(r.newFiles(plan.Ledger.Sources)) > 0
 	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool {
 		if output.Table == tables.IdentityBlocks.Name && !published(output.Day) { // which a run over other files may need
 			return !hasNews || slices.Contains(plan.Current, output.Day)

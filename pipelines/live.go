@@ -10,7 +10,6 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/archive"
-	"tallyline/io/blob"
 	"tallyline/io/notice"
 	"tallyline/io/pubsub"
 	"tallyline/io/reports"
@@ -20,7 +19,6 @@ import (
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
-	"tallyline/transforms/index"
 	"tallyline/transforms/live"
 )
 
@@ -112,71 +110,6 @@ func (r *run) stopOrphans() error {
 		}
 	}
 	return nil
-}
-
-// resume goes on where the warehouse's last stream of this archive got to. If there was none, it
-// goes on from the archive's end.
-func (r *run) resume(ctx context.Context, o StreamOptions) error {
-	dir, err := blob.Absolute(o.Archive)
-	if err != nil {
-		return err
-	}
-	a, err := archive.Create(dir)
-	if err != nil {
-		return err
-	}
-	_, sealErr := a.Seal()
-	head, err := a.Head()
-	if err = errors.Join(sealErr, err); err != nil {
-		return err
-	}
-	progress := tables.Progress{Segment: -1}
-	for _, earlier := range r.before.Progress {
-		if earlier.Archive == a.ID && earlier.Segment > progress.Segment {
-			progress = earlier
-		}
-	}
-	if progress.Segment < 0 || progress.Segment > head.Number {
-		progress = tables.Progress{Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}
-	}
-	r.job.Scratch, progress.RunID = "", r.row.RunID
-	r.job.Live = &job.Live{
-		Subscription: o.Subscription, Archive: dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.row.Revision,
-		Delay: o.Delay, InProcess: r.Runner.InProcess(), Settled: progress.Segment, SettledMark: progress.Through.Nanos(),
-	}
-	if r.job.Live.First, err = r.firstSegment(a); err != nil {
-		return err
-	}
-	progress.Folder = dir
-	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}, Limits: r.changedLimits()})
-}
-
-// firstSegment goes back to the first event of any window that was still open, and a horizon more.
-// An event may arrive up to a day before it occurs, so that is how far it has to look.
-func (r *run) firstSegment(a *archive.Archive) (int64, error) {
-	l := r.job.Live
-	open := r.Config.Calendar().ClosedBefore(l.SettledMark)
-	first, earliest, enough := l.Settled+1, open, false
-	for file, err := range a.Backward() {
-		var entry *index.Entry
-		if err == nil {
-			entry, err = index.OfSealed(r.Config, a, file.Path)
-		}
-		if err != nil {
-			return 0, err
-		}
-		if entry.Latest >= open && entry.Arrivals.From < earliest {
-			earliest, enough = entry.Arrivals.From, false
-		}
-		if !enough {
-			first = min(first, file.First)
-		}
-		enough = enough || file.Begun.UnixNano() < earliest-int64(r.Config.Dedup.FastHorizon)
-		if enough && file.Begun.Add(24*time.Hour).UnixNano() < open {
-			break
-		}
-	}
-	return first, nil
 }
 
 func (r *run) livePipeline() *beam.Pipeline {

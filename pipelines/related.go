@@ -76,9 +76,9 @@ func (u *unread) counts(at runDay, path string) (tables.Source, bool) {
 }
 
 // newFiles returns the paths of the files that no published backfill has read.
-func (r *run) newFiles(in Input) map[string]bool {
+func (r *run) newFiles(sources []tables.Source) map[string]bool {
 	read, fresh := r.digestsRead(), map[string]bool{}
-	for _, source := range r.sources(in) {
+	for _, source := range sources {
 		if !read[source.Digest] {
 			fresh[source.Source] = true
 		}
@@ -90,7 +90,7 @@ func (r *run) newFiles(in Input) map[string]bool {
 // for the rows that may share them.
 func (r *run) ownIdentities(in Input, plan *claims.Plan) (own *index.Set, near string, err error) {
 	var halves []byte
-	first, last, corrects, fresh := tables.MicrosOf(r.job.Now), tables.Micros(0), false, r.newFiles(in)
+	first, last, corrects, fresh := tables.MicrosOf(r.job.Now), tables.Micros(0), false, r.newFiles(r.sources(in))
 	for _, output := range r.report.Outputs {
 		if output.Table != tables.IdentityBlocks.Name || output.Day != 0 && plan.Days[output.Day].Empty() || err != nil {
 			continue

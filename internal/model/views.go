@@ -14,7 +14,7 @@ func Rows(ctx context.Context, house warehouse.Warehouse, sql string) (rows [][]
 		return nil, err
 	}
 	defer reader.Close()
-	err = reader.Query(ctx, sql, func([]string) error { return nil }, func(cells []warehouse.Cell) error {
+	err = warehouse.Each(ctx, reader, sql, func(cells []warehouse.Cell) error {
 		row := make([]string, len(cells))
 		for i, cell := range cells {
 			row[i] = cell.Text

@@ -4,6 +4,7 @@
 //	tallyline-archive.json            its id and format version
 //	journal/000000000301.avro         one numbered segment for each flush
 //	2026-03-12/081530-000000000001.avro   segments joined and sealed, by arrival; never changed again
+//	corrections/                      what tallyline correct wrote
 //	index/                            can be rebuilt from those
 //
 // No file is ever replaced, and the name of each follows from the segment that it begins with.

@@ -20,7 +20,7 @@ type cloudStorage struct{}
 
 // The client needs no credentials if STORAGE_EMULATOR_HOST is set.
 var cloudClient = sync.OnceValues(func() (*storage.Client, error) {
-	client, err := storage.NewClient(context.Background()) // whose JSON reads refuse ReadCompressed
+	client, err := storage.NewClient(context.Background()) // not WithJSONReads, which refuses ReadCompressed
 	if err == nil {
 		client.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(4))
 	}

@@ -30,10 +30,10 @@ func (disk) Open(path string) (File, error) {
 	return diskFile{file, info.Size()}, nil
 }
 
-// DraftPrefix begins the name of a file that is being written, or whose writer died.
-const DraftPrefix = ".draft-"
+// draftPrefix begins the name of a file that is being written, or whose writer died.
+const draftPrefix = ".draft-"
 
-func draftOf(path string) string { return filepath.Join(filepath.Dir(path), DraftPrefix+rand.Text()) }
+func draftOf(path string) string { return filepath.Join(filepath.Dir(path), draftPrefix+rand.Text()) }
 
 func (disk) Create(path string, write func(io.Writer) error) error {
 	if err := MakeFolder(filepath.Dir(path)); err != nil {

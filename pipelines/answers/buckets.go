@@ -5,6 +5,7 @@ import (
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
+	"tallyline/schemas/instant"
 )
 
 // Bucket is the stretch of time of each row of an answer.
@@ -41,7 +42,7 @@ func (a *Answers) edges(span calendar.Span, by Bucket, zone *time.Location) ([]i
 	for at := span.From; at < span.To; at = next(at) {
 		if a.days.WindowStart(at) != at {
 			return nil, refuse("in %s a new %s begins at %s, which would cut a window of %s; choose longer buckets, or another time zone",
-				zone, by, spell(timeOf(at)), config.Duration(a.days.Window))
+				zone, by, instant.Format(at), config.Duration(a.days.Window))
 		}
 		if edges = append(edges, at); len(edges) > maxBuckets {
 			return nil, refuse("the range has more than %d of a %s; choose longer buckets, or a shorter range", maxBuckets, by)

@@ -182,8 +182,8 @@ func (a *Answers) eachStatus(ctx context.Context, question QuotaQuestion, visit 
 	}
 	now := a.options.Now().UTC()
 	at, oldest := cmp.Or(question.At, now), time.Duration(0)
-	if !plausible(at) {
-		return asOf, refuse("%s is not a time from 2000 to 2199", spell(at))
+	if err := checkYear(at); err != nil {
+		return asOf, err
 	}
 	for i := range a.config.Quotas {
 		if quota := &a.config.Quotas[i]; question.Meter == "" || quota.Meter == question.Meter {

@@ -160,8 +160,8 @@ func (a *Answers) span(s Selection) (span calendar.Span, err error) {
 		s.From = s.To.Add(-s.Last)
 	}
 	for _, edge := range []time.Time{s.From, s.To} {
-		if !plausible(edge) {
-			return span, refuse("%s is not a time from 2000 to 2199", spell(edge))
+		if err := checkYear(edge); err != nil {
+			return span, err
 		}
 		if start := timeOf(a.days.WindowStart(edge.UnixNano())); !start.Equal(edge) {
 			return span, refuse("%s lies within a window of %s; use %s or %s", spell(edge), window, spell(start), spell(start.Add(a.days.Window)))
@@ -173,8 +173,13 @@ func (a *Answers) span(s Selection) (span calendar.Span, err error) {
 	return calendar.Span{From: s.From.UnixNano(), To: s.To.UnixNano()}, nil
 }
 
-// plausible allows for 2000 to begin in any zone.
-func plausible(t time.Time) bool { return t.Year() < 2200 && t.Add(24*time.Hour).Year() >= 2000 }
+// checkYear allows for 2000 to begin in any zone.
+func checkYear(t time.Time) error {
+	if t.Year() >= 2200 || t.Add(24*time.Hour).Year() < 2000 {
+		return refuse("%s is not a time from 2000 to 2199", spell(t))
+	}
+	return nil
+}
 
 func timeOf(instant int64) time.Time { return time.Unix(0, instant).UTC() }
 

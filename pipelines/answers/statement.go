@@ -8,6 +8,7 @@ import (
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
+	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 )
@@ -46,7 +47,7 @@ func (a *Answers) statement(d tables.Dialect, q *query) *statement {
 		Days:     fmt.Sprintf("r.meter = %s AND r.day BETWEEN '%s' AND '%s'", d.Quote(q.meter.Slug), a.days.Day(q.span.From), a.days.Day(q.span.To-1)),
 		Outdated: "NOT " + hasKeys(d, "r.dimensions", q.fields(dimensionField)), HasDetail: "r.digest = " + d.Quote(a.config.DetailDefinition(q.meter)),
 		Bucket: bucketSQL(d, q.edges), Definition: d.Quote(q.definition),
-		Closed: spell(timeOf(a.open().From)), Begun: spell(settled.Truncate(time.Second)),
+		Closed: instant.Format(a.open().From), Begun: spell(settled.Truncate(time.Second)),
 	}
 	if q.only != "" {
 		s.View += "_" + string(q.only)
@@ -54,7 +55,7 @@ func (a *Answers) statement(d tables.Dialect, q *query) *statement {
 	if q.maxRows > 0 {
 		s.MaxRows = q.maxRows + 1
 	}
-	s.Windows = fmt.Sprintf("%s AND r.window_start >= '%s' AND r.window_start < '%s'", s.Days, spell(timeOf(q.span.From)), spell(timeOf(q.span.To)))
+	s.Windows = fmt.Sprintf("%s AND r.window_start >= '%s' AND r.window_start < '%s'", s.Days, instant.Format(q.span.From), instant.Format(q.span.To))
 	s.Within = s.Windows
 	conditions := []string{"TRUE"}
 	for _, f := range q.filters {
@@ -138,7 +139,7 @@ func bucketSQL(d tables.Dialect, edges []int64) string {
 		for end+1 < len(edges) && edges[end+1]-edges[end] == length {
 			end++
 		}
-		sql += fmt.Sprintf(" WHEN r.window_start < '%s' THEN %d + %s", spell(timeOf(edges[end])), first, d.Steps("r.window_start", edges[first]/second, length/second))
+		sql += fmt.Sprintf(" WHEN r.window_start < '%s' THEN %d + %s", instant.Format(edges[end]), first, d.Steps("r.window_start", edges[first]/second, length/second))
 	}
 	return sql + " END"
 }

@@ -73,9 +73,4 @@ func (s Spans) Hull() Span {
 }
 
 // Without returns what is left of s before and after other.
-func (s Span) Without(other Span) Spans {
-	if other.Empty() {
-		return Union(s)
-	}
-	return Union(Span{From: s.From, To: min(s.To, other.From)}, Span{From: max(s.From, other.To), To: s.To})
-}
+func (s Span) Without(other Span) Spans { return Spans{s}.Without(Union(other)) }

@@ -1,17 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -82,42 +76,6 @@ func answers(ctx context.Context, r *rig) ([]timing, error) {
 		return r.checkAPI(ctx, api)
 	})
 	return nil, errors.Join(err, f.close(ctx))
-}
-
-// server is a running tallyline serve.
-type server struct {
-	stream  // for its memory
-	address string
-}
-
-func (r *rig) withServer(ctx context.Context, dir string, do func(*server) error) error {
-	s := &server{stream: stream{Cmd: exec.CommandContext(ctx, r.product, "serve", "--listen", "127.0.0.1:0", "--timeout", "2m")}}
-	s.Dir, s.Stderr = dir, os.Stderr
-	stdout, err := s.StdoutPipe()
-	if err == nil {
-		err = s.Start()
-	}
-	if err != nil {
-		return err
-	}
-	first, err := bufio.NewReader(stdout).ReadString('\n')
-	if _, s.address, _ = strings.Cut(strings.TrimSpace(first), " is at "); err == nil {
-		err = do(s)
-	}
-	return errors.Join(err, s.Process.Signal(syscall.SIGTERM), s.Wait())
-}
-
-func (s *server) get(path string) ([]byte, error) {
-	response, err := http.Get(s.address + "/api/v1/" + path)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", path, body)
-	}
-	return body, err
 }
 
 func spell(t time.Time) string { return t.UTC().Format(time.RFC3339) }
@@ -200,13 +158,4 @@ func (r *rig) checkAPI(ctx context.Context, s *server) error {
 		}
 	}
 	return nil
-}
-
-// clicksFolder makes a folder with the config of the workload clicks, and some more settings.
-func (r *rig) clicksFolder(settings string) (string, error) {
-	dir, err := os.MkdirTemp(r.work, "live-")
-	if err != nil {
-		return "", err
-	}
-	return dir, os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(workload{name: "clicks"}.file(".yaml")+settings), 0o666)
 }

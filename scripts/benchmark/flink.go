@@ -18,8 +18,6 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-func init() { benchmarks["flink"] = flink }
-
 // flink times stream --replay beside Flink SQL. Each side's time is less that of the same job on a few events.
 func flink(ctx context.Context, r *rig) ([]timing, error) {
 	jars, err := r.fetchFlink(ctx)

@@ -67,7 +67,7 @@ func (h history) run() tables.Run {
 
 func (h history) withWriter(ctx context.Context, do func(*config.Config, warehouse.Warehouse, warehouse.Writer) error) error {
 	c, err := config.Load(filepath.Join(h.Dir, "tallyline.yaml"))
-	house, houseErr := local.At(filepath.Join(h.Dir, "tallyline-warehouse"))
+	house, houseErr := local.At(filepath.Join(h.Dir, defaultWarehouse))
 	if err = errors.Join(err, houseErr); err != nil {
 		return err
 	}

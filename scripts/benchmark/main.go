@@ -21,6 +21,7 @@ import (
 // benchmarks holds each benchmark under the name by which the command line asks for it.
 var benchmarks = map[string]func(context.Context, *rig) ([]timing, error){
 	"batch":    batch,
+	"flink":    flink,
 	"live":     live,
 	"drain":    drain,
 	"answers":  answers,

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,6 +20,15 @@ import (
 type stream struct {
 	*exec.Cmd
 	metrics string
+}
+
+// clicksFolder makes a folder with the config of the workload clicks, and some more settings.
+func (r *rig) clicksFolder(settings string) (string, error) {
+	dir, err := os.MkdirTemp(r.work, "live-")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(workload{name: "clicks"}.file(".yaml")+settings), 0o666)
 }
 
 // startStream shortens the fast horizon, so that memory can be seen to level off.

@@ -91,6 +91,23 @@ func ingestOf(j *job.Job, c *config.Config, a *archive.Archive) (_ *ingest, err 
 	return in, nil
 }
 
+// await waits a while for a segment, and reports whether the ingest has ended without it.
+func (in *ingest) await(number int64, crowded bool) (ended bool) {
+	if crowded {
+		time.Sleep(longestTurn / 10)
+	}
+	if number <= in.last.Load() {
+		return false
+	}
+	select {
+	case <-in.done:
+		return number > in.last.Load()
+	case <-in.grown:
+	case <-time.After(longestTurn):
+	}
+	return false
+}
+
 func (in *ingest) run(ctx context.Context) {
 	defer close(in.done)
 	received := make(chan error, 1)

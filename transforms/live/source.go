@@ -147,23 +147,6 @@ func (fn *sourceFn) ProcessElement(
 	return sdf.ResumeProcessingIn(0), nil
 }
 
-// await waits a while for a segment, and reports whether the ingest has ended without it.
-func (in *ingest) await(number int64, crowded bool) (ended bool) {
-	if crowded {
-		time.Sleep(longestTurn / 10)
-	}
-	if number <= in.last.Load() {
-		return false
-	}
-	select {
-	case <-in.done:
-		return number > in.last.Load()
-	case <-in.grown:
-	case <-time.After(longestTurn):
-	}
-	return false
-}
-
 // read decodes a segment. The present is the segment's own, so it reads the same every time.
 func (fn *sourceFn) read(ctx context.Context, number int64) (segment archive.Segment, err error) {
 	err = notice.Retry(ctx, "read the archive", func() error {

@@ -101,7 +101,7 @@ func (e *excerpt) selectRows(table tables.Description) (string, error) {
 	files, err := e.Files(table.Name, e.meter, e.span, 0)
 	var paths []string
 	for _, file := range files {
-		if !e.expires(table.Name) || blob.Exists(file.path) {
+		if !expires(table.Name) || blob.Exists(file.path) {
 			paths = append(paths, file.path)
 		}
 	}
@@ -110,4 +110,8 @@ func (e *excerpt) selectRows(table tables.Description) (string, error) {
 		sql += fmt.Sprintf(" WHERE meter = %s AND window_start >= '%s' AND window_start < '%s'", dialect.Quote(e.meter), instant.Format(e.span.From), instant.Format(e.span.To))
 	}
 	return sql, err
+}
+
+func hasColumn(table tables.Description, name string) bool {
+	return slices.ContainsFunc(table.Columns, func(column tables.Column) bool { return column.Name == name })
 }

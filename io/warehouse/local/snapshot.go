@@ -89,7 +89,7 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 	var found []*File
 	for _, file := range set.appendNew(candidates, set.current, after) {
 		err := file.describe(s.follower.days)
-		if errors.Is(err, fs.ErrNotExist) && s.expires(table) {
+		if errors.Is(err, fs.ErrNotExist) && expires(table) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -102,13 +102,7 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 }
 
 // expires reports whether writers delete a table's files, once the views hide their rows.
-func (s *Snapshot) expires(table string) bool {
-	return slices.ContainsFunc(s.follower.tables, func(t tables.Description) bool { return t.Name == table && hasColumn(t, "expires_on") })
-}
-
-func hasColumn(table tables.Description, name string) bool {
-	return slices.ContainsFunc(table.Columns, func(column tables.Column) bool { return column.Name == name })
-}
+func expires(table string) bool { return slices.Contains(tables.Expiring(), table) }
 
 // appendNew prefers the parts of a merged file while they are sure to stay, since most are not new.
 func (l *liveSet) appendNew(files []*File, names []string, after int64) []*File {
