@@ -72,7 +72,7 @@ func (s *site) command(args ...string) *exec.Cmd {
 		args = slices.Insert(args, 1, s.runner...)
 	}
 	cmd := exec.CommandContext(s.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, append(os.Environ(), s.env...), s.Output()
+	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, slices.Concat(os.Environ(), []string{"XDG_CACHE_HOME=" + filepath.Join(s.dir, ".cache")}, s.env), s.Output()
 	return cmd
 }
 

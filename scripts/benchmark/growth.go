@@ -20,33 +20,47 @@ func (r *rig) backfillOf(ctx context.Context, dir string, args ...string) (s sam
 	return s, counts, err
 }
 
-// scale times a backfill of each workload, and of ten times its events.
+// scale times a backfill of each workload, and of ten times its events. The larger may not fit the
+// system's cache, so both are read from disk, and the smaller from the cache too. Each round has all three.
 func scale(ctx context.Context, r *rig) (all []timing, err error) {
 	for _, w := range workloads {
-		for _, events := range []int64{r.events, 10 * r.events} {
-			dir, err := r.generate(ctx, w, events)
-			if err != nil {
-				return nil, err
-			}
-			t := timing{workload: w.name, job: "backfill", events: events}
-			for range r.repeat {
-				s, counts, err := r.backfillOf(ctx, dir, "--input", w.name)
-				if err == nil && counts.Read != events {
-					err = fmt.Errorf("a backfill read %d of %d events", counts.Read, events)
-				}
-				if err = errors.Join(err, os.RemoveAll(filepath.Join(dir, defaultWarehouse))); err != nil {
-					return nil, err
-				}
-				t.samples = append(t.samples, s)
-			}
-			if all = append(all, t); r.dir == "" {
-				if err := os.RemoveAll(dir); err != nil {
+		small, smallErr := r.generate(ctx, w, r.events)
+		large, err := r.generate(ctx, w, 10*r.events)
+		if err = errors.Join(smallErr, err); err != nil {
+			return nil, err
+		}
+		jobs := []timing{{w.name, "backfill", r.events, nil}, {w.name, "backfill, cached", r.events, nil}, {w.name, "backfill", 10 * r.events, nil}}
+		for range r.repeat {
+			for i, dir := range []string{small, small, large} {
+				s, err := r.timeBackfill(ctx, dir, &jobs[i], i != 1)
+				if jobs[i].samples = append(jobs[i].samples, s); err != nil {
 					return nil, err
 				}
 			}
 		}
+		if all = append(all, jobs...); r.dir == "" {
+			if err := errors.Join(os.RemoveAll(small), os.RemoveAll(large)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return all, nil
+}
+
+// uncache needs GNU dd.
+const uncache = `sync && for file in "$0"/*; do dd if="$file" iflag=nocache count=0 status=none || exit; done`
+
+func (r *rig) timeBackfill(ctx context.Context, dir string, t *timing, fromDisk bool) (sample, error) {
+	if fromDisk {
+		if _, err := measure(ctx, dir, "sh", "-c", uncache, t.workload); err != nil {
+			return sample{}, err
+		}
+	}
+	s, counts, err := r.backfillOf(ctx, dir, "--input", t.workload)
+	if err == nil && counts.Read != t.events {
+		err = fmt.Errorf("a backfill read %d of %d events", counts.Read, t.events)
+	}
+	return s, errors.Join(err, os.RemoveAll(filepath.Join(dir, defaultWarehouse)))
 }
 
 const daysBehind = 35

@@ -37,9 +37,6 @@ type Bill struct {
 	Held         bool
 }
 
-// Cleared returns the part that is not open.
-func (b *Bill) Cleared() decimal.Decimal { return minus(b.Amount, b.Open) }
-
 // Account is where a party stands in one currency. A total of more than 20 digits is absent.
 type Account struct {
 	Currency     string
