@@ -28,9 +28,9 @@ type Parser struct {
 	Zone   *time.Location // of times that name none
 	Layout string         // a Go layout tried first; optional
 
-	// Neighbouring records mostly share their minute and their spelling.
-	minuteText  [len("2006-01-02T15:04")]byte
-	minuteStart int64
+	// Neighbouring records mostly share their day and their spelling.
+	dayText  [len(time.DateOnly)]byte
+	dayStart int64
 	lastLayout  string
 }
 
@@ -52,28 +52,24 @@ func (p *Parser) Parse(text []byte) (int64, error) {
 
 // parseUTC is the short way through 2006-01-02T15:04:05.999Z, the form of nearly all traffic.
 func (p *Parser) parseUTC(text []byte) (int64, bool) {
-	const minuteLength = len(p.minuteText)
-	if last := len(text) - 1; last > minuteLength && text[last] == 'Z' {
+	const length = len(time.DateTime)
+	if last := len(text) - 1; last >= length && text[last] == 'Z' {
 		text = text[:last]
 	} else if p.Zone != time.UTC {
 		return 0, false
 	}
-	if len(text) < minuteLength+3 || text[minuteLength] != ':' {
+	if len(text) < length || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
 		return 0, false
 	}
-	if minute := [minuteLength]byte(text); minute != p.minuteText || p.minuteStart == 0 {
-		t, err := time.Parse("2006-01-02T15:04", strings.Replace(string(minute[:]), " ", "T", 1))
-		if err != nil {
+	if day := [len(p.dayText)]byte(text); day != p.dayText || p.dayStart == 0 {
+		t, err := time.Parse(time.DateOnly, string(day[:]))
+		if err != nil || t.Before(earliest) || !t.Before(latest) {
 			return 0, false
 		}
-		start, err := checked(t)
-		if err != nil || t.Equal(latest) { // whose further seconds are too late
-			return 0, false
-		}
-		p.minuteText, p.minuteStart = minute, start
+		p.dayText, p.dayStart = day, t.UnixNano()
 	}
-	tens, ones, fraction := text[minuteLength+1]-'0', text[minuteLength+2]-'0', text[minuteLength+3:]
-	if tens > 5 || ones > 9 || len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.' {
+	hour, minute, second, fraction := twoDigits(text[11:]), twoDigits(text[14:]), twoDigits(text[17:]), text[length:]
+	if hour > 23 || minute > 59 || second > 59 || len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.' {
 		return 0, false
 	}
 	var nanos int64
@@ -84,7 +80,15 @@ func (p *Parser) parseUTC(text []byte) (int64, bool) {
 		}
 		nanos += int64(digit) * digitNanos[i]
 	}
-	return p.minuteStart + int64(tens*10+ones)*int64(time.Second) + nanos, true
+	return p.dayStart + (hour*3600+minute*60+second)*int64(time.Second) + nanos, true
+}
+
+// twoDigits returns at least 100 for anything else.
+func twoDigits(text []byte) int64 {
+	if tens, ones := text[0]-'0', text[1]-'0'; tens <= 9 && ones <= 9 {
+		return int64(tens*10 + ones)
+	}
+	return 100
 }
 
 var digitNanos = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
