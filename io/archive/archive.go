@@ -12,6 +12,7 @@
 package archive
 
 import (
+	"syscall"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -42,11 +43,11 @@ type marker struct {
 // Open returns the archive in dir, or nil if dir is not one.
 func Open(dir string) (*Archive, error) {
 	path := blob.Join(dir, files.ArchiveMarker)
-	if !blob.Exists(path) {
-		return nil, nil
-	}
 	var m marker
 	text, err := blob.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) { // any other fault must not make it plain files
+		return nil, nil
+	}
 	if err == nil {
 		err = json.Unmarshal(text, &m)
 	}

@@ -5,4 +5,4 @@ JOIN (
   SELECT run_id, meter, tenant_id, unit, day, COUNTIF(cause = 'unexplained') AS unexplained FROM {{from "divergence"}} GROUP BY 1, 2, 3, 4, 5
 ) AS d ON d.run_id = r.run_id AND d.meter = r.meter AND d.tenant_id = r.tenant_id AND d.unit = r.unit AND d.day = r.day
 WHERE r.unexplained_rows = 0 OR d.unexplained > 0
-QUALIFY ROW_NUMBER() OVER (PARTITION BY r.finding ORDER BY r.run_id DESC) = 1
+QUALIFY ROW_NUMBER() OVER (PARTITION BY r.day, r.finding ORDER BY r.run_id DESC) = 1
