@@ -118,6 +118,8 @@ func TestBigQueryFencesAStalledWriter(t *testing.T) {
 	successor.Check(<-taken)
 	defer next.Close()
 	expectFault(t, conformance.Append(t.Context(), worker, tables.FastRows, row), bigquery.LostLock)
+	expectFault(t, w.Hold(t.Context()), bigquery.LostLock)
+	successor.Check(next.Hold(t.Context()))
 
 	stalled.Check(w.Close()) // which must not free the successor's lock
 	successor.Expect("SELECT expires_at > CURRENT_TIMESTAMP() FROM tallyline_lock_stream", "true")

@@ -188,7 +188,7 @@ func (r *settling) open(ctx context.Context, o SettleOptions, last settled) (*Se
 		return summary, r.publish(ctx, tables.Published, outputs, &tables.Ledger{Sources: sources})
 	}
 	summary.Census = &report.Census
-	if err := vetSettlement(summary, &terms, o.Input); err != nil {
+	if err := vetSettlement(summary, &terms, o.Input, last.digest != r.row.ConfigDigest); err != nil {
 		summary.State = tables.Failed
 		return summary, fail(err, slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name }), sources)
 	}
@@ -227,7 +227,7 @@ func (r *run) summariseSettlement(terms *ledger.Terms, report *ledger.Report, st
 	}
 }
 
-func vetSettlement(s *SettleSummary, terms *ledger.Terms, in Input) error {
+func vetSettlement(s *SettleSummary, terms *ledger.Terms, in Input, newTerms bool) error {
 	keyed := s.Bills + s.Credits + s.Held + s.Future
 	for _, n := range s.Ineligible {
 		keyed += n
@@ -238,7 +238,8 @@ func vetSettlement(s *SettleSummary, terms *ledger.Terms, in Input) error {
 	case float64(s.Rejected) > in.MaxRejectRate*float64(s.Read):
 		return fmt.Errorf("%d of %d records were rejected, more than --max-reject-rate %g allows, so nothing was settled; for example %s",
 			s.Rejected, s.Read, in.MaxRejectRate, s.Reasons[0].Example)
-	case float64(s.Unkeyed) > in.MaxRejectRate*float64(s.Unkeyed+keyed):
+	// What a stream has taken under the same terms must not keep it from starting again.
+	case (newTerms || len(in.Files) > 0) && float64(s.Unkeyed) > in.MaxRejectRate*float64(s.Unkeyed+keyed):
 		return fmt.Errorf("%d of %d documents have no %s, more than --max-reject-rate %g allows, so nothing was settled; check settlement.matchOn",
 			s.Unkeyed, s.Unkeyed+keyed, terms.MatchOn, in.MaxRejectRate)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"tallyline/io/archive"
 	"tallyline/pipelines"
 	"tallyline/pipelines/sample"
 	"tallyline/schemas/calendar"
@@ -159,4 +160,30 @@ func TestAStartListsTheProblemsThatRemain(t *testing.T) {
 		[]string{documentLine("bill", "1", "a", newYear, 12, 2)})
 	equal(t, "the census", nil, followUntil(t, s, o, topic, 0).Opening.Census)
 	equal(t, "rejects", [][]string{{"bill 2"}}, rows(t, s, "SELECT position FROM rejects"))
+}
+
+func TestARestoredArchiveIsReadAgainEvenIfItHasRegrown(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	o.AsOf, o.Archive = newYear, filepath.Join(t.TempDir(), "archive")
+	topic, backup := newTopic(t), filepath.Join(t.TempDir(), "backup")
+	archiveChanges(t, o.Archive, newYear.Date(), documentLine("bill", "b", "p", newYear, 1000, 1))
+	check(t, os.CopyFS(backup, os.DirFS(o.Archive)))
+	followUntil(t, s, o, topic, 1, []string{documentLine("payment", "first", "p", newYear, 500, 1)})
+	settled := must(must(archive.Open(o.Archive))(t).Head())(t).Number
+
+	o.Archive = backup
+	for i := range settled + 1 {
+		archiveChanges(t, o.Archive, newYear.Date(), documentLine("payment", fmt.Sprint(i), "p", newYear, 1, 1))
+	}
+	followUntil(t, s, o, topic, 1)
+	equal(t, "cleared", [][]string{{fmt.Sprint(501 + settled)}}, rows(t, s, "SELECT cleared FROM bill_status"))
+}
+
+func TestAStreamStartsWithoutItsIndexThoughMostDocumentsHaveNoKey(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	s.Config.Settlement.MatchOn, o.AsOf, o.Archive, o.MaxRejectRate = "team", newYear, t.TempDir(), 0.5
+	topic := newTopic(t)
+	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "b", "p", newYear, 1000, 1)})
+	check(t, os.RemoveAll(indexOf(s)))
+	equal(t, "documents without a key", 1, followUntil(t, s, o, topic, 0).Opening.Unkeyed)
 }

@@ -77,21 +77,36 @@ func (c *changeStream) resume(o SettleOptions) error {
 	if c.archive, err = archive.Create(dir); err != nil {
 		return err
 	}
-	head, err := c.archive.Head()
-	var settled int64
-	for _, earlier := range c.before.Progress {
-		if earlier.Archive == c.archive.ID && strings.HasPrefix(earlier.RunID, tables.Settle) {
-			settled = max(settled, earlier.Segment)
-		}
-	}
-	if settled > head.Number { // the archive was restored from a copy, so its numbers are used again
-		settled = 0
-	}
+	settled, err := c.lastSettledSegment()
 	c.job.Live = &job.Live{
 		Subscription: o.Subscription, Archive: dir, ArchiveID: c.archive.ID, Warehouse: c.Warehouse.Location(), Revision: c.row.Revision,
 		Delay: 5 * time.Second, InProcess: c.Runner.InProcess(), First: settled + 1,
 	}
 	return err
+}
+
+// lastSettledSegment is zero if the archive was restored from a copy since, so that its numbers are used again.
+func (c *changeStream) lastSettledSegment() (int64, error) {
+	var last tables.Progress
+	for _, p := range c.before.Progress {
+		if p.Archive == c.archive.ID && strings.HasPrefix(p.RunID, tables.Settle) && cmp.Or(cmp.Compare(p.RunID, last.RunID), cmp.Compare(p.Segment, last.Segment)) > 0 {
+			last = p
+		}
+	}
+	head, err := c.archive.Head()
+	if err != nil || last.Segment > head.Number {
+		return 0, err
+	}
+	if last.Stamp == nil {
+		return last.Segment, nil
+	}
+	cursor := c.archive.NewCursor()
+	defer cursor.Close()
+	segment, _, err := cursor.Read(last.Segment)
+	if err != nil || segment.Number == last.Segment && segment.Stamp() != *last.Stamp {
+		return 0, err
+	}
+	return last.Segment, nil
 }
 
 var errJobEnded = errors.New("the runner has ended the job; start settle again, which loses nothing")
@@ -161,7 +176,9 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 	if err != nil || report == nil {
 		return err
 	}
-	progress := tables.Progress{RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro())}
+	progress := tables.Progress{
+		RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Stamp: new(c.feeder.Stamp), Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro()),
+	}
 	err = sink.Append(ctx, &c.job, func(dir string) (files []tally.Output, err error) {
 		for _, staged := range report.Found.Outputs { // which stay, in case the warehouse is away
 			files = append(files, tally.Output{Table: staged.Table, Path: filepath.Join(dir, staged.Table, filepath.Base(staged.Path))})
@@ -169,9 +186,16 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 				return nil, err
 			}
 		}
-		last, err := rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{progress}})
-		return append(files, last...), err
+		return files, nil
 	})
+	if err == nil {
+		err = sink.Append(ctx, &c.job, func(dir string) ([]tally.Output, error) {
+			if err := c.writer.Hold(ctx); err != nil { // or a successor would apply the same credits
+				return nil, err
+			}
+			return rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{progress}})
+		})
+	}
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@
 package archive
 
 import (
-	"syscall"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"

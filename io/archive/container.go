@@ -30,6 +30,11 @@ type Segment struct {
 	Size     int64 `json:"size"` // of its Avro blocks
 }
 
+// Stamp tells the segment from another with its number, as an archive gets that was restored from a copy.
+func (s Segment) Stamp() string {
+	return fmt.Sprint(s.Mark, " ", s.Newest, " ", s.Messages, " ", s.Size)
+}
+
 var messageSchema = avro.MustParse(`{"type": "record", "name": "PubsubMessageWithMetadata", "namespace": "com.google.pubsub", "fields": [
 	{"name": "subscription_name", "type": "string"},
 	{"name": "message_id", "type": "string"},

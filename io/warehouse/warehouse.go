@@ -35,6 +35,8 @@ type Writer interface {
 	Ledger(ctx context.Context) (*tables.Ledger, error)
 	// Publish makes files of rows, and the ledger of one run, visible all at once.
 	Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error
+	// Hold fails if another writer has taken over the lock. Else none can for a while.
+	Hold(ctx context.Context) error
 	// Compact drops some of the rows that live streams have superseded. Readers see no change.
 	Compact(ctx context.Context) error
 	// Expire deletes rows of detail that the views have hidden by the given date.

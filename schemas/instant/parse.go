@@ -29,9 +29,9 @@ type Parser struct {
 	Layout string         // a Go layout tried first; optional
 
 	// Neighbouring records mostly share their day and their spelling.
-	dayText  [len(time.DateOnly)]byte
-	dayStart int64
-	lastLayout  string
+	dayText    [len(time.DateOnly)]byte
+	dayStart   int64
+	lastLayout string
 }
 
 // Parse reads RFC 3339 and its near relatives, spelled-out months and epoch numbers.

@@ -165,11 +165,12 @@ func (c *Claim) Span() calendar.Span { return calendar.Span{From: c.From.Nanos()
 
 // Progress is how far a stream from Pub/Sub has got.
 type Progress struct {
-	RunID   string `parquet:"run_id,dict" doc:"The run."`
-	Archive string `parquet:"archive,dict" doc:"The id of its archive."`
-	Folder  string `parquet:"folder,dict" doc:"Where that is, in the first row of a run."`
-	Segment int64  `parquet:"segment" doc:"The last of the archive's segments whose late events and rejects are written."`
-	Through Micros `parquet:"complete_through,timestamp(microsecond)" doc:"The arrival time by which all windows that have closed are written."`
+	RunID   string  `parquet:"run_id,dict" doc:"The run."`
+	Archive string  `parquet:"archive,dict" doc:"The id of its archive."`
+	Folder  string  `parquet:"folder,dict" doc:"Where that is, in the first row of a run."`
+	Segment int64   `parquet:"segment" doc:"The last of the archive's segments whose late events and rejects are written."`
+	Through Micros  `parquet:"complete_through,timestamp(microsecond)" doc:"The arrival time by which all windows that have closed are written."`
+	Stamp   *string `parquet:"segment_stamp" doc:"For settle, what tells that segment from one with its number in a restored archive."`
 }
 
 // Run is one state of a run.

@@ -62,6 +62,7 @@ var (
 	}
 	ProgressLog = Table[Progress]{
 		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id, folder", Newest: "segment DESC",
+		Widened: true,
 	}
 	RunLog = Table[Run]{Name: "run_log", Doc: "The states that each run went through."}
 )

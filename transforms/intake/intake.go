@@ -189,13 +189,17 @@ func (r *Reader) readOldRow(s shape, values [][]byte, c *cdc.Change) error {
 		r.to.Skip("table " + c.Table)
 		return nil
 	}
+	hasAmount := func(b *binding) bool {
+		return len((&row{binding: b, values: values, object: c.Before, change: c}).get(document.FieldAmount)) > 0
+	}
 	fault, deleted := s.fault, false
 	for _, b := range s.bindings {
 		old, v := row{binding: b, values: values, object: c.Before, change: c}, document.Version{Content: document.Content{Deleted: true}}
-		old.identify(&v)
-		if len(s.bindings) > 1 && b.fields[document.FieldAmount].column >= 0 && len(old.get(document.FieldAmount)) == 0 {
-			old.fail(document.FieldAmount, "is missing")
+		// The row says that it had no such document, which may come from a change that was never seen.
+		if b.fields[document.FieldAmount].column >= 0 && !hasAmount(b) && slices.ContainsFunc(s.bindings, hasAmount) {
+			v.Content = document.Blank
 		}
+		old.identify(&v)
 		if old.fault == nil && len(r.versions) > 0 && r.versions[0].Position.Version.Compare(v.Position.Version) > 0 {
 			v.Position.Version = r.versions[0].Position.Version
 		}

@@ -19,6 +19,8 @@ import (
 type Feeder struct {
 	// Next is the first segment that no tick has had.
 	Next int64
+	// Stamp is that of the segment before.
+	Stamp string
 
 	job    *job.Job
 	terms  *Terms
@@ -111,7 +113,7 @@ func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit,
 		if err != nil {
 			return nil, err
 		}
-		f.Next = segment.Number + 1
+		f.Next, f.Stamp = segment.Number+1, segment.Stamp()
 	}
 	edits, err := f.index.edits(f.judge, fresh)
 	for i := range edits {

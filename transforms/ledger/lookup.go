@@ -99,11 +99,7 @@ func (x *Index) CatchUp(ctx context.Context, from warehouse.Reader, j *job.Job, 
 	if x.Through == last {
 		return true, nil
 	}
-	run := from.Dialect().Quote(x.Through.RunID)
-	later := "run_id > " + run
-	if x.Through.Segment > 0 {
-		later = fmt.Sprintf("run_id >= %s AND (%s OR segment > %d)", run, later, x.Through.Segment)
-	}
+	later := fmt.Sprintf("run_id >= %[1]s AND (run_id > %[1]s OR segment > %[2]d)", from.Dialect().Quote(x.Through.RunID), x.Through.Segment)
 	query := fmt.Sprintf("%s WHERE %s LIMIT %d", Versions[tables.DocumentRows.Name], later, mostMissed+1)
 	exported, err := Queries{tables.DocumentRows.Name: query}.Export(ctx, from, j.Scratch)
 	fresh, missed := arrivals{}, 0

@@ -22,6 +22,7 @@ type writer struct {
 	settings    warehouse.Settings
 	staging     string
 	compactedAt time.Time
+	heldAt      time.Time // by the wall clock, which goes on while a machine sleeps
 }
 
 // Lock implements warehouse.Warehouse.
@@ -68,6 +69,22 @@ func (d *Dataset) newStaging(kind string) (string, error) {
 func (w *writer) Staging() string { return w.staging }
 
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.release()) }
+
+// Hold makes sure of half a lease.
+func (w *writer) Hold(ctx context.Context) error {
+	now := time.Now().Round(0)
+	if now.Sub(w.heldAt).Abs() < w.lease/2 {
+		return nil
+	}
+	err := w.lock.update(ctx, "renew the lock of", w.lock.renewal())
+	if err == nil {
+		err = w.checkHeld(ctx, "append to", w.lock.kind, w.lock.token)
+	}
+	if err == nil {
+		w.heldAt = now
+	}
+	return err
+}
 
 // Ledger reads table by table, and again if a writer of another kind published meanwhile.
 func (w *writer) Ledger(ctx context.Context) (*tables.Ledger, error) {

@@ -27,6 +27,9 @@ type writer struct {
 
 func (w *writer) Staging() string { return w.staging }
 
+// Hold has nothing to do, since a lock on a file lasts as long as its process.
+func (*writer) Hold(context.Context) error { return nil }
+
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.Close()) }
 
 func (w *writer) checkSettings() error {
