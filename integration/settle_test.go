@@ -126,3 +126,21 @@ func TestFlinkFollowsChangesThroughAKill(t *testing.T) {
 	p.kill(stream)
 	p.finishSettling(changes[2*third:], current)
 }
+
+// The second stream finds an index that lacks the first one's ticks, and parties that the calendar has changed.
+func TestBigQueryFollowsChangesFromOneMonthToAnother(t *testing.T) {
+	bigQueryLane.join(t)
+	p := newProducer(newSite(t, books.Config, "PUBSUB_EMULATOR_HOST"))
+	p.warehouse = newDataset(t)
+	changes, current := p.overlap(200)
+	last, err := time.Parse(time.DateOnly, books.AsOf)
+	p.check(err)
+	earlier := last.AddDate(0, 0, -45).Format(time.DateOnly)
+	p.publishChanges(changes[:len(changes)/2], 0)
+	stream := p.follow("--as-of", earlier, "--input", "history.jsonl")
+	p.check(stream.Start())
+	p.await("SELECT COUNT(*) > 0 FROM progress")
+	p.check(stream.Process.Signal(syscall.SIGTERM))
+	p.check(stream.Wait())
+	p.finishSettling(changes[len(changes)/2:], current)
+}
