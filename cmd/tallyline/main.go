@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
 	"syscall"
@@ -40,12 +39,8 @@ func wrongCall(format string, args ...any) error { return callError{fmt.Errorf(f
 
 var errDivergence = errors.New("fast and final numbers diverge")
 
-// ballast is never touched, so it takes no memory. The collector counts it, and so waits for this
-// much garbage before it runs; a pipeline's small heap would else be collected ten times a second.
-var ballast = make([]byte, 96<<20)
-
 func main() {
-	defer runtime.KeepAlive(ballast)
+	paceCollector()
 	if runner.IsWorker(os.Args[1:]) {
 		if err := runner.Work(os.Args[1:]); err != nil {
 			fmt.Fprintln(os.Stderr, "tallyline:", err)

@@ -152,9 +152,9 @@ func Actual(ctx context.Context, house warehouse.Warehouse) (rows []string, err 
 			FROM settlement_entries GROUP BY 1, 2, 3, 4, 5
 		), net AS (SELECT * FROM netted WHERE amount <> 0 OR tax_difference <> 0)
 		SELECT concat('allocation ', party, ' ', currency, ' ', bill_id, ' ', credit_kind, ' ', credit_id, ' ',
-			CAST(CAST(amount * 100 AS BIGINT) AS STRING), ' ', CAST(CAST(tax_difference * 100 AS BIGINT) AS STRING)) FROM net
+			CAST(CAST(amount * 100 AS INT64) AS STRING), ' ', CAST(CAST(tax_difference * 100 AS INT64) AS STRING)) FROM net
 		UNION ALL
-		SELECT concat('bill ', party, ' ', currency, ' ', bill_id, ' ', CAST(CAST(open_amount * 100 AS BIGINT) AS STRING), ' ', CAST(payable AS STRING)) FROM bill_status
+		SELECT concat('bill ', party, ' ', currency, ' ', bill_id, ' ', CAST(CAST(open_amount * 100 AS INT64) AS STRING), ' ', CAST(payable AS STRING)) FROM bill_status
 		UNION ALL
 		SELECT concat('entries do not net to allocations for ', party)
 		FROM net AS n FULL JOIN allocations AS a USING (party, currency, bill_id, credit_kind, credit_id, amount, tax_difference)
