@@ -149,9 +149,7 @@ func (d *Decoder) readProperties(record *files.Record) *Fault {
 		subject, cause, _ := strings.Cut(record.Fault.Error(), " ")
 		return &Fault{Subject: subject, Cause: cause}
 	case d.layout != nil:
-		for i, cell := range record.Cells {
-			d.leaf(d.columns[i], cell, 1)
-		}
+		d.fillRow(d.columns, record.Cells)
 		d.keepSpellings(record)
 	case d.message != nil && d.message.IsCloudEvent():
 		d.openBinaryCloudEvent(d.message.Attributes, record.Raw)

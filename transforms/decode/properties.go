@@ -167,6 +167,15 @@ func (p *properties) fill(s *shape, text []byte) {
 	}
 }
 
+// fillRow takes the cells of a CSV row. Inlined, its loop would reload all of the caller's registers for each.
+//
+//go:noinline
+func (p *properties) fillRow(columns []*node, cells [][]byte) {
+	for i, cell := range cells {
+		p.leaf(columns[i], cell, 1)
+	}
+}
+
 func (p *properties) walkChildren(n *node, v *fastjson.Value, depth int) {
 	if depth > event.MaxNesting {
 		p.tooDeep = true
