@@ -71,6 +71,8 @@ func (c *Chunk) checkWidth(size int) error {
 
 // split puts the trimmed cells of data's first row in c.cells, and returns the row's length in
 // bytes and in lines. A row with broken quoting ends with its line, so it cannot swallow others.
+//
+//go:noinline // its loop would not keep to registers
 func (c *Chunk) split(data []byte, delimiter byte) (size, lines int, err error) {
 	c.cells, c.text = c.cells[:0], c.text[:0]
 	size = lineLength(data)

@@ -43,6 +43,7 @@ func (r *Router) Add(hash uint64, item []byte) {
 	}
 }
 
+//go:noinline // its loop would not keep to registers
 func (r *Router) deal() {
 	var start uint32
 	for _, item := range r.items {

@@ -40,6 +40,7 @@ func (g *grouper) each(block event.Packed, visit func([]event.Event)) {
 	}
 }
 
+//go:noinline // its loop would not keep to registers
 func (g *grouper) link() {
 	size := 2 << bits.Len(uint(len(g.items)))
 	g.slots = slices.Grow(g.slots[:0], size)[:size]
