@@ -47,7 +47,7 @@ func TestCloudStorageHoldsInputsAndTemporaryFiles(t *testing.T) {
 func TestAnObjectWithGzipContentEncodingGivesEveryLine(t *testing.T) {
 	prismLane.join(t)
 	s := newSite(t, model.Config, "STORAGE_EMULATOR_HOST")
-	history, path := model.History(s.random, 5000, model.Mix{}), newBucketFolder()+"/events.jsonl"
+	history, path := model.History(s.random, 5000, model.Mix{}), newBucketFolder()+".jsonl" // at the top of the bucket
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, err := packer.Write(model.Lines(history))

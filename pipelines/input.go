@@ -47,6 +47,9 @@ func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 		grown = false
 		for _, file := range in.Files {
 			dir := folderOf(file.Path)
+			if blob.IsBucket(dir) { // which has no folder above it
+				continue
+			}
 			if in.archives[dir], err = open(blob.Join(dir, "..")); err != nil {
 				return in, err
 			}

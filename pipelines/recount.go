@@ -130,16 +130,19 @@ func (r *run) recount(ctx context.Context, task *recount, moved []files.File) er
 		return err
 	}
 	fast.Dedup.FinalHorizon = max(final.Dedup.FinalHorizon, fast.Dedup.FastHorizon)
-	fast.Meters = slices.DeleteFunc(fast.Meters, func(m config.Meter) bool { return task.windows[m.Slug] == nil })
 	for i := range fast.Meters {
-		fast.Meters[i].Top, fast.Meters[i].Detail = nil, nil
+		m := &fast.Meters[i]
+		// The other meters take no event, but stay: they decide which columns of a CSV file are numbers.
+		if m.Top, m.Detail = nil, nil; task.windows[m.Slug] == nil {
+			m.EventType = ""
+		}
 	}
 	days := task.days(fast.Calendar())
 	in, err := r.filesBehind(task.backfill.RunID, days, fast, final, moved)
 	if err != nil {
 		return err
 	}
-	notice.Printf("Counting %s of %s again, under the stream's rules.", claims.Listed(fast.Slugs(), 3), claims.Listed(spell(days), 3))
+	notice.Printf("Counting %s of %s again, under the stream's rules.", claims.Listed(slices.Collect(maps.Keys(task.windows)), 3), claims.Listed(spell(days), 3))
 	s := r.Setup
 	s.Config = fast
 	return s.withRun(ctx, tables.Recount, func(r *run) error { return r.publishRecount(ctx, task, in, days) })

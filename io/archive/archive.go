@@ -19,7 +19,6 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"syscall"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -45,7 +44,8 @@ func Open(dir string) (*Archive, error) {
 	path := blob.Join(dir, files.ArchiveMarker)
 	var m marker
 	text, err := blob.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) { // any other fault must not make it plain files
+	// An outage must not make it plain files. But a user may be let into some files and not into the folders above.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err != nil && !blob.IsRemote(dir) && !blob.Exists(path) {
 		return nil, nil
 	}
 	if err == nil {

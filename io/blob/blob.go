@@ -42,6 +42,11 @@ const remotePrefix = "gs://"
 // IsRemote reports whether the path is in Cloud Storage.
 func IsRemote(path string) bool { return strings.HasPrefix(path, remotePrefix) }
 
+// IsBucket reports whether the path is the top of a bucket.
+func IsBucket(path string) bool {
+	return IsRemote(path) && !strings.Contains(path[len(remotePrefix):], "/")
+}
+
 // At returns the store of a path.
 func At(path string) Store {
 	if IsRemote(path) {

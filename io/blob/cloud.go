@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -42,6 +43,8 @@ func withObject(operation, path string, do func(ctx context.Context, bucket *sto
 		err = fs.ErrNotExist
 	case errors.As(err, &refusal) && refusal.Code == http.StatusPreconditionFailed:
 		err = fs.ErrExist
+	case refusal != nil && refusal.Code == http.StatusForbidden:
+		err = fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	}
 	return &fs.PathError{Op: operation, Path: path, Err: err}
 }

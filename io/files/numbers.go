@@ -106,12 +106,20 @@ func (l *Layout) findDecimals(body []byte, firstLine int, stated string) error {
 	return nil
 }
 
+// lentMark returns the mark that the other columns of numbers give one that shows none, or zero.
+func (l *Layout) lentMark() byte {
+	if point, comma := l.marksShown(); point == comma {
+		return 0
+	}
+	return l.Decimal
+}
+
 // resolve returns the mark of a cell such as 1.234, in a column that shows none, or zero if it is in
 // doubt. Another column of numbers can lift the doubt, but never turn one reading into the other.
 func (l *Layout) resolve(cell []byte) byte {
-	switch point, comma := l.marksShown(); {
-	case l.Decimal != 0 && point != comma:
-		return l.Decimal
+	switch _, comma := l.marksShown(); {
+	case l.lentMark() != 0:
+		return l.lentMark()
 	case comma || l.Delimiter == ';' || slices.Contains(cell, ','): // semicolons are how the locales with decimal commas delimit cells
 		return 0
 	default:
@@ -129,7 +137,10 @@ func (c *Chunk) normaliseNumbers(record *Record) error {
 		}
 		if mark == 0 {
 			var ambiguous bool
-			if mark, ambiguous = markOf(cell); !ambiguous {
+			if mark, ambiguous = markOf(cell); mark != 0 && c.Layout.lentMark() != 0 && mark != c.Layout.lentMark() {
+				return fmt.Errorf(`%s is %q, but other columns have the other decimal mark, so a number such as 1.250 could be misread; set input.csv.decimal to "." or ","`,
+					c.Layout.Columns[column], cell)
+			} else if !ambiguous {
 				mark = cmp.Or(mark, '.')
 			} else if mark = c.Layout.resolve(cell); mark == 0 {
 				return fmt.Errorf(`%s is %q, which could have decimals or thousands; set input.csv.decimal to "." or ","`,

@@ -15,14 +15,15 @@ func TestAnotherMeterNeverChangesHowAColumnReads(t *testing.T) {
 		{"cost;size\n1.234;1,5\n", refused, "1234"},
 		// Here a meter of size would suggest one reading, and a meter of weight the other.
 		{"cost;size;weight\n1.234;1,5;2.5\n", refused, refused},
-		{"cost;size\n" + strings.Repeat("1;1,5\n", headBytes/6) + "2.5;1\n", "2.5", "2.5"},
+		// A 1.250 before that row would have been read as 1250.
+		{"cost;size\n" + strings.Repeat("1;1,5\n", headBytes/6) + "2.5;1\n", "2.5", refused},
 	} {
 		for i, numbers := range [][]string{{"cost"}, {"cost", "size"}} {
 			got := refused
 			if read, err := readFile(t, "e.csv", c.content, Hints{Names: numbers, Numbers: numbers}); err == nil {
 				_, cells, _ := strings.Cut(read.records[len(read.records)-1], ": ")
 				got, _, _ = strings.Cut(cells, "|")
-			} else if !strings.Contains(err.Error(), "could have decimals or thousands") {
+			} else if !strings.Contains(err.Error(), "set input.csv.decimal") {
 				t.Fatal(err)
 			}
 			if want := []string{c.alone, c.together}[i]; got != want {

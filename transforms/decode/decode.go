@@ -32,7 +32,7 @@ func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.P
 	if j.Scratch == "" {
 		slice = carriedShardBytes
 	}
-	j.Shards = max(j.Shards, int(min(plainSizeOf(inputs)/slice, mostShards)))
+	j.Shards = max(j.Shards, int(min(plainSizeOf(inputs)*(1+mostReadings(&j))/2/slice, mostShards)))
 	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
 	if j.Scratch == "" {
 		return parcel.Shuffle(s, events), rejects
@@ -54,6 +54,21 @@ func sizeOf(inputs []files.File) (total int64) {
 		total += input.Size
 	}
 	return total
+}
+
+// mostReadings returns how many readings and details an event can have. Each makes it larger by about half.
+func mostReadings(j *job.Job) (most int64) {
+	c, err := j.Metering.Config()
+	if err != nil { // which the first step reports
+		return 1
+	}
+	byType := map[string]int64{}
+	for i := range c.Meters {
+		m := &c.Meters[i]
+		byType[m.EventType] += int64(1 + len(m.Detail))
+		most = max(most, byType[m.EventType])
+	}
+	return most
 }
 
 // plainSizeOf guesses how much text the inputs hold.
