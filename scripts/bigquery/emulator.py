@@ -6,10 +6,13 @@ Each function below adapts one thing that the pinned version lacks. docs/bigquer
 import re
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import ROUND_HALF_EVEN, Context, Decimal
+from functools import partial
 from typing import Any
 
 import duckdb
+import grpc
 import pyarrow
 from bqemulator.api.routes import tabledata
 from bqemulator.catalog.memory_repository import MemoryCatalogRepository
@@ -149,6 +152,11 @@ def skip_time_travel() -> None:
     SnapshotManager.capture = lambda *_, **__: None
 
 
+def serve_many_streams() -> None:
+    """Each open append stream holds a thread, and the default pool has only four more than there are cores."""
+    grpc.aio.server = partial(grpc.aio.server, migration_thread_pool=ThreadPoolExecutor(64))
+
+
 def main() -> None:
     for adapt in (
         stay_offline,
@@ -160,6 +168,7 @@ def main() -> None:
         add_columns,
         separate_threads,
         remember_streams,
+        serve_many_streams,
         skip_time_travel,
     ):
         adapt()
