@@ -44,13 +44,10 @@ func (s Setup) Close(ctx context.Context, o CloseOptions) (statement *Statement,
 				c.closed[closing.Period] = closing
 			}
 		}
-		if err := c.reconcileFirst(ctx); err != nil {
-			return err
-		}
 		if c.reader, err = r.Warehouse.Read(ctx); err != nil {
 			return err
 		}
-		defer c.reader.Close()
+		defer func() { _ = c.reader.Close() }() // reconcileFirst may replace it
 		statement, err = c.close(ctx)
 		return err
 	})
@@ -82,6 +79,11 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 	c.setRange(spanOf(c.Config.Calendar(), c.Period))
 	if err := c.checkWhole(); err != nil {
 		return nil, c.refusal(err)
+	}
+	if !c.AcceptDivergence {
+		if err := c.reconcileFirst(ctx); err != nil {
+			return nil, err
+		}
 	}
 	lines, err := c.bill(ctx, c.Period, billing.NewMonth(c.Period, c.Config.Prices, nil))
 	err = errors.Join(err, c.checkAccepted(ctx))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"tallyline/io/blob"
@@ -95,14 +94,24 @@ func (c *closer) definitionOf(meter, period string) (string, error) {
 
 // reconcileFirst keeps a loss from being billed just because nobody has looked for it since the last backfill.
 func (c *closer) reconcileFirst(ctx context.Context) error {
-	span := spanOf(c.Config.Calendar(), c.Period)
-	if _, before := c.closed[c.Period]; before || c.AcceptDivergence || c.reconciled(span) || c.checkWhole() != nil {
-		return nil //nolint:nilerr // the close itself refuses a period that is not whole
+	days := c.Config.Calendar()
+	span := spanOf(days, c.Period)
+	left, err := warehouse.One(ctx, c.reader, fmt.Sprintf("SELECT COUNT(*) FROM (%s) AS u WHERE day BETWEEN '%s' AND '%s'",
+		claims.Unreconciled(c.reader.Dialect(), c.Config), days.Day(span.From), days.Day(span.To-1)))
+	if err != nil || left[0] == "0" {
+		return err
 	}
 	notice.Printf("Reconciling %s, whose current final numbers have not all been compared with the stream's.", c.Period)
 	found, err := c.Reconcile(ctx, span)
-	for i := 0; err == nil && i < len(found.Unproven); i++ {
-		notice.Printf("The effect of a changed meter could not be proven: %s.", found.Unproven[i].Reason)
+	if err != nil {
+		return err
+	}
+	for _, unproven := range found.Unproven {
+		notice.Printf("The effect of a changed meter could not be proven: %s.", unproven.Reason)
+	}
+	later, err := c.Warehouse.Read(ctx) // a reader may see only what was published when it opened
+	if err == nil {
+		err, c.reader = c.reader.Close(), later
 	}
 	return err
 }
@@ -125,12 +134,9 @@ WHERE COALESCE(COALESCE(window_start, arrived_at) >= '%s' AND COALESCE(window_st
 			days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To)))
 	}
 	if !c.AcceptDivergence {
-		slugs := c.Config.Slugs()
-		for i := range slugs {
-			slugs[i] = c.reader.Dialect().Quote(slugs[i])
-		}
 		refuse("unexplained divergence", "divergence", fmt.Sprintf(
-			"SELECT COUNT(*), MIN(CONCAT(meter, ' of ', tenant_id)) FROM divergence WHERE cause = 'unexplained' AND meter IN (%s) AND %s", strings.Join(slugs, ", "), within(days, span)))
+			"SELECT COUNT(*), MIN(CONCAT(meter, ' of ', tenant_id)) FROM divergence WHERE cause = 'unexplained' AND meter IN (%s) AND %s",
+			c.reader.Dialect().List(c.Config.Slugs()), within(days, span)))
 	}
 	return err
 }

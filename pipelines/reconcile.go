@@ -128,34 +128,6 @@ func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
 	return o
 }
 
-// reconciled reports whether reconciles have compared the current backfills with all that streams cover of a span.
-func (r *run) reconciled(span calendar.Span) bool {
-	fast, compared := claims.Streamed(r.before.Claims), claims.Current(tables.Reconcile, r.before.Claims)
-	streamed, runs := map[string]calendar.Spans{}, r.before.LatestRuns()
-	var lastStreamed tables.Micros // a reconcile before that may have seen other fast rows
-	for _, claim := range r.before.Claims {
-		if claim.Kind == tables.Stream && !claim.Span().Intersect(span).Empty() {
-			run := runs[claim.RunID]
-			lastStreamed = max(lastStreamed, *cmp.Or(run.FinishedAt, &run.StartedAt))
-		}
-	}
-	for _, slug := range r.Config.Slugs() {
-		streamed[slug] = fast[slug].All().Intersect(calendar.Spans{span})
-	}
-	for _, final := range claims.Current(tables.Backfill, r.before.Claims).All() {
-		left := streamed[final.Meter].Intersect(calendar.Spans{final.Span()})
-		for _, claim := range compared.On(final.Meter, final.Day) {
-			if claim.Basis == final.RunID && runs[claim.RunID].StartedAt >= lastStreamed {
-				left = left.Without(calendar.Spans{claim.Span()})
-			}
-		}
-		if len(left) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
 // within returns SQL that holds for the rows of some windows.
 func within(days calendar.Calendar, span calendar.Span) string {
 	return fmt.Sprintf("day BETWEEN '%s' AND '%s' AND window_start >= '%s' AND window_start < '%s'",

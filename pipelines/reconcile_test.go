@@ -1,6 +1,7 @@
 package pipelines_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -15,8 +16,11 @@ import (
 	"tallyline/internal/model"
 	"tallyline/io/archive"
 	"tallyline/io/files"
+	"tallyline/io/web"
 	"tallyline/pipelines"
+	"tallyline/pipelines/answers"
 	"tallyline/pipelines/claims"
+	"tallyline/pipelines/dashboard"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 )
@@ -254,4 +258,52 @@ func TestAFindingStandsOnceAndOnlyWhileItsRowsDo(t *testing.T) {
 	equal(t, "lost again", 1, findingsAfter(calendar.Span{}))
 	must(s.RevertRun(t.Context(), run.RunID, claims.Consent{}))(t)
 	equal(t, "with no final numbers", 0, findingsAfter(calendar.Span{}))
+}
+
+// uncompared is the number of days behind the dashboard's banner.
+func uncompared(t *testing.T, s pipelines.Setup) string {
+	site := &dashboard.Site{Config: s.Config, Answers: answers.New(s.Config, s.Warehouse, answers.Options{})}
+	defer site.Answers.Close()
+	all := site.Endpoints()
+	status := all[slices.IndexFunc(all, func(e web.Endpoint) bool { return e.Path == "divergence/status" })]
+	return must(status.Answer(t.Context(), web.Args{}))(t).Facts[0].Text
+}
+
+func TestADayIsUnreconciledUntilAllOfItsCurrentNumbersAreCompared(t *testing.T) {
+	const day = 24 * time.Hour
+	first, second := oneFile(t, []model.Record{callAt("a", "1", 0, 0), callAt("a", "2", time.Minute, time.Minute)}), oneFile(t, []model.Record{callAt("a", "3", day, day)})
+	s := newSetup(t, 1)
+	reconcile := func(from, to time.Duration) {
+		must(s.Reconcile(t.Context(), calendar.Span{From: model.Start.Add(from).UnixNano(), To: model.Start.Add(to).UnixNano()}))(t)
+	}
+	must(s.Replay(t.Context(), inputOf(t, first, second)))(t)
+	equal(t, "without final numbers", "0", uncompared(t, s))
+	backfill(t, s, first, second)
+	equal(t, "at first", "2", uncompared(t, s))
+	reconcile(0, time.Minute)
+	equal(t, "after one of the first day's windows", "2", uncompared(t, s))
+	reconcile(time.Minute, 2*day)
+	equal(t, "after the rest", "0", uncompared(t, s))
+	must(s.Replay(t.Context(), inputOf(t, second)))(t)
+	equal(t, "after a later stream", "1", uncompared(t, s))
+	s.Config = changed(t, "  - {slug: users", "# {")
+	reconcile(0, 2*day)
+	equal(t, "with a retired meter", "0", uncompared(t, s))
+}
+
+func TestAStreamThatStopsLeavesItsOwnDaysReconciled(t *testing.T) {
+	newTopic(t)
+	s, dir := newSetup(t, 1), t.TempDir()
+	record(t, dir, nil, time.Time{})
+	var whileRunning time.Time
+	atOnce := func(pipelines.Status) bool { whileRunning = cmp.Or(whileRunning, time.Now()); return true }
+	streamUntil(t, s, dir, atOnce)
+	record(t, dir, []model.Record{callAt("a", "1", 0, 0)}, model.Start.Add(time.Hour))
+	whileRunning = time.Time{}
+	streamUntil(t, s, dir, atOnce)
+	backfill(t, s, oneFile(t, []model.Record{callAt("a", "1", 0, 0)}))
+	equal(t, "at first", "1", uncompared(t, s))
+	s.Now = func() time.Time { return whileRunning }
+	must(s.Reconcile(t.Context(), calendar.Span{}))(t)
+	equal(t, "after a reconcile that began before the stream stopped", "0", uncompared(t, s))
 }

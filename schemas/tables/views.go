@@ -36,6 +36,18 @@ type Dialect struct {
 	Steps func(timestamp string, from, seconds int64) string
 }
 
+// List spells some texts for IN, which takes no empty list.
+func (d Dialect) List(texts []string) string {
+	if len(texts) == 0 {
+		return "NULL"
+	}
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = d.Quote(text)
+	}
+	return strings.Join(quoted, ", ")
+}
+
 //go:embed views
 var viewFiles embed.FS
 
