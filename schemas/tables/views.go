@@ -63,6 +63,15 @@ func Templates(d Dialect, window time.Duration) (*template.Template, error) {
 	}).ParseFS(viewFiles, "views/*.sql")
 }
 
+// Claimed returns a relation with those rows of a table that the current runs of a kind wrote.
+func Claimed(d Dialect, table, kind string) string {
+	var join strings.Builder
+	if err := template.Must(Templates(d, 0)).ExecuteTemplate(&join, "claimed", kind); err != nil {
+		panic(fmt.Sprintf("the embedded template always renders: %v", err))
+	}
+	return fmt.Sprintf("(SELECT r.* FROM %s AS r %s) AS claimed", d.Relation(table), &join)
+}
+
 // Views returns all views of a warehouse whose windows have the given length.
 func Views(d Dialect, window time.Duration) ([]View, error) {
 	templates, err := Templates(d, window)

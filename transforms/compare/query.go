@@ -27,9 +27,6 @@ FROM (
 ) AS pairs
 CROSS JOIN (SELECT %[5]d AS side UNION ALL SELECT %[6]d) AS s
 WHERE IF(s.side = %[5]d, fast_events > 0, final_events > 0 AND dimensions <> '')`
-
-	recountSQL = `(SELECT r.* FROM %s AS r JOIN coverage AS c ON c.kind = 'recount' AND c.run_id = r.run_id AND c.meter = r.meter AND c.day = r.day
-  AND c.covered_from <= r.window_start AND r.window_start < c.covered_to) AS recounted`
 )
 
 // Query returns the SQL for the rows that Files compares, of the windows that meet a condition.
@@ -45,8 +42,8 @@ func (p *Params) Query(d tables.Dialect, condition string) string {
 		parts = append(parts, fmt.Sprintf("SELECT %d, %s, value, events, %s FROM %s WHERE %s", side, seriesKey, reasons, from, condition))
 	}
 	if add(expectedSide, reasons, "usage_expected"); len(unchanged) > 0 {
-		add(recountSide, "'', 0", fmt.Sprintf(recountSQL, tables.FinalRows.Name))
-		add(recountExpectedSide, reasons, fmt.Sprintf(recountSQL, tables.ExpectedRows.Name))
+		add(recountSide, "'', 0", tables.Claimed(d, tables.FinalRows.Name, tables.Recount))
+		add(recountExpectedSide, reasons, tables.Claimed(d, tables.ExpectedRows.Name, tables.Recount))
 	}
 	return strings.Join(parts, "\nUNION ALL ")
 }
