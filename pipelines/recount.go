@@ -138,19 +138,19 @@ func (r *run) recount(ctx context.Context, task *recount, moved []files.File) er
 		}
 	}
 	days := task.days(fast.Calendar())
-	in, err := r.filesBehind(task.backfill.RunID, days, fast, final, moved)
+	inputs, err := r.filesBehind(task.backfill.RunID, days, fast, final, moved)
 	if err != nil {
 		return err
 	}
 	notice.Printf("Counting %s of %s again, under the stream's rules.", claims.Listed(slices.Collect(maps.Keys(task.windows)), 3), claims.Listed(spell(days), 3))
 	s := r.Setup
 	s.Config = fast
-	return s.withRun(ctx, tables.Recount, func(r *run) error { return r.publishRecount(ctx, task, in, days) })
+	return s.withRun(ctx, tables.Recount, func(r *run) error { return r.publishRecount(ctx, task, inputs, days) })
 }
 
 // filesBehind finds the files on which some days of a backfill depend. If the stream read records in another
 // way, or remembered them for longer, it adds others that may matter to those days and are still there.
-func (r *run) filesBehind(runID string, days []calendar.Day, fast, final *config.Config, moved []files.File) (in Input, err error) {
+func (r *run) filesBehind(runID string, days []calendar.Day, fast, final *config.Config, moved []files.File) (found []files.File, err error) {
 	reread, reach := fast.Reading() != final.Reading(), calendar.Day(0)
 	if reread || fast.Dedup.FastHorizon > final.Dedup.FinalHorizon {
 		reach = calendar.Day(time.Duration(fast.Dedup.FastHorizon)/(24*time.Hour) + 2)
@@ -178,23 +178,23 @@ func (r *run) filesBehind(runID string, days []calendar.Day, fast, final *config
 	finder := newFileFinder(r.before.Sources, decode.NewDecoder(final, r.Now()).Hints(), moved...)
 	for _, digest := range slices.Sorted(maps.Keys(wanted)) {
 		if file, ok := finder.find(digest); ok {
-			in.Files = append(in.Files, file)
+			found = append(found, file)
 		} else if wanted[digest] != "" {
 			lost = append(lost, wanted[digest])
 		}
 	}
 	if len(lost) > 0 {
-		return in, fmt.Errorf("files behind the final numbers have moved or changed: %s; say where they are with --input", claims.Listed(lost, 3))
+		return nil, fmt.Errorf("files behind the final numbers have moved or changed: %s; say where they are with --input", claims.Listed(lost, 3))
 	}
-	return in, nil
+	return found, nil
 }
 
-func (r *run) publishRecount(ctx context.Context, task *recount, in Input, days []calendar.Day) error {
+func (r *run) publishRecount(ctx context.Context, task *recount, inputs []files.File, days []calendar.Day) error {
 	// Records are judged as on the day of the backfill, which has answered for any junk among them.
 	r.job.Now, r.job.Range, r.job.TakesJunk = task.backfill.StartedAt.Nanos(), task.span().Hull(), true
 	r.row.Note = new("recount " + task.backfill.RunID)
-	if r.setRange(r.job.Range); len(in.Files) > 0 {
-		if err := r.meter(ctx, in.Files); err != nil {
+	if r.setRange(r.job.Range); len(inputs) > 0 {
+		if err := r.meter(ctx, inputs); err != nil {
 			return r.fail(ctx, err, nil, &tables.Ledger{})
 		}
 	}

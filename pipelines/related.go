@@ -57,7 +57,7 @@ func (r *run) unread(b *claims.Backfill, plan *claims.Plan) *unread {
 	for _, source := range r.before.DaySources {
 		u.claimed[runDay{source.RunID, source.Day}] = false
 	}
-	for _, claim := range claims.Open(r.row, r.before.Claims).All() {
+	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
 		if len(claim.Span().Without(plan.Days[claim.Day])) > 0 {
 			u.claimed[runDay{claim.RunID, claim.Day}] = true
 		}

@@ -9,6 +9,7 @@ import (
 	"tallyline/io/notice"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
 	"tallyline/transforms/decode"
 )
 
@@ -40,7 +41,7 @@ func (r *run) widen(relatives []relative, b *claims.Backfill) (w widening) {
 			w.lost = append(w.lost, file.Source.Source)
 		}
 	}
-	for _, claim := range claims.Open(r.row, r.before.Claims).All() {
+	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
 		if _, related := days[claim.Day]; related {
 			days[claim.Day], current[runDay{claim.RunID, claim.Day}] = true, true
 		}
