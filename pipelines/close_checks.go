@@ -59,7 +59,7 @@ func (c *closer) checkCorrections() error {
 	runs, read, folders := c.before.LatestRuns(), map[string]bool{}, map[string]bool{}
 	for _, source := range c.before.Sources {
 		if run := runs[source.RunID]; run.Kind == tables.Backfill && run.State == tables.Published {
-			read[source.Path], folders[folderOf(source.Path)] = true, true
+			read[source.Path], folders[blob.Dir(source.Path)] = true, true
 		}
 	}
 	for _, progress := range c.before.Progress {

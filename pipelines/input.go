@@ -1,10 +1,6 @@
 package pipelines
 
 import (
-	"path"
-	"path/filepath"
-	"strings"
-
 	"tallyline/io/archive"
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -46,7 +42,7 @@ func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 		}
 		grown = false
 		for _, file := range in.Files {
-			dir := folderOf(file.Path)
+			dir := blob.Dir(file.Path)
 			if blob.IsBucket(dir) { // which has no folder above it
 				continue
 			}
@@ -58,11 +54,4 @@ func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 	return in, nil
 }
 
-func folderOf(file string) string {
-	if blob.IsRemote(file) {
-		return strings.TrimSuffix(file, "/"+path.Base(file))
-	}
-	return filepath.Dir(file)
-}
-
-func (in *Input) archiveOf(file files.File) *archive.Archive { return in.archives[folderOf(file.Path)] }
+func (in *Input) archiveOf(file files.File) *archive.Archive { return in.archives[blob.Dir(file.Path)] }

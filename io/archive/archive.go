@@ -41,11 +41,10 @@ type marker struct {
 
 // Open returns the archive in dir, or nil if dir is not one.
 func Open(dir string) (*Archive, error) {
-	path := blob.Join(dir, files.ArchiveMarker)
 	var m marker
-	text, err := blob.ReadFile(path)
+	text, err := blob.ReadFile(blob.Join(dir, files.ArchiveMarker))
 	// An outage must not make it plain files. But a user may be let into some files and not into the folders above.
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err != nil && !blob.IsRemote(dir) && !blob.Exists(path) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}
 	if err == nil {

@@ -141,3 +141,19 @@ func TestOnlyAnEmptyFolderBecomesAnArchive(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAMarkerThatCannotBeReadDoesNotMakePlainFiles(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "events.jsonl")
+	check(t, os.WriteFile(file, nil, 0o666))
+	for _, plain := range []string{dir, file, filepath.Join(dir, "absent"), filepath.Join(dir, "{"+strings.Repeat("name,", 100)+"}")} {
+		if a, err := archive.Open(plain); a != nil || err != nil {
+			t.Errorf("%s gave %v, %v", plain, a, err)
+		}
+	}
+	// A link to itself fails to open, as a file on a failing disk would.
+	check(t, os.Symlink(files.ArchiveMarker, filepath.Join(dir, files.ArchiveMarker)))
+	if _, err := archive.Open(dir); err == nil {
+		t.Error("the folder was taken for plain files")
+	}
+}

@@ -63,6 +63,14 @@ func Join(dir string, names ...string) string {
 	return filepath.Join(dir, filepath.Join(names...))
 }
 
+// Dir returns the folder of a file.
+func Dir(file string) string {
+	if IsRemote(file) {
+		return strings.TrimSuffix(file, "/"+path.Base(file))
+	}
+	return filepath.Dir(file)
+}
+
 // Absolute returns a path that means the same in any process.
 func Absolute(path string) (string, error) {
 	if IsRemote(path) {

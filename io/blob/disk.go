@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 type disk struct{}
@@ -20,6 +21,9 @@ func (f diskFile) Size() int64 { return f.size }
 
 func (disk) Open(path string) (File, error) {
 	file, err := os.Open(path)
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) { // no file can have that path
+		err = &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+	}
 	if err != nil {
 		return nil, err
 	}
