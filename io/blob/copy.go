@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -13,8 +14,14 @@ import (
 const Parallel = 16
 
 // CreateUnique is Store.Create for a name that nobody else can have chosen. If the file is there, the
-// answer to an earlier attempt was lost.
+// answer to an earlier attempt was lost. On disk it syncs no folder, which is left to whoever publishes the file.
 func CreateUnique(path string, write func(io.Writer) error) error {
+	if !IsRemote(path) {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		return writeWhole(path, write, os.Rename)
+	}
 	if err := At(path).Create(path, write); !errors.Is(err, fs.ErrExist) {
 		return err
 	}

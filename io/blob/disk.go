@@ -40,21 +40,27 @@ const draftPrefix = ".draft-"
 func draftOf(path string) string { return filepath.Join(filepath.Dir(path), draftPrefix+rand.Text()) }
 
 func (disk) Create(path string, write func(io.Writer) error) error {
-	if err := MakeFolder(filepath.Dir(path)); err != nil {
-		return err
+	err := MakeFolder(filepath.Dir(path))
+	if err == nil {
+		err = writeWhole(path, write, os.Link) // which, unlike a rename, replaces nothing
 	}
-	draft, err := os.Create(draftOf(path))
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Link(draft.Name(), path) // which, unlike a rename, replaces nothing
-	}
-	_ = os.Remove(draft.Name()) // a draft is never read
 	if err != nil {
 		return err
 	}
 	return Sync(filepath.Dir(path))
+}
+
+// writeWhole gives a draft its name once the content is durable.
+func writeWhole(path string, write func(io.Writer) error, name func(draft, path string) error) error {
+	draft, err := os.Create(draftOf(path))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name()) // a draft is never read
+	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return name(draft.Name(), path)
 }
 
 func (disk) Put(path string, content []byte) error {

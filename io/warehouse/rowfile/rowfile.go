@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 	"tallyline/schemas/tally"
 )
 
-// Extension ends the name of each whole file. One that is being written has another.
+// Extension ends the name of each whole file. One that is being written has none.
 const Extension = ".parquet"
 
 // Write stores rows in a new file under dir, in the folder of their table, and returns its path.
@@ -39,29 +38,11 @@ func newWriter[R any](w io.Writer) *parquet.GenericWriter[R] {
 }
 
 func store(dir, table string, write func(io.Writer) error) (string, error) {
-	path, create := blob.Join(dir, table, strings.ToLower(rand.Text()[:16])+Extension), createOnDisk
-	if blob.IsRemote(dir) {
-		create = blob.CreateUnique
-	}
-	if err := create(path, write); err != nil {
+	path := blob.Join(dir, table, strings.ToLower(rand.Text()[:16])+Extension)
+	if err := blob.CreateUnique(path, write); err != nil {
 		return "", fmt.Errorf("writing %s: %w", table, err)
 	}
 	return path, nil
-}
-
-// createOnDisk does not sync the folder, which the file leaves when it is published.
-func createOnDisk(path string, write func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	draft, err := os.Create(strings.TrimSuffix(path, Extension))
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
-		return os.Rename(draft.Name(), path)
-	}
-	return errors.Join(err, os.Remove(draft.Name()))
 }
 
 // open reads a file's footer. The caller closes the file.
