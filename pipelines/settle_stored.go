@@ -75,14 +75,12 @@ func (r *settling) findLedger(ctx context.Context, reader warehouse.Reader, o *S
 }
 
 func readRanks(ctx context.Context, reader warehouse.Reader, ranks map[string]int64) error {
-	return reader.Query(ctx, "SELECT digest, snapshot_at FROM document_files ORDER BY run_id", noHeader, func(cells []warehouse.Cell) error {
+	return warehouse.Each(ctx, reader, "SELECT digest, snapshot_at FROM document_files ORDER BY run_id", func(cells []warehouse.Cell) error {
 		at, err := time.Parse(time.RFC3339, cells[1].Text)
 		ranks[cells[0].Text] = at.UnixMicro()
 		return err
 	})
 }
-
-func noHeader([]string) error { return nil }
 
 // rankFiles gives a file the rank that its content had before, so that reading an old export again
 // undoes nothing.
@@ -93,15 +91,11 @@ func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]
 		if !o.SnapshotAt.IsZero() {
 			rank = o.SnapshotAt.UnixMicro()
 		} else if len(ranks) > 0 {
-			content, err := files.Open(file.Path, reader.Hints(file.Path))
+			_, digest, err := files.Identify(file.Path, reader.Hints(file.Path))
 			if err != nil {
 				return err
 			}
-			err = content.Each(func(*files.Chunk) error { return nil })
-			rank = ranks[content.Digest()]
-			if content.Close(); err != nil {
-				return err
-			}
+			rank = ranks[digest]
 		}
 		terms.SnapshotAt = append(terms.SnapshotAt, cmp.Or(rank, int64(r.row.StartedAt)))
 	}
@@ -126,7 +120,7 @@ const statementTotals = "SELECT tenant_id, period, currency, SUM(amount) AS amou
 // Closed lines never change, so all have one version.
 func (r *run) addStatements(ctx context.Context, reader warehouse.Reader, o *SettleOptions) error {
 	var bills []byte
-	err := reader.Query(ctx, statementTotals, noHeader, func(cells []warehouse.Cell) error {
+	err := warehouse.Each(ctx, reader, statementTotals, func(cells []warehouse.Cell) error {
 		tenant, period, currency := cells[0].Text, cells[1].Text, cells[2].Text
 		month, err := time.Parse("2006-01", period)
 		bills = wire.AppendQuoted(append(bills, `{"kind":"bill","version":1,"id":`...), tenant+"/"+period+"/"+currency)
