@@ -37,7 +37,7 @@ func settlement(j job.Job, terms ledger.PackedTerms, read ledgerSource) *beam.Pi
 
 func wholeLedger(j job.Job, terms ledger.PackedTerms, inputs []files.File, stored storedLedger) *beam.Pipeline {
 	return settlement(j, terms, func(s beam.Scope) (versions, parties beam.PCollection) {
-		if stored.index != "" {
+		if stored.index != nil {
 			versions, parties = ledger.Recall(s, j, terms, stored.index)
 		} else {
 			versions, parties = ledger.Load(s, j, terms, "versions", stored.versions), ledger.Load(s, j, terms, "standings", stored.standings)

@@ -7,11 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
 	"tallyline/io/archive"
 	"tallyline/pipelines"
+	"tallyline/pipelines/runner"
 	"tallyline/pipelines/sample"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -186,4 +190,32 @@ func TestAStreamStartsWithoutItsIndexThoughMostDocumentsHaveNoKey(t *testing.T) 
 	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "b", "p", newYear, 1000, 1)})
 	check(t, os.RemoveAll(indexOf(s)))
 	equal(t, "documents without a key", 1, followUntil(t, s, o, topic, 0).Opening.Unkeyed)
+}
+
+// meddling is Prism, after something has happened between a job's launch and its start.
+type meddling struct {
+	runner.Prism
+	meanwhile func()
+}
+
+func (m meddling) Run(ctx context.Context, name string, p *beam.Pipeline) error {
+	m.meanwhile()
+	return m.Prism.Run(ctx, name, p)
+}
+
+// A writer that has lost its lock on BigQuery may still save its index, in the folder that its successor uses.
+func TestWorkersReadOnlyTheIndexThatTheLauncherChecked(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	o.AsOf = newYear
+	settleFile(t, s, o, documentLine("bill", "1", "a", newYear, 10, 1))
+	earlier := t.TempDir()
+	check(t, os.CopyFS(earlier, os.DirFS(indexOf(s))))
+	settleFile(t, s, o, documentLine("payment", "1", "a", newYear, 7, 1))
+
+	s.Runner = meddling{meanwhile: sync.OnceFunc(func() {
+		check(t, os.RemoveAll(indexOf(s)))
+		check(t, os.CopyFS(indexOf(s), os.DirFS(earlier)))
+	})}
+	settleFile(t, s, o, documentLine("payment", "2", "a", newYear, 5, 1))
+	equal(t, "allocations", [][]string{{"1", "7"}, {"2", "3"}}, rows(t, s, "SELECT credit_id, amount FROM allocations ORDER BY 1"))
 }

@@ -20,9 +20,9 @@ import (
 )
 
 // storedLedger is what earlier runs have left in the warehouse, as files that workers can read:
-// the folder of an index, or else exports.
+// an index, or else exports.
 type storedLedger struct {
-	index               string
+	index               *ledger.Index
 	versions, standings []files.File
 }
 
@@ -65,7 +65,7 @@ func (r *settling) findLedger(ctx context.Context, reader warehouse.Reader, o *S
 	case r.resumes(o):
 		r.behind, err = r.index.Behind(ctx, reader, r.terms)
 	case r.index != nil && r.Shared == "": // else the workers may not see its folder
-		stored.index = r.indexFolder()
+		stored.index = r.index
 	default:
 		if stored.versions, err = ledger.Versions.Export(ctx, reader, r.job.Scratch); err == nil {
 			stored.standings, err = ledger.Standings.Export(ctx, reader, r.job.Scratch)

@@ -134,8 +134,12 @@ func (x *Index) Close() error { return x.shelf.store.Close() }
 func (x *Index) read(dst []byte, slot int) ([]byte, error) {
 	dst, err := x.shelf.read(dst, slot)
 	if err != nil {
-		_ = os.Remove(filepath.Join(x.dir, manifestName)) // it may have gone
-		return nil, fmt.Errorf("the ledger's index in %s is damaged, and the next settle builds another: %w", x.dir, err)
+		return nil, x.discard(err)
 	}
 	return dst, nil
+}
+
+func (x *Index) discard(cause error) error {
+	_ = os.Remove(filepath.Join(x.dir, manifestName)) // it may have gone
+	return fmt.Errorf("the ledger's index in %s is damaged, and the next settle builds another: %w", x.dir, cause)
 }

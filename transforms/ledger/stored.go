@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,20 +78,21 @@ func (fn *loadFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch))
 	})
 }
 
-// Recall is Load for all that the index in a folder has saved. It returns versions by document, and documents by party.
-func Recall(s beam.Scope, j job.Job, terms PackedTerms, dir string) (versions, parties beam.PCollection) {
+// Recall is Load for all that an index has saved. It returns versions by document, and documents by party.
+func Recall(s beam.Scope, j job.Job, terms PackedTerms, x *Index) (versions, parties beam.PCollection) {
 	s = s.Scope("Recall")
 	recall := func(first int) beam.PCollection {
-		return beam.ParDo(s, &recallFn{Job: j, Terms: terms, Dir: dir, First: first}, parcel.Spread(s, parcel.Numbers(j.Shards)))
+		return beam.ParDo(s, &recallFn{Job: j, Terms: terms, Dir: x.dir, Through: x.Through, First: first}, parcel.Spread(s, parcel.Numbers(j.Shards)))
 	}
 	return recall(versionSlots), recall(partySlots)
 }
 
 type recallFn struct {
-	Job   job.Job
-	Terms PackedTerms
-	Dir   string
-	First int // of the slots
+	Job     job.Job
+	Terms   PackedTerms
+	Dir     string
+	Through Point
+	First   int // of the slots
 }
 
 func (fn *recallFn) ProcessElement(share int, emit func(int, parcel.Batch)) error {
@@ -100,6 +102,9 @@ func (fn *recallFn) ProcessElement(share int, emit func(int, parcel.Batch)) erro
 			return fmt.Errorf("the ledger's index in %s has gone, and the next settle builds another", fn.Dir)
 		}
 		defer x.Close()
+		if x.Through != fn.Through { // a writer that has lost its lock may still save its own
+			return x.discard(errors.New("another has taken its place"))
+		}
 		mine := slices.DeleteFunc(parcel.Numbers(1<<hashBits), func(n int) bool { return n%fn.Job.Shards != share })
 		return parcel.Share(mine, func(worker, n int) (err error) {
 			h := c.hands[worker]
