@@ -14,6 +14,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/archive"
+	"tallyline/io/notice"
 	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
 	"tallyline/pipelines/sample"
@@ -218,4 +219,19 @@ func TestWorkersReadOnlyTheIndexThatTheLauncherChecked(t *testing.T) {
 	})}
 	settleFile(t, s, o, documentLine("payment", "2", "a", newYear, 5, 1))
 	equal(t, "allocations", [][]string{{"1", "7"}, {"2", "3"}}, rows(t, s, "SELECT credit_id, amount FROM allocations ORDER BY 1"))
+}
+
+func TestAStreamSaysWhichUnsettledSegmentsAreGone(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	o.AsOf, o.Archive = newYear, t.TempDir()
+	log := new(notices)
+	notice.SendTo(log)
+	defer notice.SendTo(os.Stderr)
+	for i, day := range []calendar.Day{newYear, newYear, newYear + 1} {
+		archiveChanges(t, o.Archive, day.Date(), documentLine("bill", fmt.Sprint(i), "a", newYear, 10, 1))
+	}
+	must(must(archive.Open(o.Archive))(t).Seal())(t)
+	check(t, os.RemoveAll(filepath.Join(o.Archive, newYear.String())))
+	followUntil(t, s, o, newTopic(t), 1)
+	equal(t, "whether it said so", true, log.say("lacks the segments 1 to 2"))
 }

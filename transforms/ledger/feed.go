@@ -113,6 +113,10 @@ func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit,
 		if err != nil {
 			return nil, err
 		}
+		if segment.Number > f.Next { // they may have been empty, or be in the warehouse from files
+			notice.Printf("The archive lacks the segments %d to %d, which this warehouse has not settled. If they had changes, read a copy or a new export with --input.",
+				f.Next, segment.Number-1)
+		}
 		f.Next, f.Stamp = segment.Number+1, segment.Stamp()
 	}
 	edits, err := f.index.edits(f.judge, fresh)
