@@ -3,6 +3,8 @@ package pipelines
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"tallyline/io/archive"
@@ -15,11 +17,7 @@ import (
 // resume goes on where the warehouse's last stream of this archive got to. If there was none, it
 // goes on from the archive's end.
 func (r *run) resume(ctx context.Context, o StreamOptions) error {
-	dir, err := blob.Absolute(o.Archive)
-	if err != nil {
-		return err
-	}
-	a, err := archive.Create(dir)
+	a, err := r.openArchive(o.Archive)
 	if err != nil {
 		return err
 	}
@@ -39,14 +37,33 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 	}
 	r.job.Scratch, progress.RunID = "", r.row.RunID
 	r.job.Live = &job.Live{
-		Subscription: o.Subscription, Archive: dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.row.Revision,
+		Subscription: o.Subscription, Archive: a.Dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.row.Revision,
 		Delay: o.Delay, InProcess: r.Runner.InProcess(), Settled: progress.Segment, SettledMark: progress.Through.Nanos(),
 	}
 	if r.job.Live.First, err = r.firstSegment(a); err != nil {
 		return err
 	}
-	progress.Folder = dir
+	progress.Folder = a.Dir
 	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}, Limits: r.changedLimits()})
+}
+
+// openArchive refuses that of the other kind of stream. Each would take the other's progress for its own, and a
+// backfill would take the marks of a change stream to say that no usage is missing.
+func (r *run) openArchive(path string) (*archive.Archive, error) {
+	dir, err := blob.Absolute(path)
+	if err != nil {
+		return nil, err
+	}
+	a, err := archive.Create(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, progress := range r.before.Progress {
+		if progress.Archive == a.ID && !strings.HasPrefix(progress.RunID, r.row.Kind) {
+			return nil, fmt.Errorf("%s is the archive of %s; usage events and changes of documents each need an --archive of their own", dir, progress.RunID)
+		}
+	}
+	return a, nil
 }
 
 // firstSegment goes back to the first event of any window that was still open, and a horizon more.

@@ -235,3 +235,28 @@ func TestAStreamSaysWhichUnsettledSegmentsAreGone(t *testing.T) {
 	followUntil(t, s, o, newTopic(t), 1)
 	equal(t, "whether it said so", true, log.say("lacks the segments 1 to 2"))
 }
+
+func TestUsageAndChangesCannotShareAnArchive(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	topic, ofUsage, ofChanges := newTopic(t), t.TempDir(), t.TempDir()
+	streamUntil(t, s, ofUsage, func(pipelines.Status) bool { return true })
+	o.Archive = ofChanges
+	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "1", "a", newYear, 10, 1)})
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	o.Subscription, o.Archive, o.Watch = sample.Subscription, ofUsage, func(status *pipelines.SettleSummary) {
+		if status.State == tables.Running {
+			stop()
+		}
+	}
+	if _, err := s.Settle(ctx, o); err == nil || !strings.Contains(err.Error(), "is the archive of stream-") {
+		t.Errorf("settle gave %v", err)
+	}
+	ctx, stop = context.WithCancel(t.Context())
+	defer stop()
+	_, err := s.Stream(ctx, pipelines.StreamOptions{Subscription: sample.Subscription, Archive: ofChanges, Delay: time.Second, Watch: func(pipelines.Status) { stop() }})
+	if err == nil || !strings.Contains(err.Error(), "is the archive of settle-") {
+		t.Errorf("stream gave %v", err)
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -69,17 +68,13 @@ func (c *changeStream) status(state string) *SettleSummary {
 }
 
 // resume goes on after the last segment that this warehouse has settled, or from the archive's start.
-func (c *changeStream) resume(o SettleOptions) error {
-	dir, err := blob.Absolute(o.Archive)
-	if err != nil {
-		return err
-	}
-	if c.archive, err = archive.Create(dir); err != nil {
+func (c *changeStream) resume(o SettleOptions) (err error) {
+	if c.archive, err = c.openArchive(o.Archive); err != nil {
 		return err
 	}
 	settled, err := c.lastSettledSegment()
 	c.job.Live = &job.Live{
-		Subscription: o.Subscription, Archive: dir, ArchiveID: c.archive.ID, Warehouse: c.Warehouse.Location(), Revision: c.row.Revision,
+		Subscription: o.Subscription, Archive: c.archive.Dir, ArchiveID: c.archive.ID, Warehouse: c.Warehouse.Location(), Revision: c.row.Revision,
 		Delay: 5 * time.Second, InProcess: c.Runner.InProcess(), First: settled + 1,
 	}
 	return err
@@ -89,7 +84,7 @@ func (c *changeStream) resume(o SettleOptions) error {
 func (c *changeStream) lastSettledSegment() (int64, error) {
 	var last tables.Progress
 	for _, p := range c.before.Progress {
-		if p.Archive == c.archive.ID && strings.HasPrefix(p.RunID, tables.Settle) && cmp.Or(cmp.Compare(p.RunID, last.RunID), cmp.Compare(p.Segment, last.Segment)) > 0 {
+		if p.Archive == c.archive.ID && cmp.Or(cmp.Compare(p.RunID, last.RunID), cmp.Compare(p.Segment, last.Segment)) > 0 {
 			last = p
 		}
 	}
