@@ -260,3 +260,43 @@ func TestUsageAndChangesCannotShareAnArchive(t *testing.T) {
 		t.Errorf("stream gave %v", err)
 	}
 }
+
+// dropping is Prism, but its streams say that each tick is done without doing it.
+type dropping struct {
+	runner.Prism
+	warehouse string
+}
+
+func (d dropping) Run(ctx context.Context, name string, p *beam.Pipeline) (err error) {
+	opening, live := strings.CutSuffix(name, "-live")
+	if !live {
+		return d.Prism.Run(ctx, name, p)
+	}
+	for segment := 1; segment < 100 && err == nil; segment++ {
+		err = os.WriteFile(filepath.Join(d.warehouse, "staging", tables.Settle, opening, "reports", fmt.Sprint("finished-", segment)), nil, 0o666)
+	}
+	<-ctx.Done()
+	return err
+}
+
+func (dropping) InProcess() bool { return false }
+
+func TestATickThatLosesAChangeIsNotPublished(t *testing.T) {
+	s, o := settleSetup(t, 1)
+	o.AsOf, o.Archive = newYear, t.TempDir()
+	archiveChanges(t, o.Archive, time.Now(), documentLine("bill", "1", "a", newYear, 10, 1))
+	topic, faulty, following := newTopic(t), s, o
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	faulty.Runner = dropping{warehouse: s.Warehouse.Location()}
+	following.Subscription, following.Watch = sample.Subscription, func(status *pipelines.SettleSummary) {
+		if status.Read > 0 {
+			stop()
+		}
+	}
+	if _, err := faulty.Settle(ctx, following); err == nil || !strings.Contains(err.Error(), "0 were accounted for") {
+		t.Fatalf("got %v", err)
+	}
+	followUntil(t, s, o, topic, 1)
+	equal(t, "arrears", [][]string{{"a", "10"}}, rows(t, s, "SELECT party, open_amount FROM arrears"))
+}

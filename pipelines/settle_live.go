@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -170,6 +171,9 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 	report, err := c.feeder.Feed(ctx, head)
 	if err != nil || report == nil {
 		return err
+	}
+	if changes := &report.Changes; changes.Read != changes.Disposed() { // no start would read them again
+		return fmt.Errorf("internal error: %d changes were read, but %d were accounted for; start settle again, which loses nothing", changes.Read, changes.Disposed())
 	}
 	progress := tables.Progress{
 		RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Stamp: new(c.feeder.Stamp), Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro()),
