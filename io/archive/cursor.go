@@ -43,7 +43,7 @@ func (c *Cursor) Read(number int64) (Segment, *files.Reader, error) {
 }
 
 func (c *Cursor) find(number int64) (*container, error) {
-	found, err := openContainer(c.archive.journalPath(number))
+	found, err := c.archive.openUnsealed(number)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return found, err
 	}

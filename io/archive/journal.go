@@ -51,9 +51,9 @@ func (a *Archive) Head() (Segment, error) {
 		if err != nil || len(journal) == 0 || firstIn(journal[len(journal)-1]) <= sealed.Number {
 			return sealed, err
 		}
-		segments, err := Segments(journal[len(journal)-1])
+		last, err := a.openUnsealed(firstIn(journal[len(journal)-1]))
 		if err == nil {
-			return segments[0], nil
+			return last.segments[0], last.Close()
 		}
 		if !errors.Is(err, fs.ErrNotExist) { // else it has just been sealed
 			return Segment{}, err
@@ -90,14 +90,32 @@ func (a *Archive) write(segment Segment, blocks []byte) error {
 	if err == nil {
 		err = a.store.Create(a.journalPath(segment.Number), blob.Bytes(header, blocks))
 	}
-	if err != nil || blob.Exists(a.journalPath(segment.Number-1)) {
+	if err != nil {
 		return err
 	}
-	// Sealing clears the journal from its start. So the number may have been free only because
-	// another writer's segment was sealed under it, and then this one would never be.
-	sealed, err := a.lastSealed()
-	if err == nil && sealed.Number >= segment.Number {
-		return fs.ErrExist
+	return a.refuseSealed(segment.Number, fs.ErrExist)
+}
+
+// openUnsealed opens a segment of the journal. One that has been sealed is fs.ErrNotExist.
+func (a *Archive) openUnsealed(number int64) (*container, error) {
+	found, err := openContainer(a.journalPath(number))
+	if err != nil {
+		return nil, err
+	}
+	if err := a.refuseSealed(number, fs.ErrNotExist); err != nil {
+		_ = found.Close() // it was only read
+		return nil, err
+	}
+	return found, nil
+}
+
+// refuseSealed returns the refusal if a segment with the number has been sealed. Sealing frees a name
+// in the journal, where a writer that has fallen behind may then put a stray, which is never sealed.
+// So a file there counts only if its number proves unsealed after it was written or opened.
+func (a *Archive) refuseSealed(number int64, refusal error) error {
+	last, err := a.lastSealed()
+	if err == nil && last.Number >= number {
+		return refusal
 	}
 	return err
 }

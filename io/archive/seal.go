@@ -127,6 +127,9 @@ func (a *Archive) join(journal []string) (string, error) {
 		segments, size = append(segments, found[0]), size+found[0].Size
 	}
 	header, err := a.header(segments)
+	if err == nil { // a stray would give the file another name than a rival's
+		err = a.refuseSealed(segments[0].Number, fs.ErrExist)
+	}
 	if err != nil {
 		return "", err
 	}
