@@ -14,7 +14,7 @@ import (
 
 type parquetChunker struct {
 	file    *parquet.File
-	speller rowSpeller
+	speller *rowSpeller
 
 	groups  int          // how many row groups have been begun
 	rows    parquet.Rows // of the last of those, until it ends
@@ -61,8 +61,7 @@ func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error
 		if p.file, err = parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true)); err != nil {
 			return fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 		}
-		leaves := leavesOf(p.file.Root(), nil)
-		p.speller = rowSpeller{leaves: leaves, columns: make([][]parquet.Value, len(leaves))}
+		p.speller = newRowSpeller(p.file.Root())
 		return nil
 	})
 }

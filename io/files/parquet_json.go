@@ -2,17 +2,11 @@ package files
 
 import (
 	"bytes"
-	"fmt"
-	"math/big"
 	"slices"
 	"strconv"
-	"time"
 
-	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 
-	"tallyline/schemas/decimal"
 	"tallyline/schemas/event"
 	"tallyline/schemas/wire"
 )
@@ -20,14 +14,19 @@ import (
 // rowSpeller spells each Parquet row as a JSON object with dotted keys, so that one decoder reads all
 // typed formats.
 type rowSpeller struct {
-	leaves  []leaf
-	columns [][]parquet.Value
+	leaves []leaf
+
+	// Of the current row:
+	starts  []int                                 // where each column's values begin
+	indexes [parquet.MaxRepetitionLevel + 1]int32 // of the current value, by repetition level
+	name    []byte
 }
 
 // leaf is a column of values, and the steps that name each of them.
 type leaf struct {
 	steps []step
-	kind  parquet.Type
+	label []byte // the key in JSON, unless it varies
+	spell valueSpeller
 	isKey bool
 }
 
@@ -38,22 +37,34 @@ type step struct {
 	keyColumn int // of a map, else -1
 }
 
+func newRowSpeller(root *parquet.Column) *rowSpeller {
+	s := &rowSpeller{leaves: leavesOf(root, nil)}
+	s.starts = make([]int, len(s.leaves))
+	for i := range s.leaves {
+		if l := &s.leaves[i]; !slices.ContainsFunc(l.steps, func(s step) bool { return s.level > 0 }) {
+			l.label = s.appendLabel(nil, l.steps, nil)
+		}
+	}
+	return s
+}
+
 func leavesOf(column *parquet.Column, steps []step) []leaf {
 	if column.Leaf() {
-		return []leaf{{steps: steps, kind: column.Type()}}
+		return []leaf{{steps: steps, spell: spellerOf(column.Type())}}
 	}
 	var leaves []leaf
 	for _, child := range column.Columns() {
 		entries, position := child.Columns(), step{level: child.MaxRepetitionLevel(), keyColumn: -1}
 		wrapper := child.Repeated() && len(steps) > 0 && len(column.Columns()) == 1
+		list := wrapper && column.Type().LogicalType() != nil // or else a struct whose only field repeats
 		switch {
 		case wrapper && len(entries) == 2 && entries[0].Name() == "key" && entries[0].Leaf() && position.level == 1:
 			position.keyColumn = entries[0].Index()
-			leaves = append(leaves, leaf{kind: entries[0].Type(), isKey: true})
+			leaves = append(leaves, leaf{spell: spellerOf(entries[0].Type()), isKey: true})
 			leaves = append(leaves, leavesOf(entries[1], slices.Concat(steps, []step{position}))...)
-		case wrapper && len(entries) == 1:
+		case list && len(entries) == 1 && child.Name() != "array" && child.Name() != column.Name()+"_tuple": // older writers' names for an element
 			leaves = append(leaves, leavesOf(entries[0], slices.Concat(steps, []step{position}))...)
-		case wrapper:
+		case list:
 			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{position}))...)
 		case child.Repeated():
 			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{{name: child.Name()}, position}))...)
@@ -65,130 +76,78 @@ func leavesOf(column *parquet.Column, steps []step) []leaf {
 }
 
 // appendRow stops short once the row is too long for a record.
-func (p *rowSpeller) appendRow(dst []byte, row parquet.Row) []byte {
-	row.Range(func(column int, values []parquet.Value) bool {
-		p.columns[column] = values
-		return true
-	})
+func (s *rowSpeller) appendRow(dst []byte, row parquet.Row) []byte {
 	dst = append(dst, '{')
 	start := len(dst)
-	name := make([]byte, 0, 64)
-	for column, leaf := range p.leaves {
-		var indexes [parquet.MaxRepetitionLevel + 1]int32 // by repetition level
-		for _, value := range p.columns[column] {
-			if level := value.RepetitionLevel(); level > 0 {
-				indexes[level]++
-				clear(indexes[level+1:])
-			}
-			if value.IsNull() || leaf.isKey || len(dst)-start > event.MaxRecordBytes {
-				continue
-			}
-			if len(dst) > start {
-				dst = append(dst, ',')
-			}
-			name = p.appendName(name[:0], leaf.steps, indexes[:])
-			split := len(name)
-			name = appendValue(name, value, leaf.kind)
-			if len(name) > event.MaxRecordBytes { // escapes could make it six times as long
-				return append(append(dst, bytes.ReplaceAll(name, []byte("\n"), []byte(" "))...), "}\n"...)
-			}
-			dst = wire.AppendQuoted(append(wire.AppendQuoted(dst, name[:split]), ':'), name[split:])
+	for i := 0; i < len(row) && len(dst)-start <= event.MaxRecordBytes; i++ {
+		value := row[i]
+		l := &s.leaves[value.Column()]
+		if l.label == nil || l.isKey {
+			s.locate(value, i, len(l.steps))
+		}
+		if value.IsNull() || l.isKey {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		if l.label != nil {
+			dst = append(dst, l.label...)
+		} else {
+			dst = s.appendLabel(dst, l.steps, row)
+		}
+		if l.spell != nil {
+			dst = append(l.spell(append(dst, '"'), value), '"')
+		} else {
+			dst = appendText(dst, textOf(value))
 		}
 	}
 	return append(dst, "}\n"...)
 }
 
-func (p *rowSpeller) appendName(dst []byte, steps []step, indexes []int32) []byte {
+// appendText does not quote what is too long for a record anyway: escapes could make it six times as long.
+func appendText(dst, text []byte) []byte {
+	if len(text) >= event.MaxRecordBytes {
+		return append(dst, bytes.ReplaceAll(text, []byte("\n"), []byte(" "))...)
+	}
+	return wire.AppendQuoted(dst, text)
+}
+
+// locate follows the values of a column that repeats.
+func (s *rowSpeller) locate(value parquet.Value, at, depth int) {
+	level := value.RepetitionLevel()
+	if level == 0 {
+		s.starts[value.Column()] = at
+	}
+	s.indexes[level]++
+	clear(s.indexes[level+1 : max(level, depth)+1])
+}
+
+func (s *rowSpeller) appendLabel(dst []byte, steps []step, row parquet.Row) []byte {
+	s.name = s.name[:0]
 	for i, step := range steps {
 		if i > 0 {
-			dst = append(dst, '.')
+			s.name = append(s.name, '.')
 		}
 		switch {
 		case step.level == 0:
-			dst = append(dst, step.name...)
-		case step.keyColumn >= 0:
-			dst = appendValue(dst, p.columns[step.keyColumn][indexes[step.level]], p.leaves[step.keyColumn].kind)
+			s.name = append(s.name, step.name...)
+		case step.keyColumn < 0:
+			s.name = strconv.AppendInt(s.name, int64(s.indexes[step.level]), 10)
 		default:
-			dst = strconv.AppendInt(dst, int64(indexes[step.level]), 10)
+			s.appendKey(step.keyColumn, row[s.starts[step.keyColumn]+int(s.indexes[step.level])])
 		}
 	}
-	return dst
+	return append(appendText(dst, s.name), ':')
 }
 
-// appendValue spells a value as a CSV export would. A float gets the shortest digits that give it
-// back, which are those that its producer wrote.
-func appendValue(dst []byte, value parquet.Value, kind parquet.Type) []byte {
-	var logical format.LogicalTypeValue
-	if annotated := kind.LogicalType(); annotated != nil {
-		logical = annotated.Value
-	}
-	switch logical := logical.(type) {
-	case *format.DecimalType:
-		const longest = 256 // spelling takes more than linear time
-		if kind.Kind() >= parquet.ByteArray && len(value.ByteArray()) > longest {
-			return fmt.Appendf(dst, "a decimal of %d bytes", len(value.ByteArray()))
-		}
-		return append(dst, decimal.Format(unscaled(value), int(logical.Scale))...)
-	case *format.TimestampType:
-		return appendTimestamp(dst, value.Int64(), logical)
-	case *format.DateType:
-		return time.Unix(int64(value.Int32())*24*60*60, 0).UTC().AppendFormat(dst, time.DateOnly)
-	case *format.UUIDType:
-		return append(dst, uuid.UUID(value.ByteArray()).String()...)
-	case *format.IntType:
-		if !logical.IsSigned && logical.BitWidth == 64 {
-			return strconv.AppendUint(dst, value.Uint64(), 10)
-		} else if !logical.IsSigned {
-			return strconv.AppendUint(dst, uint64(value.Uint32()), 10)
-		}
-	}
-	switch value.Kind() {
-	case parquet.Boolean:
-		return strconv.AppendBool(dst, value.Boolean())
-	case parquet.Int32:
-		return strconv.AppendInt(dst, int64(value.Int32()), 10)
-	case parquet.Int64:
-		return strconv.AppendInt(dst, value.Int64(), 10)
-	case parquet.Float:
-		return strconv.AppendFloat(dst, float64(value.Float()), 'f', -1, 32)
-	case parquet.Double:
-		return strconv.AppendFloat(dst, value.Double(), 'f', -1, 64)
-	case parquet.Int96: // Spark's timestamps: nanoseconds into a Julian day
-		const julianEpoch = 2440588
-		words := value.Int96()
-		return time.Unix((int64(words[2])-julianEpoch)*24*60*60, int64(words[1])<<32|int64(words[0])).UTC().AppendFormat(dst, time.RFC3339Nano)
+func (s *rowSpeller) appendKey(column int, key parquet.Value) {
+	switch spell := s.leaves[column].spell; {
+	case key.Column() != column:
+		panic("a map has more values than keys") // as the library reports damage
+	case spell != nil:
+		s.name = spell(s.name, key)
 	default:
-		text := value.ByteArray()
-		return append(dst, text[:min(len(text), event.MaxRecordBytes)]...)
+		s.name = append(s.name, textOf(key)...)
 	}
-}
-
-func unscaled(value parquet.Value) *big.Int {
-	switch value.Kind() {
-	case parquet.Int32:
-		return big.NewInt(int64(value.Int32()))
-	case parquet.Int64:
-		return big.NewInt(value.Int64())
-	default:
-		twosComplement := value.ByteArray()
-		n := new(big.Int).SetBytes(twosComplement)
-		if len(twosComplement) > 0 && twosComplement[0] >= 0x80 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(twosComplement))))
-		}
-		return n
-	}
-}
-
-func appendTimestamp(dst []byte, count int64, kind *format.TimestampType) []byte {
-	t := time.Unix(0, count)
-	switch kind.Unit.Value.(type) {
-	case *format.MilliSeconds:
-		t = time.UnixMilli(count)
-	case *format.MicroSeconds:
-		t = time.UnixMicro(count)
-	}
-	if dst = t.UTC().AppendFormat(dst, time.RFC3339Nano); !kind.IsAdjustedToUTC {
-		dst = dst[:len(dst)-len("Z")]
-	}
-	return dst
 }

@@ -72,6 +72,22 @@ func TestParquetColumnsKeepTheirDigits(t *testing.T) {
 	}
 }
 
+func TestParquetListsAndMapsAreNumberedAfreshInEachRow(t *testing.T) {
+	type row struct {
+		Grid  [][]int32 `parquet:",list"`
+		Sizes map[int32]string
+		Items []struct{ Tags []string }
+	}
+	wantRecords(t, "e.parquet", parquetFile(
+		row{Grid: [][]int32{{1, 2}, {}, {3}}, Sizes: map[int32]string{7: "s", 9: "l"}},
+		row{},
+		row{Grid: [][]int32{{4}}, Sizes: map[int32]string{8: "m"}, Items: []struct{ Tags []string }{{[]string{"a", "b"}}, {[]string{"c"}}}},
+	),
+		`row 1: {"Grid.0.0":"1","Grid.0.1":"2","Grid.2.0":"3","Sizes.7":"s","Sizes.9":"l"}`,
+		`row 2: {}`,
+		`row 3: {"Grid.0.0":"4","Sizes.8":"m","Items.0.Tags.0":"a","Items.0.Tags.1":"b","Items.1.Tags.0":"c"}`)
+}
+
 func TestAnEmptyRowGroupIsPassedOver(t *testing.T) {
 	// As Arrow writes one: with a dictionary, and no place for its data.
 	content := parquetFile(struct{ ID string }{"a"})

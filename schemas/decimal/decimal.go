@@ -2,11 +2,11 @@
 package decimal
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math/big"
 	"math/bits"
-	"strings"
 )
 
 // Scale is the number of fractional digits, and Precision the number of all digits.
@@ -83,18 +83,27 @@ func (d Decimal) String() string { return Format(d.Units(), Scale) }
 
 // Format spells units × 10^-scale without an exponent or trailing zeros.
 func Format(units *big.Int, scale int) string {
-	digits, sign := new(big.Int).Abs(units).String(), ""
-	if units.Sign() < 0 {
-		sign = "-"
+	return string(AppendScaled(nil, units.Append(nil, 10), scale))
+}
+
+// AppendScaled is Format for units that are spelled already.
+func AppendScaled(dst, units []byte, scale int) []byte {
+	if units[0] == '-' {
+		dst, units = append(dst, '-'), units[1:]
 	}
-	if missing := scale + 1 - len(digits); missing > 0 {
-		digits = strings.Repeat("0", missing) + digits
+	point := max(len(units)-scale, 0)
+	if dst = append(dst, units[:point]...); point == 0 {
+		dst = append(dst, '0')
 	}
-	whole, fraction := digits[:len(digits)-scale], strings.TrimRight(digits[len(digits)-scale:], "0")
-	if fraction == "" {
-		return sign + whole
+	fraction := bytes.TrimRight(units[point:], "0")
+	if len(fraction) == 0 {
+		return dst
 	}
-	return sign + whole + "." + fraction
+	dst = append(dst, '.')
+	for range scale - len(units) {
+		dst = append(dst, '0')
+	}
+	return append(dst, fraction...)
 }
 
 // Size is the length of a Decimal's binary form.
