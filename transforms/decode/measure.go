@@ -18,8 +18,7 @@ func (d *Decoder) measure(record *files.Record, source string) {
 	if d.countries != nil {
 		d.values[d.plan.country] = value{text: d.countries.Of(d.textOf(d.plan.ip))}
 	}
-	for i := range d.planned.meters {
-		m := &d.planned.meters[i]
+	for _, m := range d.candidates() {
 		passes, fault := d.passes(m)
 		if e.Kind == event.Void || !passes {
 			continue

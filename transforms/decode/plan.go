@@ -48,6 +48,7 @@ type envelope struct {
 type typePlan struct {
 	name     string // empty for the types that have no plan of their own
 	meters   []meterPlan
+	sieve    sieve
 	byRow    bool
 	identity []int
 	names    []string // of the identity's properties
@@ -98,6 +99,9 @@ func newPlan(c *config.Config) *plan {
 	}
 	for _, m := range append(slices.Collect(maps.Values(p.versions)), &p.mapping) {
 		p.findMetered(m)
+	}
+	for _, planned := range p.types {
+		planned.sieve = newSieve(planned.meters)
 	}
 	return p
 }
