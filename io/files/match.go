@@ -70,17 +70,6 @@ func (m *matcher) addGlob(pattern string) error {
 		return fmt.Errorf("%s: %w", pattern, err)
 	}
 	slices.Sort(paths)
-	return m.addFound(paths)
-}
-
-func isData(path string) bool {
-	name := filepath.Base(path)
-	return !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$") && name != "_SUCCESS" && name != ArchiveMarker &&
-		!slices.Contains([]string{".md", ".yaml", ".yml"}, filepath.Ext(name))
-}
-
-// addFound adds what a folder or a glob turned up, less what is plainly not data.
-func (m *matcher) addFound(paths []string) error {
 	for _, path := range paths {
 		if !isData(path) || blob.Exists(filepath.Join(filepath.Dir(path), IgnoreMarker)) {
 			continue
@@ -90,6 +79,12 @@ func (m *matcher) addFound(paths []string) error {
 		}
 	}
 	return nil
+}
+
+func isData(path string) bool {
+	name := filepath.Base(path)
+	return !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$") && name != "_SUCCESS" && name != ArchiveMarker &&
+		!slices.Contains([]string{".md", ".yaml", ".yml"}, filepath.Ext(name))
 }
 
 func (m *matcher) add(path string) error {
@@ -104,27 +99,40 @@ func (m *matcher) add(path string) error {
 	if err != nil {
 		return err
 	}
-	if !info.IsDir() {
-		if m.matches++; !m.seen[resolved] {
-			m.files = append(m.files, File{Path: filepath.Clean(path), Size: info.Size()})
-		}
-		m.seen[resolved] = true
-		return nil
+	return m.addResolved(path, resolved, info)
+}
+
+func (m *matcher) addResolved(path, resolved string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return m.addFolder(path, resolved)
 	}
-	if _, err := os.Stat(filepath.Join(path, IgnoreMarker)); err == nil || m.seen[resolved] {
+	if m.matches++; !m.seen[resolved] {
+		m.files = append(m.files, File{Path: filepath.Clean(path), Size: info.Size()})
+	}
+	m.seen[resolved] = true
+	return nil
+}
+
+func (m *matcher) addFolder(dir, resolved string) error {
+	if _, err := os.Stat(filepath.Join(dir, IgnoreMarker)); err == nil || m.seen[resolved] {
 		return nil
 	}
 	m.seen[resolved] = true
 	defer delete(m.seen, resolved)
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return err
+	entries, err := os.ReadDir(dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		var info fs.FileInfo
+		switch entry, path := entries[i], filepath.Join(dir, entries[i].Name()); {
+		case !isData(path):
+		case entry.Type()&fs.ModeSymlink != 0: // resolving costs a system call for each folder above
+			err = m.add(path)
+		default:
+			if info, err = entry.Info(); err == nil {
+				err = m.addResolved(path, filepath.Join(resolved, entry.Name()), info)
+			}
+		}
 	}
-	paths := make([]string, len(entries))
-	for i, entry := range entries {
-		paths[i] = filepath.Join(path, entry.Name())
-	}
-	return m.addFound(paths)
+	return err
 }
 
 // Label returns a path as the warehouse stores it, in valid UTF-8.

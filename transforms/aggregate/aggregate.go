@@ -36,7 +36,7 @@ func Windows(s beam.Scope, j job.Job, partials beam.PCollection) (rows, heaps be
 
 // byWindow sorts parcels, and yields those of each window.
 func byWindow(parcels []parcel.Parcel) iter.Seq2[int64, []parcel.Parcel] {
-	slices.SortStableFunc(parcels, func(a, b parcel.Parcel) int { return cmp.Compare(a.Window, b.Window) })
+	slices.SortFunc(parcels, func(a, b parcel.Parcel) int { return cmp.Compare(a.Window, b.Window) })
 	return func(yield func(int64, []parcel.Parcel) bool) {
 		for rest := parcels; len(rest) > 0; {
 			n := 1

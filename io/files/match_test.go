@@ -1,0 +1,28 @@
+package files
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestAFileIsMatchedOnceByAllItsNames(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{"in/a.csv", "in/sub/b.csv", "in/README.md", "in/house/" + IgnoreMarker, "in/house/rows.parquet", "out/c.csv"} {
+		check(os.MkdirAll(filepath.Dir(path), 0o777))
+		check(os.WriteFile(path, []byte("xy"), 0o666))
+	}
+	for link, target := range map[string]string{"in/b-link.csv": "sub/b.csv", "in/loop": ".", "in/more": "../out", "alias": "in"} {
+		check(os.Symlink(target, link))
+	}
+	got, err := Match([]string{"in", "alias", "out/*", "in/house/../a.csv", "in/**/*.parquet"})
+	if err == nil {
+		t.Errorf("a glob reaches into an ignored folder: %v", got)
+	}
+	got, err = Match([]string{"in", "alias", "out/*", "in/house/../a.csv"})
+	if diff := cmp.Diff([]File{{"in/a.csv", 2}, {"in/b-link.csv", 2}, {"in/more/c.csv", 2}}, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
