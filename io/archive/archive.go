@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -32,6 +33,8 @@ type Archive struct {
 	ID  string
 
 	store blob.Store
+	// nextSealed is the segment with which the next sealed file would have begun, when it was last looked for.
+	nextSealed atomic.Pointer[Segment]
 }
 
 type marker struct {

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -113,9 +114,22 @@ func (a *Archive) openUnsealed(number int64) (*container, error) {
 // in the journal, where a writer that has fallen behind may then put a stray, which is never sealed.
 // So a file there counts only if its number proves unsealed after it was written or opened.
 func (a *Archive) refuseSealed(number int64, refusal error) error {
-	last, err := a.lastSealed()
-	if err == nil && last.Number >= number {
-		return refusal
+	// Listing the sealed files is dear, and needless while the next one is still missing.
+	if next := a.nextSealed.Load(); next != nil && next.Number <= number {
+		if file, err := a.store.Open(a.sealedPath(*next)); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err == nil {
+			_ = file.Close() // it was only opened
+		}
 	}
-	return err
+	last, err := a.lastSealed()
+	if err != nil || last.Number >= number {
+		return cmp.Or(err, refusal)
+	}
+	if next, err := Segments(a.journalPath(last.Number + 1)); err == nil {
+		if still, err := a.lastSealed(); err == nil && still == last { // or it may have been a stray
+			a.nextSealed.Store(&next[0])
+		}
+	}
+	return nil
 }
