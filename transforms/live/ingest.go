@@ -36,6 +36,7 @@ type ingest struct {
 	last    atomic.Int64 // the number of the last segment
 	grown   chan struct{}
 	watched atomic.Int64
+	spent   atomic.Bool // its end is not the source's, whose next turn starts another
 	stop    context.CancelFunc
 	done    chan struct{}
 	err     error // once done
@@ -59,9 +60,10 @@ var (
 func ingestOf(j *job.Job, c *config.Config, a *archive.Archive) (_ *ingest, err error) {
 	ingestsMutex.Lock()
 	defer ingestsMutex.Unlock()
-	if in := ingests[j.RunID]; in != nil && time.Since(time.Unix(0, in.watched.Swap(time.Now().UnixNano()))) < abandonedAfter/2 {
+	if in := ingests[j.RunID]; in != nil && !in.spent.Load() && time.Since(time.Unix(0, in.watched.Swap(time.Now().UnixNano()))) < abandonedAfter/2 {
 		return in, nil
 	} else if in != nil {
+		in.spent.Store(true) // in case the next one fails to start
 		in.stop()
 		<-in.done
 	}
@@ -91,7 +93,7 @@ func ingestOf(j *job.Job, c *config.Config, a *archive.Archive) (_ *ingest, err 
 	return in, nil
 }
 
-// await waits a while for a segment, and reports whether the ingest has ended without it.
+// await waits a while for a segment, and reports whether the ingest was stopped, or has failed, without it.
 func (in *ingest) await(number int64, crowded bool) (ended bool) {
 	if crowded {
 		time.Sleep(longestTurn / 10)
@@ -101,7 +103,10 @@ func (in *ingest) await(number int64, crowded bool) (ended bool) {
 	}
 	select {
 	case <-in.done:
-		return number > in.last.Load()
+		if ended = number > in.last.Load() && !in.spent.Load(); ended && in.err != nil {
+			in.spent.Store(true) // for a runner that retries
+		}
+		return ended
 	case <-in.grown:
 	case <-time.After(longestTurn):
 	}
@@ -136,6 +141,7 @@ func (in *ingest) archiveAll(ctx context.Context) (err error) {
 			}
 		case <-ticker.C:
 			if err = in.tick(ctx); time.Since(time.Unix(0, in.watched.Load())) > abandonedAfter {
+				in.spent.Store(true) // the source may only have slept
 				in.stop()
 			}
 		}
