@@ -59,6 +59,13 @@ type liveFiles struct {
 
 func (l *liveFiles) path(name string) string { return filepath.Join(l.dir, name) }
 
+func (l *liveFiles) gone(name string) bool { return gone(l.path(name)) }
+
+func gone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // namesIn returns nothing for a folder that is not there.
 func namesIn(dir string) ([]string, error) {
 	folder, err := os.Open(dir)
@@ -72,12 +79,15 @@ func namesIn(dir string) ([]string, error) {
 }
 
 func (f *Folder) listLive(table string) (liveFiles, error) {
-	dir := f.path("live", table)
+	return relistLive(f.path("live", table), nil)
+}
+
+func relistLive(dir string, known map[string][]string) (liveFiles, error) {
 	names, err := namesIn(dir)
 	if err != nil {
 		return liveFiles{}, err
 	}
-	return resolveLive(dir, names, nil)
+	return resolveLive(dir, names, known)
 }
 
 // resolveLive reads the lists among some names, except those that are known.
@@ -97,11 +107,8 @@ func resolveLive(dir string, names []string, known map[string][]string) (liveFil
 		if live.replaced[merged] = known[merged]; present && known[merged] == nil {
 			list, err := os.ReadFile(live.path(name))
 			if errors.Is(err, fs.ErrNotExist) { // it has just gone, and taken its files with it
-				if names, err = namesIn(dir); err == nil {
-					return resolveLive(dir, names, known)
-				}
-			}
-			if err != nil {
+				return relistLive(dir, known)
+			} else if err != nil {
 				return live, err
 			}
 			live.replaced[merged] = strings.Fields(string(list))
@@ -114,6 +121,10 @@ func resolveLive(dir string, names []string, known map[string][]string) (liveFil
 	}
 	live.current = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isCurrent[name] })
 	slices.Sort(live.current)
+	// A listing takes several calls, so it can have a replaced file and lack the list that went just after it.
+	if slices.ContainsFunc(live.current, live.gone) {
+		return relistLive(dir, known)
+	}
 	return live, nil
 }
 

@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -54,5 +55,17 @@ func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 	check(err)
 	if diff := cmp.Diff([][]string{{"0", "50"}, {"1", "49"}}, got); diff != "" || len(left) >= filesPerMerge {
 		t.Errorf("%d files are left; %s", len(left), diff)
+	}
+}
+
+// A folder is listed some names at a time, so a listing can have a replaced file and lack the list that went just after it.
+func TestAListingThatARemovalOvertakesHasNoDeletedFile(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "merged.parquet"), nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	live, err := resolveLive(dir, []string{"part.parquet", "merged.parquet"}, nil)
+	if diff := cmp.Diff([]string{"merged.parquet"}, live.current); diff != "" || err != nil {
+		t.Error(err, diff)
 	}
 }
