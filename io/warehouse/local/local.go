@@ -8,6 +8,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -111,17 +113,36 @@ func (f *Folder) prepare() error {
 	return errors.Join(os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666), os.MkdirAll(f.path("locks"), 0o777), os.MkdirAll(f.path("commits"), 0o777))
 }
 
-// list returns the current files of each table. A commit is there whole or not at all.
+// list returns the current files of each table. A commit is there whole or not at all. If one appears
+// meanwhile it starts again, because live rows may build on that.
 func (f *Folder) list() (map[string][]string, error) {
+	for {
+		before, beforeErr := namesIn(f.path("commits"))
+		byTable, err := f.listOnce()
+		after, afterErr := namesIn(f.path("commits"))
+		if err = cmp.Or(beforeErr, err, afterErr); err != nil || len(after) == len(before) {
+			return byTable, err
+		}
+	}
+}
+
+func (f *Folder) listOnce() (map[string][]string, error) {
 	byTable := map[string][]string{}
 	found, err := rowfile.List(f.path("commits"))
 	for _, file := range found {
 		byTable[file.Table] = append(byTable[file.Table], file.Path)
 	}
+	// Progress and claims vouch for what a stream has added before them, so they are listed before that.
+	order := []string{tables.ProgressLog.Name, tables.Claims.Name}
 	for _, table := range tables.All() {
-		live, liveErr := f.listLive(table.Name)
+		if !slices.Contains(order, table.Name) {
+			order = append(order, table.Name)
+		}
+	}
+	for _, table := range order {
+		live, liveErr := f.listLive(table)
 		for _, name := range live.current {
-			byTable[table.Name] = append(byTable[table.Name], live.path(name))
+			byTable[table] = append(byTable[table], live.path(name))
 		}
 		err = errors.Join(err, liveErr)
 	}

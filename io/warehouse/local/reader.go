@@ -3,11 +3,13 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -29,12 +31,12 @@ type reader struct {
 
 // Read implements warehouse.Warehouse.
 func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
-	settings, err := f.readableSettings()
-	if err != nil {
+	if _, err := f.readableSettings(); err != nil { // or any folder would be listed
 		return nil, err
 	}
-	definitions, err := f.definitions(settings)
-	if err != nil {
+	byTable, listErr := f.list()
+	settings, err := f.readableSettings() // which the first of those numbers may just have fixed
+	if err = cmp.Or(err, listErr); err != nil {
 		return nil, err
 	}
 	r, err := openDuckDB(ctx, "")
@@ -43,7 +45,7 @@ func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
 	}
 	r.settings = settings
 	r.define = sync.OnceValue(func() error {
-		if _, err := r.db.ExecContext(context.WithoutCancel(ctx), macros+definitions); err != nil {
+		if err := r.defineViews(context.WithoutCancel(ctx), byTable); err != nil {
 			return fmt.Errorf("opening %s: %w", f.dir, err)
 		}
 		return nil
@@ -115,18 +117,34 @@ func merge(ctx context.Context, table tables.Description, paths []string, merged
 	return r.Close()
 }
 
-func (f *Folder) definitions(settings warehouse.Settings) (string, error) {
-	byTable, err := f.list()
-	if err != nil {
-		return "", err
+// defineViews does without detail that has expired and been deleted since it was listed.
+func (r *reader) defineViews(ctx context.Context, byTable map[string][]string) error {
+	_, err := r.db.ExecContext(ctx, macros)
+	for err == nil {
+		var script string
+		if script, err = definitions(byTable, r.settings); err != nil {
+			break
+		}
+		if _, err = r.db.ExecContext(ctx, script); err == nil {
+			break
+		}
+		for _, table := range tables.Expiring() {
+			if listed := byTable[table]; slices.ContainsFunc(listed, gone) {
+				byTable[table], err = slices.DeleteFunc(listed, gone), nil
+			}
+		}
 	}
+	return err
+}
+
+func definitions(byTable map[string][]string, settings warehouse.Settings) (string, error) {
 	var script strings.Builder
 	for _, table := range tables.All() {
-		fmt.Fprintf(&script, "CREATE VIEW %s AS %s;\n", table.Name, selectTable(table, byTable[table.Name]))
+		fmt.Fprintf(&script, "CREATE OR REPLACE VIEW %s AS %s;\n", table.Name, selectTable(table, byTable[table.Name]))
 	}
 	views, err := tables.Views(dialect, settings.Window)
 	for _, view := range views {
-		fmt.Fprintf(&script, "CREATE VIEW %s AS %s;\n", view.Name, view.SQL)
+		fmt.Fprintf(&script, "CREATE OR REPLACE VIEW %s AS %s;\n", view.Name, view.SQL)
 	}
 	return script.String(), err
 }

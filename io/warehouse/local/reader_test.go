@@ -1,0 +1,103 @@
+//go:build unix
+
+package local_test
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/conformance"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// readAcross opens a reader, and holds it up among the live tables while writers act: it has to read a
+// merged file's list, which is a pipe.
+func readAcross(h *conformance.House, act func()) warehouse.Reader {
+	h.Check(conformance.Append(h.Context(), h.Warehouse, tables.LateRows, tables.Late{}))
+	files, err := filepath.Glob(filepath.Join(h.Warehouse.Location(), "live", tables.LateRows.Name, "*"))
+	h.Check(err)
+	list := files[0] + ".replaces"
+	h.Check(syscall.Mkfifo(list, 0o666))
+	var reader warehouse.Reader
+	opened := make(chan error)
+	go func() {
+		var err error
+		reader, err = h.Warehouse.Read(h.Context())
+		opened <- err
+	}()
+	pipe, err := os.OpenFile(list, os.O_WRONLY, 0)
+	h.Check(err)
+	h.Check(os.Remove(list))
+	act()
+	h.Check(pipe.Close())
+	h.Check(<-opened)
+	h.Cleanup(func() { h.Check(reader.Close()) })
+	return reader
+}
+
+func expect(h *conformance.House, reader warehouse.Reader, sql string, want ...string) {
+	h.Helper()
+	var got []string
+	h.Check(reader.Query(h.Context(), sql, func([]string) error { return nil }, func(cells []warehouse.Cell) error {
+		got = append(got, cells[0].Text)
+		return nil
+	}))
+	if diff := cmp.Diff(want, got); diff != "" {
+		h.Errorf("%s (-want +got):\n%s", sql, diff)
+	}
+}
+
+func ledgerOf(run, state string) *tables.Ledger {
+	return &tables.Ledger{Runs: []tables.Run{{RunID: run, State: state}}}
+}
+
+func TestAReaderThatSeesAStreamsClaimSeesItsRows(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	h.Check(h.Lock(tables.Stream).Publish(t.Context(), nil, ledgerOf("s1", tables.Running)))
+	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, conformance.Usage("s1", "a", conformance.Noon, "1", 1)))
+	reader := readAcross(h, func() {
+		last := conformance.Usage("s1", "a", conformance.Noon, "2", 2)
+		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, last))
+		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.Claims, conformance.Claiming(tables.Stream, 1, last).Claims...))
+	})
+	expect(h, reader, "SELECT events FROM usage_fast JOIN coverage USING (meter, day) WHERE events < 2")
+}
+
+func TestAReaderThatSeesAChangeStreamSeesTheRunThatOpenedIt(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	w := h.Lock(tables.Settle)
+	h.Check(w.Publish(t.Context(), nil, ledgerOf("settle-1", tables.Published)))
+	reader := readAcross(h, func() {
+		applied := conformance.File(h, w, tables.EntryRows, tables.Entry{RunID: "settle-2", Action: tables.Apply})
+		h.Check(w.Publish(t.Context(), []tally.Output{applied}, ledgerOf("settle-2", tables.Published)))
+		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.EntryRows, tables.Entry{RunID: "settle-2-live", Segment: 1, Action: tables.Reverse}))
+		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.ProgressLog, tables.Progress{RunID: "settle-2-live", Segment: 1}))
+	})
+	expect(h, reader, "SELECT action FROM settlement_entries ORDER BY 1", tables.Apply, tables.Reverse)
+}
+
+func TestAReaderThatSeesTheFirstNumbersKnowsTheirWindow(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	w := h.Lock(tables.Backfill)
+	h.Check(w.Publish(t.Context(), nil, ledgerOf("b1", tables.Failed)))
+	reader := readAcross(h, func() { h.Check(h.Backfill(w, 2, conformance.Usage("b2", "a", conformance.Noon, "1", 1))) })
+	expect(h, reader, "SELECT window_end FROM usage_final", "2026-03-12T12:01:00Z")
+}
+
+func TestAReaderOutlivesExpiredDetail(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	w := h.Lock(tables.Backfill)
+	h.Check(h.Backfill(w, 1, conformance.Usage("b1", "a", conformance.Noon, "7", 1)))
+	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastDetail, tables.Detail{ExpiresOn: 1}))
+	reader, err := h.Warehouse.Read(t.Context())
+	h.Check(err)
+	defer reader.Close()
+	h.Check(w.Expire(t.Context(), 1))
+	expect(h, reader, "SELECT value FROM usage_final", "7")
+}
