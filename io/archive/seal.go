@@ -75,7 +75,7 @@ func (a *Archive) lastSealed() (Segment, error) {
 // Seal joins the journal's segments into files that a backfill can read, and returns those.
 // Anyone may call it at any time.
 func (a *Archive) Seal() (made []string, err error) {
-	journal, err := a.numbered(a.journalDir())
+	journal, err := a.wholeJournal()
 	for attempts := 3; err == nil; {
 		var unsealed []string
 		if journal, unsealed, err = a.trim(journal); err != nil || len(unsealed) == 0 {
@@ -94,19 +94,27 @@ func (a *Archive) Seal() (made []string, err error) {
 	return made, err
 }
 
-// trim removes sealed segments from the journal, in order, but for the last: that one shows the next
-// writer that it follows on.
+// wholeJournal lists the journal twice, since a listing can skip a segment that is written while it is made.
+func (a *Archive) wholeJournal() ([]string, error) {
+	first, err := a.numbered(a.journalDir())
+	if err != nil || len(first) == 0 {
+		return nil, err
+	}
+	journal, err := a.numbered(a.journalDir())
+	return slices.DeleteFunc(journal, func(file string) bool { return file > first[len(first)-1] }), err
+}
+
+// trim removes sealed segments from the journal, but for the last: that one keeps the head if all sealed files are deleted.
 func (a *Archive) trim(journal []string) (left, unsealed []string, err error) {
 	last, err := a.lastSealed()
+	if err == nil && last.Number > 0 && !blob.IsRemote(a.Dir) { // its sealer may have been killed before it could
+		err = blob.Sync(blob.Dir(a.sealedPath(last)))
+	}
 	for ; err == nil && len(journal) > 0 && firstIn(journal[0]) < last.Number; journal = journal[1:] {
 		err = a.store.Remove(journal[0])
 	}
 	if unsealed = journal; len(journal) > 0 && firstIn(journal[0]) == last.Number {
 		unsealed = journal[1:]
-	}
-	// A listing can skip a segment that was written while it was made.
-	if next := a.journalPath(last.Number + 1); len(unsealed) > 0 && unsealed[0] != next && blob.Exists(next) {
-		unsealed = slices.Insert(slices.Clone(unsealed), 0, next)
 	}
 	return journal, unsealed, err
 }

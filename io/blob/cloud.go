@@ -28,25 +28,30 @@ var cloudClient = sync.OnceValues(func() (*storage.Client, error) {
 	return client, err
 })
 
-// withObject gives errors the form that those of files on disk have.
 func withObject(operation, path string, do func(ctx context.Context, bucket *storage.BucketHandle, name string) error) error {
 	bucket, name, _ := strings.Cut(path[len(remotePrefix):], "/")
 	client, err := cloudClient()
 	if err == nil {
 		err = do(context.Background(), client.Bucket(bucket), name)
 	}
+	if err != nil {
+		return &fs.PathError{Op: operation, Path: path, Err: asOnDisk(err)}
+	}
+	return nil
+}
+
+// asOnDisk gives an error the cause that it would have for a file on disk.
+func asOnDisk(err error) error {
 	var refusal *googleapi.Error
 	switch {
-	case err == nil:
-		return nil
 	case errors.Is(err, storage.ErrObjectNotExist):
-		err = fs.ErrNotExist
+		return fs.ErrNotExist
 	case errors.As(err, &refusal) && refusal.Code == http.StatusPreconditionFailed:
-		err = fs.ErrExist
+		return fs.ErrExist
 	case refusal != nil && refusal.Code == http.StatusForbidden:
-		err = fmt.Errorf("%w: %w", fs.ErrPermission, err)
+		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	}
-	return &fs.PathError{Op: operation, Path: path, Err: err}
+	return err
 }
 
 // object reads one generation, as it is stored: one with gzip content encoding stays compressed,
@@ -73,7 +78,7 @@ func (o *object) Size() int64 { return o.size }
 func (o *object) Read(p []byte) (n int, err error) {
 	if o.stream == nil {
 		if o.stream, err = o.handle.NewReader(context.Background()); err != nil {
-			return 0, err
+			return 0, asOnDisk(err)
 		}
 	}
 	return o.stream.Read(p)
@@ -86,7 +91,7 @@ func (o *object) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	part, err := o.handle.NewRangeReader(context.Background(), offset, length)
 	if err != nil {
-		return 0, err
+		return 0, asOnDisk(err)
 	}
 	defer part.Close()
 	n, err := io.ReadFull(part, p[:length])
