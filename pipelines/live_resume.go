@@ -1,6 +1,7 @@
 package pipelines
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,13 +27,8 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 	if err = errors.Join(sealErr, err); err != nil {
 		return err
 	}
-	progress := tables.Progress{Segment: -1}
-	for _, earlier := range r.before.Progress {
-		if earlier.Archive == a.ID && earlier.Segment > progress.Segment {
-			progress = earlier
-		}
-	}
-	if progress.Segment < 0 || progress.Segment > head.Number {
+	progress := r.lastProgress(a)
+	if progress.RunID == "" || progress.Segment > head.Number {
 		progress = tables.Progress{Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}
 	}
 	r.job.Scratch, progress.RunID = "", r.row.RunID
@@ -45,6 +41,16 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 	}
 	progress.Folder = a.Dir
 	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}, Limits: r.changedLimits()})
+}
+
+// lastProgress is that of the latest run. An earlier one may have got further, in an archive that was then restored from a copy.
+func (r *run) lastProgress(a *archive.Archive) (last tables.Progress) {
+	for _, p := range r.before.Progress {
+		if p.Archive == a.ID && cmp.Or(cmp.Compare(p.RunID, last.RunID), cmp.Compare(p.Segment, last.Segment)) > 0 {
+			last = p
+		}
+	}
+	return last
 }
 
 // openArchive refuses that of the other kind of stream. Each would take the other's progress for its own, and a

@@ -99,6 +99,28 @@ func TestRestartsGiveWhatOneUnbrokenStreamGives(t *testing.T) {
 	})
 }
 
+func TestARestartGoesOnWhereTheLastStreamOfARestoredArchiveEnded(t *testing.T) {
+	newTopic(t)
+	s, dir, backup := newSetup(t, 1), t.TempDir(), filepath.Join(t.TempDir(), "backup")
+	atOnce := func(pipelines.Status) bool { return true }
+	events := func(tenant string, n int) (history []model.Record) {
+		for i := range n {
+			at := model.Start.Add(time.Duration(i) * time.Second)
+			history = append(history, model.Record{Type: "call", Tenant: tenant, Key: fmt.Sprint(i), Status: "200", Occurred: at, Arrival: at})
+		}
+		return history
+	}
+	record(t, dir, nil, time.Time{})
+	check(t, os.CopyFS(backup, os.DirFS(dir)))
+	streamUntil(t, s, dir, atOnce)
+	record(t, dir, events("lost", 500), time.Time{})
+	streamUntil(t, s, dir, atOnce)
+
+	streamUntil(t, s, backup, atOnce)
+	record(t, backup, events("kept", 600), time.Time{}) // under numbers that the lost ones had
+	equal(t, "counted", int64(600), streamUntil(t, s, backup, atOnce).Counted)
+}
+
 func TestABacklogOfHoursInAnyOrderLosesNothing(t *testing.T) {
 	topic, s, dir := newTopic(t), newSetup(t, 1), t.TempDir()
 	var history []model.Record

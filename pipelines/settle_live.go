@@ -83,12 +83,7 @@ func (c *changeStream) resume(o SettleOptions) (err error) {
 
 // lastSettledSegment is zero if the archive was restored from a copy since, so that its numbers are used again.
 func (c *changeStream) lastSettledSegment() (int64, error) {
-	var last tables.Progress
-	for _, p := range c.before.Progress {
-		if p.Archive == c.archive.ID && cmp.Or(cmp.Compare(p.RunID, last.RunID), cmp.Compare(p.Segment, last.Segment)) > 0 {
-			last = p
-		}
-	}
+	last := c.lastProgress(c.archive)
 	head, err := c.archive.Head()
 	if err != nil || last.Segment > head.Number {
 		return 0, err
