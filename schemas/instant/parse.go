@@ -37,7 +37,7 @@ type Parser struct {
 // Parse reads RFC 3339 and its near relatives, spelled-out months and epoch numbers.
 func (p *Parser) Parse(text []byte) (int64, error) {
 	if p.Layout != "" {
-		if t, err := time.ParseInLocation(p.Layout, string(text), p.Zone); err == nil {
+		if t, err := p.parseLocal(p.Layout, string(text)); err == nil {
 			return p.checkedZone(t)
 		}
 	}
@@ -143,7 +143,7 @@ func (p *Parser) parseSpelled(text string) (int64, error) {
 		if strings.HasSuffix(layout, " UTC") || strings.HasSuffix(layout, " GMT") {
 			return time.Parse(layout, text)
 		}
-		return time.ParseInLocation(layout, text, p.Zone)
+		return p.parseLocal(layout, text)
 	}
 	if t, err := parse(p.lastLayout); err == nil && p.lastLayout != "" && len(text) <= longestSpelling {
 		return checked(t)
@@ -163,6 +163,20 @@ func (p *Parser) parseSpelled(text string) (int64, error) {
 		return 0, ErrAmbiguous
 	}
 	return 0, ErrUnreadable
+}
+
+// parseLocal reads a time that daylight saving skips as a clock would show it that was not yet put forward.
+// Go may read it as an hour earlier, which for a skipped midnight is in the day before.
+func (p *Parser) parseLocal(layout, text string) (time.Time, error) {
+	t, err := time.ParseInLocation(layout, text, p.Zone)
+	if _, end := t.ZoneBounds(); err != nil || end.IsZero() || end.Sub(t) > 24*time.Hour {
+		return t, err
+	}
+	if clock, _ := time.ParseInLocation(layout, text, time.UTC); clock.Location() == time.UTC { // so the text names no zone
+		_, offset := t.Zone()
+		t = t.Add(max(0, clock.Sub(t)-time.Duration(offset)*time.Second))
+	}
+	return t, nil
 }
 
 // checkedZone refuses a zone abbreviation that the parser's zone does not define, and GMT+2: Go
