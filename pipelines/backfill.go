@@ -15,7 +15,6 @@ import (
 	"tallyline/io/files"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
@@ -60,31 +59,6 @@ func (s Setup) Backfill(ctx context.Context, o BackfillOptions) (summary *Summar
 		given.alertAfterRun(ctx)
 	}
 	return summary, err
-}
-
-type frozenPeriod struct {
-	span   calendar.Span
-	config *config.Config // with only the meters to compute
-}
-
-func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
-	type key struct{ period, config string }
-	runs, meters := r.before.LatestRuns(), map[key][]string{}
-	for _, claim := range frozen {
-		k := key{claim.Day.Period(), runs[claim.RunID].Config}
-		meters[k] = append(meters[k], claim.Meter)
-	}
-	var periods []frozenPeriod
-	for k, slugs := range meters {
-		c, err := config.Metering(k.config).Config()
-		if err != nil {
-			return nil, err
-		}
-		c.Meters = slices.DeleteFunc(c.Meters, func(m config.Meter) bool { return !slices.Contains(slugs, m.Slug) })
-		periods = append(periods, frozenPeriod{spanOf(c.Calendar(), k.period), c})
-	}
-	slices.SortFunc(periods, func(a, b frozenPeriod) int { return cmp.Compare(a.span.From, b.span.From) })
-	return periods, nil
 }
 
 // spanOf returns the instants of a period that this program has spelled.

@@ -20,9 +20,9 @@ import (
 
 // CloseOptions say which month to close, and in spite of what.
 type CloseOptions struct {
-	Period                          string
-	AcceptRejects, AcceptDivergence bool
-	DryRun                          bool
+	Period                                       string
+	AcceptRejects, AcceptDivergence, AcceptInput bool
+	DryRun                                       bool
 }
 
 // Statement is the lines of one close.
@@ -85,8 +85,8 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 			return nil, err
 		}
 	}
-	lines, err := c.bill(ctx, c.Period, billing.NewMonth(c.Period, c.Config.Prices, nil))
-	err = errors.Join(err, c.checkAccepted(ctx))
+	lines, err := c.bill(ctx, billing.Terms{Period: c.Period, Prices: c.Config.Prices})
+	err = errors.Join(err, c.checkAccepted(ctx), c.checkDating())
 	for _, period := range slices.Sorted(maps.Keys(c.closed)) {
 		adjustments, adjustErr := c.adjust(ctx, c.closed[period])
 		lines, err = append(lines, adjustments...), errors.Join(err, adjustErr)
@@ -130,31 +130,24 @@ func (c *closer) adjust(ctx context.Context, closing tables.Closing) ([]tables.L
 	if err := c.checkCurrent(closing.Period, slices.Collect(maps.Keys(meters))); err != nil {
 		return nil, err
 	}
-	return c.bill(ctx, closing.Period, billing.NewMonth(closing.Period, prices, c.Config.Prices))
+	return c.bill(ctx, billing.Terms{Period: closing.Period, Prices: prices, Today: c.Config.Prices})
 }
 
-func (c *closer) bill(ctx context.Context, period string, month *billing.Month) ([]tables.Line, error) {
-	days, definitions := c.Config.Calendar(), "''"
-	for _, price := range month.Prices() {
+func (c *closer) bill(ctx context.Context, terms billing.Terms) ([]tables.Line, error) {
+	days, period, definitions := c.Config.Calendar(), terms.Period, []string{}
+	for _, price := range terms.Prices {
 		definition, err := c.definitionOf(price.Meter, period)
-		if definitions += ", '" + definition + "'"; err != nil {
+		if definitions = append(definitions, definition); err != nil {
 			return nil, err
 		}
 	}
-	if err := month.Read(ctx, c.reader, within(days, spanOf(days, period)), definitions); err != nil {
-		return nil, err
-	}
-	billed, err := billing.Billed(ctx, c.reader, "for_period = '"+period+"'")
-	if err != nil {
-		return nil, err
-	}
-	lines, err := month.Lines(billed)
+	lines, used, err := billing.Bill(ctx, c.reader, terms, within(days, spanOf(days, period)), definitions)
 	for i := range lines {
 		if lines[i].RunID, lines[i].Period, lines[i].Kind = c.row.RunID, c.Period, tables.UsageLine; period != c.Period {
 			lines[i].Kind = tables.AdjustmentLine
 		}
 	}
-	prices, marshalErr := json.Marshal(month.Prices())
+	prices, marshalErr := json.Marshal(used)
 	c.ledger.Closings = append(c.ledger.Closings, tables.Closing{RunID: c.row.RunID, Period: period, Revision: c.row.Revision, Prices: string(prices)})
 	return lines, errors.Join(err, marshalErr)
 }

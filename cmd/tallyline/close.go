@@ -34,18 +34,21 @@ func newClose() *cobra.Command {
 later runs change a closed month, the next close carries adjustments. Closing again only shows the lines.
 
 It refuses a month that has not ended, is not wholly backfilled, has stale days, mixes definitions of
-a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects or with
-unexplained divergence. If the month has not been reconciled since its last backfill, it does that first.`,
+a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects, with
+unexplained divergence, or whose input dates records unlike a closed month's. If the month has not been
+reconciled since its last backfill, it does that first.`,
 		Example: `  tallyline close --period 2026-03 --dry-run
   tallyline close --period 2026-03 --format csv > statements.csv`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, what := range accepted {
-				if what != "rejects" && what != "divergence" {
-					return wrongCall("--accept %q is not one of rejects, divergence", what)
+				option := map[string]*bool{"rejects": &options.AcceptRejects, "divergence": &options.AcceptDivergence, "input": &options.AcceptInput}[what]
+				if option == nil {
+					return wrongCall("--accept %q is not one of rejects, divergence, input", what)
 				}
+				*option = true
 			}
-			options.Period, options.AcceptRejects, options.AcceptDivergence = month.period, slices.Contains(accepted, "rejects"), slices.Contains(accepted, "divergence")
+			options.Period = month.period
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			printer, err := newResultPrinter(out, format)
 			if err != nil {
@@ -76,7 +79,7 @@ unexplained divergence. If the month has not been reconciled since its last back
 	}
 	cmd.Flags().StringVar(&month.period, "period", "", "the billing month, as `YYYY-MM`")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the lines, and write nothing")
-	cmd.Flags().StringSliceVar(&accepted, "accept", nil, "close in spite of `rejects` or divergence; the flag can repeat")
+	cmd.Flags().StringSliceVar(&accepted, "accept", nil, "close in spite of `rejects`, divergence or a changed input; the flag can repeat")
 	cmd.Flags().BoolVar(&common.json, "json", false, "print the summary as one JSON object, in place of the lines")
 	addFormatFlag(cmd, &format)
 	addBookFlags(cmd, &common)

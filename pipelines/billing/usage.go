@@ -12,50 +12,50 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// Read adds the final numbers of the windows that meet a condition in SQL. Their definitions, which
+// read adds the final numbers of the windows that meet a condition in SQL. Their definitions, which
 // are digests, choose the meters.
-func (m *Month) Read(ctx context.Context, reader warehouse.Reader, windows, definitions string) error {
-	const series = "meter, tenant_id, dimensions, unit"
-	rows := fmt.Sprintf("FROM usage_final WHERE %s AND definition IN (%s)", windows, definitions)
+func (m *month) read(ctx context.Context, reader warehouse.Reader, windows string, definitions []string) error {
+	const columns = "meter, tenant_id, dimensions, unit"
+	rows := fmt.Sprintf("FROM usage_final WHERE %s AND definition IN (%s)", windows, reader.Dialect().List(definitions))
 	query := fmt.Sprintf(`
 SELECT %[1]s, aggregation,
   IF(COUNT(value) < COUNT(*), NULL, CASE aggregation WHEN 'MIN' THEN MIN(value) WHEN 'MAX' THEN MAX(value)
     WHEN 'LATEST' THEN MAX_BY(value, window_start) ELSE %[3]s END),
   SUM(events), MAX(latest_at)
-%[2]s GROUP BY %[1]s, aggregation`, series, rows, reader.Dialect().Sum("COALESCE(total, value)"))
+%[2]s GROUP BY %[1]s, aggregation`, columns, rows, reader.Dialect().Sum("COALESCE(total, value)"))
 	unique := map[string]bool{}
 	err := warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
 		s, aggregation := seriesOf(row), config.Aggregation(row[4].Text)
 		number, err := decimal.Parse([]byte(row[5].Text))
 		if err != nil {
-			return fmt.Errorf("in %s, the sum of %s for %s has more than 20 digits; void or amend its events", m.period, s.Meter, s.Tenant)
+			return fmt.Errorf("in %s, the sum of %s for %s has more than 20 digits; void or amend its events", m.Period, s.meter, s.tenant)
 		}
 		events, eventsErr := strconv.ParseInt(row[6].Text, 10, 64)
 		at, atErr := strconv.ParseInt(row[7].Text, 10, 64)
-		if total := m.TotalOf(s, aggregation); total != nil {
+		if total := m.totalOf(s, aggregation); total != nil {
 			total.Merge(number, events, at)
 		}
 		if aggregation == config.UniqueCount {
-			unique[s.Meter] = true
+			unique[s.meter] = true
 		}
 		return errors.Join(eventsErr, atErr)
 	})
 	if err != nil || len(unique) == 0 {
 		return err
 	}
-	return warehouse.Each(ctx, reader, "SELECT DISTINCT "+series+", member FROM usage_members WHERE "+windows, func(row []warehouse.Cell) error {
+	return warehouse.Each(ctx, reader, "SELECT DISTINCT "+columns+", member FROM usage_members WHERE "+windows, func(row []warehouse.Cell) error {
 		if !unique[row[0].Text] {
 			return nil
 		}
-		if total := m.TotalOf(seriesOf(row), config.UniqueCount); total != nil {
+		if total := m.totalOf(seriesOf(row), config.UniqueCount); total != nil {
 			total.AddMember(row[4].Text)
 		}
 		return nil
 	})
 }
 
-func seriesOf(row []warehouse.Cell) Series {
-	return Series{Meter: row[0].Text, Tenant: row[1].Text, Dimensions: row[2].Text, Unit: row[3].Text}
+func seriesOf(row []warehouse.Cell) series {
+	return series{meter: row[0].Text, tenant: row[1].Text, dimensions: row[2].Text, unit: row[3].Text}
 }
 
 // Billed returns the statement lines that meet a condition in SQL.

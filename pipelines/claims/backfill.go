@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,7 +80,7 @@ func (b *Backfill) Plan() (*Plan, error) {
 		if !b.Range.Empty() {
 			span = span.Intersect(b.Range)
 		} else {
-			meters = slices.DeleteFunc(slices.Clone(meters), func(m tables.Rules) bool { return p.frozen(m.Slug, day, m.Basis) })
+			meters = slices.DeleteFunc(slices.Clone(meters), func(m tables.Rules) bool { return p.frozen(m.Slug, day, m.Basis, p.Run.RunID) })
 		}
 		if !span.Empty() && (b.Whole == nil || b.Whole[day]) && (!b.Range.Empty() || p.due(meters, day, span)) {
 			if p.hidesFastNumbers(day, span) {
@@ -147,12 +148,9 @@ func (p *planner) due(meters []tables.Rules, day calendar.Day, span calendar.Spa
 func (p *planner) lacksExtras(claim *tables.Claim) bool {
 	extrasOf := func(runID string) map[string]string {
 		if p.extras[runID] == nil {
-			c, at := p.Config, slices.IndexFunc(p.Before.Runs, func(run tables.Run) bool { return run.RunID == runID && run.Config != "" })
-			if p.extras[runID] = map[string]string{}; at >= 0 {
-				if stored, err := config.Metering(p.Before.Runs[at].Config).Config(); err == nil {
-					c = stored
-				}
-			}
+			stored, _ := p.configs.Of(runID) // one that is not known is taken for the same
+			c := cmp.Or(stored, p.Config)
+			p.extras[runID] = map[string]string{}
 			for i := range c.Meters {
 				p.extras[runID][c.Meters[i].Slug] = c.Meters[i].Extras()
 			}
@@ -206,7 +204,7 @@ func (p *planner) markStale(day calendar.Day) (stale bool) {
 		}
 	}
 	for _, m := range meters {
-		claims, frozen := p.book.On(m.Slug, day), m.Basis == "" || p.frozen(m.Slug, day, m.Basis)
+		claims, frozen := p.book.On(m.Slug, day), m.Basis == "" || p.frozen(m.Slug, day, m.Basis, p.Run.RunID)
 		for i := range claims {
 			claim := &claims[i]
 			if claim.RunID != p.Run.RunID {

@@ -26,18 +26,22 @@ type runDay struct {
 // history guards the final numbers that a backfill, a publish or a revert would change.
 type history struct {
 	Consent
-	book   *Book
-	saw    map[runDay]map[string]string // the files that each run needed: a path for each digest
-	closed map[string]bool              // periods
-	billed map[string][]string          // the meters with a price in each of those
-	given  map[string]bool              // the digests of the files behind the new numbers
+	book    *Book
+	configs Configs
+	saw     map[runDay]map[string]string // the files that each run needed: a path for each digest
+	closed  map[string]bool              // periods
+	billed  map[string][]string          // the meters with a price in each of those
+	given   map[string]bool              // the digests of the files behind the new numbers
 
 	guarded, lacking []string // the days that would lose files, and those files
 	restated         []string // the closed periods that would change
 }
 
 func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given map[string]bool) *history {
-	h := &history{Consent: consent, book: Open(run, before.Claims), saw: map[runDay]map[string]string{}, closed: map[string]bool{}, billed: map[string][]string{}, given: given}
+	h := &history{
+		Consent: consent, book: Open(run, before.Claims), configs: ConfigsOf(run, before),
+		saw: map[runDay]map[string]string{}, closed: map[string]bool{}, billed: map[string][]string{}, given: given,
+	}
 	for _, source := range before.DaySources {
 		key := runDay{source.RunID, source.Day}
 		if h.saw[key] == nil {
@@ -72,16 +76,18 @@ func (h *history) missing(claim *tables.Claim) []string {
 	return paths
 }
 
-// frozen reports whether a meter's day is closed, and was not computed on this basis.
-func (h *history) frozen(meter string, day calendar.Day, basis string) bool {
+// frozen reports whether a meter's day is closed, and was not computed as a run would: on its basis, and
+// without later inputs, if it has none.
+func (h *history) frozen(meter string, day calendar.Day, basis, runID string) bool {
 	claims := h.book.On(meter, day)
-	return h.closed[day.Period()] && !h.Restate &&
-		(len(claims) == 0 || slices.ContainsFunc(claims, func(claim tables.Claim) bool { return claim.Basis != basis }))
+	return h.closed[day.Period()] && !h.Restate && (len(claims) == 0 || slices.ContainsFunc(claims, func(claim tables.Claim) bool {
+		return claim.Basis != basis || h.configs.hasLaterInputs(claim.RunID) && !h.configs.hasLaterInputs(runID)
+	}))
 }
 
 // take makes a claim, and notes what it does without consent. A day that waits for other files stays stale.
 func (h *history) take(claim tables.Claim, awaits ...string) {
-	restates := h.frozen(claim.Meter, claim.Day, claim.Basis)
+	restates := h.frozen(claim.Meter, claim.Day, claim.Basis, claim.RunID)
 	for _, old := range h.book.On(claim.Meter, claim.Day) {
 		if old.Span().Intersect(claim.Span()).Empty() {
 			continue

@@ -18,6 +18,9 @@ type Config struct {
 	Input           Input    `yaml:"input"`
 	Meters          []Meter  `yaml:"meters"`
 	GeoIP           *GeoIP   `yaml:"geoip" json:",omitempty"`
+	// LaterInputs is, in the config that a period closed with, the inputs that have followed it. They
+	// read only the records that Input rejects, and so are no part of a meter's definition.
+	LaterInputs []Input `yaml:"-" json:",omitempty"`
 
 	Reconcile  Reconcile  `yaml:"reconcile"`
 	Prices     []Price    `yaml:"prices"`
@@ -75,6 +78,7 @@ type Metering string
 func (c *Config) Metering() Metering {
 	text, err := json.Marshal(Config{
 		Window: c.Window, AllowedLateness: c.AllowedLateness, Timezone: c.Timezone, Dedup: c.Dedup, Input: c.Input, Meters: c.Meters, GeoIP: c.GeoIP,
+		LaterInputs: c.LaterInputs,
 	})
 	if err != nil {
 		panic(fmt.Sprintf("config types always marshal: %v", err))

@@ -35,7 +35,8 @@ func (c *Config) Reading() string {
 	return digest(struct {
 		Input    Input
 		Timezone Zone
-	}{c.Input, c.Timezone})
+		Later    []Input `json:",omitempty"`
+	}{c.Input, c.Timezone, c.LaterInputs})
 }
 
 // Lineage digests all that decides the meter's fast rows, given where the events come from.

@@ -1,6 +1,14 @@
 package config
 
-import "go.yaml.in/yaml/v3"
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"tallyline/schemas/event"
+)
 
 // Input says how to read records that are not in the event format.
 type Input struct {
@@ -11,6 +19,42 @@ type Input struct {
 	TimeLayout string             `yaml:"timeLayout" json:",omitempty"`
 	Versions   map[string]Version `yaml:"versions" json:",omitempty"`
 	CSV        CSV                `yaml:"csv" json:",omitzero"`
+}
+
+// AddLaterInputs adds those that the config lacks to LaterInputs.
+func (c *Config) AddLaterInputs(inputs ...Input) {
+	for _, in := range inputs {
+		if !slices.ContainsFunc(append([]Input{c.Input}, c.LaterInputs...), func(known Input) bool { return digest(known) == digest(in) }) {
+			c.LaterInputs = append(slices.Clip(c.LaterInputs), in)
+		}
+	}
+}
+
+// DatesAlike reports whether a record that both inputs can read is sure to have one occurred_at.
+func (in *Input) DatesAlike(other *Input) bool {
+	for _, major := range slices.AppendSeq(slices.AppendSeq([]string{""}, maps.Keys(in.Versions)), maps.Keys(other.Versions)) {
+		if ours, theirs := in.dating(major), other.dating(major); ours != "" && theirs != "" && ours != theirs {
+			return false
+		}
+	}
+	return in.Timezone.Location().String() == other.Timezone.Location().String() &&
+		(in.TimeLayout == other.TimeLayout || in.TimeLayout == "" || other.TimeLayout == "")
+}
+
+// dating digests where records of a major version have their occurred_at. It is empty if they are rejected.
+func (in *Input) dating(major string) string {
+	version, listed := in.Versions[major]
+	if len(in.Versions) > 0 && !listed {
+		return ""
+	}
+	name := event.OccurredAt.String()
+	path := Path{name}
+	for _, fields := range []map[string]Path{in.Fields, version.Fields} {
+		if fields[name] != nil {
+			path = fields[name]
+		}
+	}
+	return digest([]string{digest(path), cmp.Or(version.Defaults[name], in.Defaults[name])})
 }
 
 // Version overrides the input's fields and defaults for one major schema_version.

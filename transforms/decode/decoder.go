@@ -18,7 +18,6 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/event"
-	"tallyline/schemas/instant"
 )
 
 // Fault is why a record or a value cannot be read.
@@ -40,14 +39,13 @@ type Decoder struct {
 	// Event is the last record. After a fault it has the tenant and the arrival, where known.
 	Event event.Event
 
-	*properties
-	times     instant.Parser
-	now       int64
-	calendar  calendar.Calendar
-	countries *geoip.Countries
+	*properties               // those of the input that read the last record
+	inputs      []*properties // the config's own, and then its later ones
+	now         int64
+	calendar    calendar.Calendar
+	countries   *geoip.Countries
 
 	layout  *files.Layout
-	columns []*node
 	allUTF8 bool // the whole chunk is
 	message *files.Message
 	// inMessage replaces a file's ordinals for messages, because a message may be delivered twice.
@@ -71,16 +69,26 @@ type Decoder struct {
 
 // NewDecoder returns a decoder for which now is the present.
 func NewDecoder(c *config.Config, now time.Time) *Decoder {
-	return &Decoder{
-		properties: newProperties(newPlan(c)),
-		times:      instant.Parser{Zone: c.Input.Timezone.Location(), Layout: c.Input.TimeLayout},
-		now:        now.UnixNano(),
-		calendar:   c.Calendar(),
+	d := &Decoder{properties: newProperties(newPlan(c)), now: now.UnixNano(), calendar: c.Calendar()}
+	d.inputs = []*properties{d.properties}
+	for _, input := range c.LaterInputs {
+		later := *c
+		later.Input = input
+		d.inputs = append(d.inputs, newProperties(newPlan(&later)))
 	}
+	return d
 }
 
 // Hints tell a file reader what the decoder will look for.
-func (d *Decoder) Hints() files.Hints { return d.plan.hints() }
+func (d *Decoder) Hints() files.Hints {
+	hints := d.inputs[0].plan.hints()
+	for _, input := range d.inputs[1:] {
+		later := input.plan.hints()
+		hints.Names = append(hints.Names, slices.DeleteFunc(later.Names, func(name string) bool { return slices.Contains(hints.Names, name) })...)
+		hints.Numbers = slices.Concat(hints.Numbers, later.Numbers)
+	}
+	return hints
+}
 
 // Each decodes a chunk's records one by one into d.Event, and visits each with its fault, if any.
 func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files.Record, *Fault) error) (err error) {
@@ -90,9 +98,9 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 		}
 	}
 	if chunk.Layout != d.layout {
-		d.layout, d.columns = chunk.Layout, d.columns[:0]
-		for i := 0; d.layout != nil && i < len(d.layout.Columns); i++ {
-			d.columns = append(d.columns, d.newNode(d.root, d.layout.Columns[i]))
+		d.layout = chunk.Layout
+		for _, input := range d.inputs {
+			input.setColumns(d.layout)
 		}
 	}
 	d.message, d.allUTF8 = nil, chunk.IsUTF8()
@@ -100,7 +108,14 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 		if record.Message != d.message {
 			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage
 		}
+		if d.properties != d.inputs[0] {
+			d.properties = d.inputs[0]
+		}
 		fault := d.decode(record, chunk.Source, ordinals)
+		for i := 1; fault != nil && i < len(d.inputs); i++ {
+			d.properties = d.inputs[i]
+			fault = d.decode(record, chunk.Source, ordinals)
+		}
 		if fault == nil && chunk.Segment.Number != 0 {
 			d.Event.Turn, d.Event.Missed = chunk.Segment.Number, chunk.Segment.Watermark >= d.calendar.Closes(d.calendar.WindowStart(d.Event.Occurred))
 		}

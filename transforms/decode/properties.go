@@ -10,7 +10,9 @@ import (
 	"github.com/valyala/fastjson"
 	"github.com/zeebo/xxh3"
 
+	"tallyline/io/files"
 	"tallyline/schemas/event"
+	"tallyline/schemas/instant"
 	"tallyline/schemas/property"
 )
 
@@ -43,6 +45,8 @@ const (
 // way that does not depend on their order or on the file's format.
 type properties struct {
 	plan    *plan
+	times   instant.Parser
+	columns []*node // of the current CSV file
 	values  []value
 	content xxh3.Uint128
 
@@ -56,7 +60,15 @@ type properties struct {
 }
 
 func newProperties(p *plan) *properties {
-	return &properties{plan: p, values: make([]value, len(p.slots)), root: &node{slot: unread}}
+	times := instant.Parser{Zone: p.config.Input.Timezone.Location(), Layout: p.config.Input.TimeLayout}
+	return &properties{plan: p, times: times, values: make([]value, len(p.slots)), root: &node{slot: unread}}
+}
+
+func (p *properties) setColumns(layout *files.Layout) {
+	p.columns = p.columns[:0]
+	for i := 0; layout != nil && i < len(layout.Columns); i++ {
+		p.columns = append(p.columns, p.newNode(p.root, layout.Columns[i]))
+	}
 }
 
 // reset starts a new record.

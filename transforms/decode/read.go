@@ -36,7 +36,7 @@ func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, re
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	queue := &fileQueue{task: t, hints: newPlan(c).hints(), takesJunk: j.TakesJunk}
+	queue := &fileQueue{task: t, hints: NewDecoder(c, time.Time{}).Hints(), takesJunk: j.TakesJunk}
 	queue.hints.Once = t.Huge
 	defer queue.close()
 	found := make([]*tally.Report, parcel.Workers())

@@ -91,7 +91,7 @@ func (w *Worker) Flush() error {
 	if w.rejects.Flush(); w.notes != nil {
 		w.notes.begin("")
 	}
-	for eventType, planned := range w.decoder.plan.types {
+	for eventType, planned := range w.decoder.inputs[0].plan.types {
 		for kind, name := range identityNames {
 			if planned.identities>>kind&1 == 1 && len(planned.meters) > 0 {
 				w.Report.Identify(eventType, name)

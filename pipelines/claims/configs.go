@@ -1,0 +1,34 @@
+package claims
+
+import (
+	"fmt"
+	"sync"
+
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+)
+
+// Configs unpacks the configs that runs have recorded, each when it is first needed.
+type Configs map[string]func() (*config.Config, error)
+
+// ConfigsOf returns those of a run and of all before it.
+func ConfigsOf(run tables.Run, before *tables.Ledger) Configs {
+	configs := Configs{run.RunID: sync.OnceValues(config.Metering(run.Config).Config)}
+	for id, earlier := range before.LatestRuns() {
+		configs[id] = sync.OnceValues(config.Metering(earlier.Config).Config)
+	}
+	return configs
+}
+
+// Of returns the config of a run, which the caller must not change.
+func (c Configs) Of(runID string) (*config.Config, error) {
+	if c[runID] == nil {
+		return nil, fmt.Errorf("the warehouse has no record of the run %s", runID)
+	}
+	return c[runID]()
+}
+
+func (c Configs) hasLaterInputs(runID string) bool {
+	stored, err := c.Of(runID)
+	return err == nil && len(stored.LaterInputs) > 0
+}

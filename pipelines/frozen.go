@@ -1,0 +1,42 @@
+package pipelines
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"tallyline/pipelines/claims"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/tables"
+)
+
+// frozenPeriod is a closed period that new records touch, and the config that it keeps.
+type frozenPeriod struct {
+	span   calendar.Span
+	config *config.Config // with only the meters to compute
+}
+
+// frozenPeriods adds today's input to each config, for late records in a format that the period never knew.
+func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
+	type key struct{ period, config string }
+	configs, meters, periods := claims.ConfigsOf(r.row, r.before), map[key][]string{}, map[key]frozenPeriod{}
+	slices.SortFunc(frozen, func(a, b tables.Claim) int { return cmp.Compare(a.RunID, b.RunID) })
+	for _, claim := range frozen {
+		then, err := configs.Of(claim.RunID)
+		if err != nil {
+			return nil, err
+		}
+		k := key{claim.Day.Period(), then.Digest()}
+		if meters[k] = append(meters[k], claim.Meter); periods[k].config == nil {
+			periods[k] = frozenPeriod{spanOf(then.Calendar(), k.period), new(*then)}
+		}
+		periods[k].config.AddLaterInputs(then.LaterInputs...)
+	}
+	for k, period := range periods {
+		c := period.config
+		c.AddLaterInputs(r.Config.Input)
+		c.Meters = slices.DeleteFunc(slices.Clone(c.Meters), func(m config.Meter) bool { return !slices.Contains(meters[k], m.Slug) })
+	}
+	return slices.SortedFunc(maps.Values(periods), func(a, b frozenPeriod) int { return cmp.Compare(a.span.From, b.span.From) }), nil
+}
