@@ -13,11 +13,13 @@ import (
 	"github.com/valyala/fastjson"
 
 	"tallyline/io/cdc"
+	"tallyline/io/files"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/currency"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/document"
 	"tallyline/schemas/instant"
+	"tallyline/schemas/property"
 	"tallyline/schemas/wire"
 )
 
@@ -92,14 +94,25 @@ func (r *row) text(field int, value []byte) string {
 	return r.texts.String()[r.texts.Len()-len(value):]
 }
 
+const rounded = "was rounded by a spreadsheet; export that column as text"
+
+// unrounded refuses a cell that no longer tells documents, parties or versions apart.
+func (r *row) unrounded(field int, value []byte) []byte {
+	if files.Rounded(value) && isCSV(r.change) {
+		r.fail(field, rounded)
+		return nil
+	}
+	return value
+}
+
 // identify reads all that a deletion needs.
 func (r *row) identify(v *document.Version) {
 	var known bool
 	if v.Kind, known = document.KindOf(string(r.required(document.FieldKind))); !known {
 		r.fail(document.FieldKind, "is not bill, invoice or payment")
 	}
-	v.ID = r.text(document.FieldID, r.required(document.FieldID))
-	if value := r.get(document.FieldVersion); len(value) > 0 {
+	v.ID = r.text(document.FieldID, r.unrounded(document.FieldID, r.required(document.FieldID)))
+	if value := r.unrounded(document.FieldVersion, r.get(document.FieldVersion)); len(value) > 0 {
 		number, err := decimal.Parse(value)
 		if err != nil { // a time such as updated_at counts in milliseconds, as Debezium sends it
 			var nanos int64
@@ -113,15 +126,18 @@ func (r *row) identify(v *document.Version) {
 }
 
 func (r *Reader) content(row *row, c *document.Content) {
-	if r.needsParty {
+	if r.matchOn == "party_id" {
 		row.required(document.FieldParty)
 	}
-	c.PartyID = row.text(document.FieldParty, row.get(document.FieldParty))
+	c.PartyID = row.text(document.FieldParty, row.unrounded(document.FieldParty, row.get(document.FieldParty)))
 	c.Date, c.Amount = row.day(), row.number(document.FieldAmount, row.required(document.FieldAmount))
 	c.Currency = r.currencies.of(row, document.FieldCurrency, row.required(document.FieldCurrency), strings.ToUpper)
 	c.Status = r.statuses.of(row, document.FieldStatus, row.get(document.FieldStatus), strings.ToLower)
 	if value := row.get(document.FieldTaxRate); len(value) > 0 {
 		number, percent := bytes.CutSuffix(value, []byte("%"))
+		if percent { // it is below 100, so a comma cannot group thousands
+			number = bytes.Replace(bytes.TrimSpace(number), []byte(","), []byte("."), 1)
+		}
 		if c.TaxRate = document.Some(row.number(document.FieldTaxRate, number)); percent {
 			c.TaxRate.Decimal = c.TaxRate.Div(100)
 		}
@@ -133,6 +149,9 @@ func (r *Reader) content(row *row, c *document.Content) {
 	r.columns = r.columns[:0]
 	for i := range row.others {
 		if value := row.others[i].of(row.values); len(value) > 0 {
+			if files.Rounded(value) && isCSV(row.change) && row.fault == nil && property.Fold(row.others[i].name) == property.Fold(r.matchOn) {
+				row.fault = &Fault{Field: r.matchOn, Value: string(value), Cause: rounded}
+			}
 			r.columns = wire.AppendQuoted(append(wire.AppendQuoted(append(r.columns, "{,"[min(len(r.columns), 1)]), row.others[i].name), ':'), value)
 		}
 	}
@@ -185,7 +204,7 @@ func (r *row) number(field int, value []byte) decimal.Decimal {
 }
 
 func (r *row) day() calendar.Day {
-	value := r.required(document.FieldDate)
+	value := r.unrounded(document.FieldDate, r.required(document.FieldDate))
 	if column := r.fields[document.FieldDate].column; r.change.Encoded() && (r.TimeLayout == "" || column >= 0 && r.numeric[column]) {
 		// A DATE counts days. A DATETIME counts from the epoch as if its clock were UTC.
 		const firstDay, lastDay = 10957, 84006 // 2000 and 2200

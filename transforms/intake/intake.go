@@ -27,10 +27,10 @@ type Receiver interface {
 
 // Reader reads chunks. It is not safe for concurrent use.
 type Reader struct {
-	tables     []*table
-	native     *table
-	csv        config.CSV
-	needsParty bool
+	tables  []*table
+	native  *table
+	csv     config.CSV
+	matchOn string
 
 	to         Receiver
 	record     *files.Record
@@ -49,7 +49,7 @@ type Reader struct {
 // NewReader returns a reader for settings that have their defaults.
 func NewReader(s config.Settlement, zone config.Zone, csv config.CSV) *Reader {
 	r := &Reader{
-		native: newTable("", config.SettlementTable{}, zone.Location()), csv: csv, needsParty: s.MatchOn == "party_id",
+		native: newTable("", config.SettlementTable{}, zone.Location()), csv: csv, matchOn: s.MatchOn,
 		shapes: map[string]shape{},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"tallyline/io/files"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/document"
@@ -77,7 +78,7 @@ func newJudge(t *Terms) *judge {
 }
 
 // party returns the value of the matchOn column, or nothing.
-func (j *judge) party(v *document.Version) (party string) {
+func (j *judge) party(v *document.Version) string {
 	switch j.MatchOn {
 	case "party_id":
 		return v.PartyID
@@ -89,15 +90,16 @@ func (j *judge) party(v *document.Version) (party string) {
 		return v.Status
 	}
 	columns, _ := j.parser.Parse(v.Columns) // nil if there are none
-	if exact := columns.GetStringBytes(j.MatchOn); exact != nil {
-		return string(exact)
-	}
+	party := columns.GetStringBytes(j.MatchOn)
 	columns.GetObject().Visit(func(name []byte, value *fastjson.Value) {
-		if party == "" && property.Fold(string(name)) == j.folded {
-			party = string(value.GetStringBytes())
+		if party == nil && property.Fold(string(name)) == j.folded {
+			party = value.GetStringBytes()
 		}
 	})
-	return party
+	if files.Rounded(party) { // it was read under another matchOn
+		return ""
+	}
+	return string(party)
 }
 
 func listed(statuses []string, status string) bool {
