@@ -46,6 +46,10 @@ type Reject struct {
 	Day         *calendar.Day `parquet:"day,date" doc:"With a meter, the billing day."`
 	WindowStart *Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of its window, where known."`
 	ArrivedAt   *Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"The arrival, where known."`
+
+	DocumentKind    *string `parquet:"document_kind" doc:"For settle, the row's kind, where known."`
+	DocumentID      *string `parquet:"document_id" doc:"For settle, the row's id, where known."`
+	DocumentVersion Number  `parquet:"document_version,decimal(18:38)" doc:"For settle, the row's version, where known."`
 }
 
 // Late is an event that a stream left out of its window.

@@ -41,7 +41,7 @@ var (
 		Name: "fast_members", Doc: "The distinct values behind fast UNIQUE_COUNT rows.", Key: seriesKey + ", member", Newest: lastRun,
 	}
 	RejectRows = Table[Reject]{
-		Name: "reject_rows", Doc: "What each run could not read.", Key: "meter, window_start, key, position", Newest: lastRun,
+		Name: "reject_rows", Doc: "What each run could not read.", Key: "meter, window_start, key, position", Newest: lastRun, Widened: true,
 	}
 	LateRows = Table[Late]{
 		Name: "late_rows", Doc: "The events that a stream left out of its windows.", Key: "day, fingerprint, arrived_at", Newest: lastRun,

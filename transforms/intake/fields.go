@@ -33,6 +33,16 @@ func (f *Fault) Error() string {
 	return fmt.Sprintf("%s %.80q %s", f.Field, f.Value, f.Cause)
 }
 
+// DocumentFault is the fault of a row that still says which document it is.
+type DocumentFault struct {
+	error
+	Kind    string // empty if unreadable
+	ID      string
+	Version document.Optional
+}
+
+func (f *DocumentFault) Unwrap() error { return f.error }
+
 // row reads one row by one table's mapping. It keeps the first fault.
 type row struct {
 	*binding
@@ -119,10 +129,25 @@ func (r *row) identify(v *document.Version) {
 			nanos, err = (&instant.Parser{Zone: time.UTC, Layout: r.TimeLayout}).Parse(value)
 			number = decimal.FromInt(nanos).Div(int64(time.Millisecond))
 		}
-		if v.Position.Version = document.Some(number); err != nil {
+		if err != nil {
 			r.fail(document.FieldVersion, "is neither a number nor a time")
+		} else {
+			v.Position.Version = document.Some(number)
 		}
 	}
+}
+
+// named adds to a fault what the row says of its document, so that a later run can be seen to count it.
+func (r *row) named(fault error) error {
+	var v document.Version
+	if r.identify(&v); v.ID == "" || !utf8.ValidString(v.ID) {
+		return fault
+	}
+	named := &DocumentFault{error: fault, ID: v.ID, Version: v.Position.Version}
+	if kind, known := document.KindOf(string(r.get(document.FieldKind))); known {
+		named.Kind = kind.String()
+	}
+	return named
 }
 
 func (r *Reader) content(row *row, c *document.Content) {

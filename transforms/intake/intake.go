@@ -91,7 +91,7 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 		case record.Message != nil && len(record.Raw) == 0:
 			to.Skip(noRow)
 		case record.Fault != nil:
-			to.Reject(record, record.Fault)
+			to.Reject(record, brokenRow(ofFile, record))
 		case chunk.Layout == nil:
 			r.readJSON(chunk.Source)
 		case deleted >= 0 && strings.EqualFold(string(record.Cells[deleted]), "true"):
@@ -110,6 +110,21 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 		}
 		return nil
 	})
+}
+
+// brokenRow names the document of a row with the wrong number of cells, if its id stands where a
+// stray delimiter cannot have moved it: first, or after the kind.
+func brokenRow(s shape, record *files.Record) error {
+	if len(s.bindings) != 1 {
+		return record.Fault
+	}
+	b := *s.bindings[0]
+	kind, id := b.fields[document.FieldKind].column, b.fields[document.FieldID].column
+	if id > 1 || kind > 1 || id == 1 && kind != 0 || len(record.Cells) <= max(id, kind)+1 {
+		return record.Fault
+	}
+	b.fields[document.FieldVersion] = slot{column: -1}
+	return (&row{binding: &b, values: record.Cells, change: new(cdc.Change)}).named(record.Fault)
 }
 
 const noRow = "tombstones, heartbeats and DDL"
@@ -207,7 +222,7 @@ func (r *Reader) readOldRow(s shape, values [][]byte, c *cdc.Change) error {
 			old.fault = r.place(&v, c)
 		}
 		if old.fault != nil {
-			fault = old.fault
+			fault = old.named(old.fault)
 		} else if !r.hasRead(&v) {
 			r.to.Accept(&v)
 			deleted = true
@@ -234,10 +249,10 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 	}
 	r.emptied = r.emptied[:0]
 	for _, b := range s.bindings {
-		if err := b.lacks(c); err != nil {
-			return err
-		}
 		current := row{binding: b, values: values, object: c.After, numeric: r.row.Numeric, change: c}
+		if err := b.lacks(c); err != nil {
+			return current.named(err)
+		}
 		if len(s.bindings) > 1 && len(current.get(document.FieldAmount)) == 0 {
 			gone := document.Version{Content: document.Blank}
 			current.identify(&gone)
@@ -250,10 +265,10 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 		v := &r.versions[len(r.versions)-1]
 		current.identify(v)
 		if r.content(&current, &v.Content); current.fault != nil {
-			return current.fault
+			return current.named(current.fault)
 		}
 		if err := r.place(v, c); err != nil {
-			return err
+			return current.named(err)
 		}
 	}
 	// A row without any of the amounts' columns is more likely mapped wrongly than emptied.

@@ -136,6 +136,9 @@ func (r *receiver) Reject(record *files.Record, fault error) {
 	if record.Message != nil && record.Message.ID != "" {
 		row.Key = origin.Position + " at " + record.Message.PublishTime.UTC().String() // the same in each delivery
 	}
+	if named, ok := errors.AsType[*intake.DocumentFault](fault); ok {
+		row.DocumentKind, row.DocumentID, row.DocumentVersion = tables.Optional(named.Kind), &named.ID, r.rejects.optional(named.Version)
+	}
 	cause := row.Reason
 	if ofField, ok := errors.AsType[*intake.Fault](fault); ok {
 		cause = ofField.Field + " " + ofField.Cause
