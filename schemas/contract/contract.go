@@ -12,8 +12,10 @@ import (
 func Compare(oldPath, newPath string) ([]string, error) {
 	var schemas [2]*jsonschema.Schema
 	for i, path := range []string{oldPath, newPath} {
+		compiler := jsonschema.NewCompiler()
+		compiler.AssertFormat() // or it drops the keyword in later drafts
 		var err error
-		if schemas[i], err = jsonschema.NewCompiler().Compile(path); err != nil { // which loads local files only
+		if schemas[i], err = compiler.Compile(path); err != nil { // which loads local files only
 			return nil, fmt.Errorf("%s is not a JSON Schema: %w", path, err)
 		}
 	}
@@ -48,32 +50,52 @@ func (c *comparison) compare(path string, before, after shape) {
 			c.compare(path+"."+name, property, kept[name])
 		}
 	}
-	now := after.below()
-	for step, was := range before.below() {
-		if step == choices && len(was) > 0 && len(now[step]) > 0 {
-			c.compareChoices(path, was, now[step])
-			continue
-		}
-		for i, schema := range now[step] {
-			if i < len(was) {
-				c.compare(path+step, shapeOf(was[i]), shapeOf(schema))
-			} else {
-				c.note(path+step, "has a new rule")
+	for _, now := range after.choices() {
+		c.compareChoices(path, before.choices(), now)
+	}
+	was, now := before.below(), after.below()
+	for at, schemas := range now {
+		for i, schema := range schemas {
+			if i >= len(was[at]) {
+				c.note(path+at.name, "has a new rule")
+				continue
 			}
+			old := shapeOf(was[at][i])
+			if c.compare(path+at.name, old, shapeOf(schema)); at.bothWays && !c.allows(shapeOf(schema), old) {
+				c.note(path+at.name, "matches more, so the schema may allow less")
+			}
+		}
+	}
+	for at := range was {
+		if at.declares && now[at] == nil {
+			c.note(path+at.name, "was removed or renamed")
 		}
 	}
 }
 
-// compareChoices asks that each old choice is still one of the new, in any order.
-func (c *comparison) compareChoices(path string, was, now []*jsonschema.Schema) {
-	for i, choice := range was {
-		if !slices.ContainsFunc(now, func(other *jsonschema.Schema) bool {
-			trial := comparison{open: c.open}
-			trial.compare(path, shapeOf(choice), shapeOf(other))
-			return len(trial.breaks) == 0
-		}) {
-			c.note(path, "no longer allows choice %d of its anyOf or oneOf", i+1)
+// allows reports whether nothing breaks from one shape to another.
+func (c *comparison) allows(before, after shape) bool {
+	trial := comparison{open: c.open}
+	trial.compare("", before, after)
+	return len(trial.breaks) == 0
+}
+
+// compareChoices asks that each choice of some old list is still one of the new, in any order.
+func (c *comparison) compareChoices(path string, lists [][]*jsonschema.Schema, now []*jsonschema.Schema) {
+	if len(lists) == 0 {
+		c.note(path, "has a new anyOf or oneOf")
+		return
+	}
+	lost := make([][]int, len(lists))
+	for list, was := range lists {
+		for i, choice := range was {
+			if !slices.ContainsFunc(now, func(other *jsonschema.Schema) bool { return c.allows(shapeOf(choice), shapeOf(other)) }) {
+				lost[list] = append(lost[list], i+1)
+			}
 		}
+	}
+	for _, choice := range slices.MinFunc(lost, func(a, b []int) int { return len(a) - len(b) }) {
+		c.note(path, "no longer allows choice %d of its anyOf or oneOf", choice)
 	}
 }
 

@@ -1,8 +1,10 @@
 package contract
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 
@@ -22,7 +24,10 @@ func (s shape) with(schema *jsonschema.Schema) shape {
 	if schema == nil || slices.Contains(s, schema) {
 		return s
 	}
-	s = append(s, schema).with(schema.Ref)
+	s = append(s, schema).with(schema.Ref).with(schema.RecursiveRef)
+	if schema.DynamicRef != nil {
+		s = s.with(schema.DynamicRef.Ref)
+	}
 	for _, part := range schema.AllOf {
 		s = s.with(part)
 	}
@@ -37,10 +42,6 @@ func all[T any](s shape, keyword func(*jsonschema.Schema) []T) (values []T) {
 	return values
 }
 
-func some[T any](value *T) []*T {
-	return slices.DeleteFunc([]*T{value}, func(v *T) bool { return v == nil })
-}
-
 // properties has all that any part asks of each.
 func (s shape) properties() map[string]shape {
 	properties := map[string]shape{}
@@ -52,6 +53,7 @@ func (s shape) properties() map[string]shape {
 	return properties
 }
 
+// types returns those that every part allows.
 func (s shape) types() []string {
 	types := all(s, func(part *jsonschema.Schema) []string {
 		if part.Types == nil {
@@ -59,6 +61,14 @@ func (s shape) types() []string {
 		}
 		return part.Types.ToStrings()
 	})
+	for _, part := range s {
+		if part.Types != nil {
+			allowed := part.Types.ToStrings()
+			types = slices.DeleteFunc(types, func(name string) bool {
+				return !slices.Contains(allowed, name) && (name != "integer" || !slices.Contains(allowed, "number"))
+			})
+		}
+	}
 	slices.Sort(types)
 	return slices.Compact(types)
 }
@@ -92,8 +102,28 @@ func (s shape) demands() []string {
 		for _, name := range part.Required {
 			demands = append(demands, "requires the field "+name)
 		}
+		needs := map[string][]string{}
+		maps.Copy(needs, part.DependentRequired)
+		for name, dependency := range part.Dependencies {
+			others, _ := dependency.([]string)
+			needs[name] = slices.Concat(needs[name], others)
+		}
+		for name, others := range needs {
+			for _, other := range others {
+				demands = append(demands, "requires the field "+other+" with "+name)
+			}
+		}
 		if part.AdditionalProperties == false {
 			demands = append(demands, "refuses unknown fields")
+		}
+		if tuple, _ := part.Items.([]*jsonschema.Schema); part.AdditionalItems == false && tuple != nil {
+			demands = append(demands, fmt.Sprint("refuses items past number ", len(tuple)))
+		}
+		if part.UniqueItems {
+			demands = append(demands, "refuses repeated items")
+		}
+		if len(part.OneOf) > 1 {
+			demands = append(demands, "refuses a value that fits several choices")
 		}
 		if part.Bool != nil && !*part.Bool {
 			demands = append(demands, "refuses every value")
@@ -115,13 +145,20 @@ func (s shape) demands() []string {
 func (s shape) bounds() map[string]*big.Rat {
 	bounds := map[string]*big.Rat{}
 	for _, part := range s {
+		minContains := part.MinContains
+		if minContains == nil && part.Contains != nil {
+			minContains = new(1)
+		}
 		found := map[string]*big.Rat{"maximum": part.Maximum, "exclusiveMaximum": part.ExclusiveMaximum}
 		for name, bound := range map[string]*big.Rat{"minimum": part.Minimum, "exclusiveMinimum": part.ExclusiveMinimum} {
 			if bound != nil {
 				found[name] = new(big.Rat).Neg(bound)
 			}
 		}
-		for name, bound := range map[string]*int{"maxLength": part.MaxLength, "maxItems": part.MaxItems, "minLength": part.MinLength, "minItems": part.MinItems} {
+		for name, bound := range map[string]*int{
+			"maxLength": part.MaxLength, "maxItems": part.MaxItems, "maxProperties": part.MaxProperties, "maxContains": part.MaxContains,
+			"minLength": part.MinLength, "minItems": part.MinItems, "minProperties": part.MinProperties, "minContains": minContains,
+		} {
 			if bound != nil && name[:3] == "max" {
 				found[name] = big.NewRat(int64(*bound), 1)
 			} else if bound != nil {
@@ -137,20 +174,56 @@ func (s shape) bounds() map[string]*big.Rat {
 	return bounds
 }
 
-// below has the subschemas that are compared in order, by what they add to a path.
-func (s shape) below() map[string][]*jsonschema.Schema {
-	below := map[string][]*jsonschema.Schema{}
+// choices has each anyOf and oneOf.
+func (s shape) choices() [][]*jsonschema.Schema {
+	lists := all(s, func(part *jsonschema.Schema) [][]*jsonschema.Schema {
+		return [][]*jsonschema.Schema{part.AnyOf, part.OneOf}
+	})
+	return slices.DeleteFunc(lists, func(list []*jsonschema.Schema) bool { return len(list) == 0 })
+}
+
+// step leads to a subschema.
+type step struct {
+	name     string // what it adds to a path
+	declares bool   // like a property, it may not go
+	bothWays bool   // the whole may allow less when the subschema matches more
+}
+
+// below has the subschemas that are compared in order.
+func (s shape) below() map[step][]*jsonschema.Schema {
+	below := map[step][]*jsonschema.Schema{}
+	add := func(at step, schema *jsonschema.Schema) {
+		if schema != nil {
+			below[at] = append(below[at], schema)
+		}
+	}
 	for _, part := range s {
 		items, _ := part.Items.(*jsonschema.Schema)
+		tuple, _ := part.Items.([]*jsonschema.Schema)
+		otherItems, _ := part.AdditionalItems.(*jsonschema.Schema)
 		others, _ := part.AdditionalProperties.(*jsonschema.Schema)
-		for step, found := range map[string][]*jsonschema.Schema{
-			"[]": slices.Concat(part.PrefixItems, some(items), some(part.Items2020)), ".*": some(others), choices: slices.Concat(part.AnyOf, part.OneOf),
-			" (if)": some(part.If), " (then)": some(part.Then), " (else)": some(part.Else), " (not)": some(part.Not),
+		for name, schema := range map[string]*jsonschema.Schema{
+			"[]": cmp.Or(items, part.Items2020, otherItems), ".*": others, " (then)": part.Then, " (else)": part.Else, " (propertyNames)": part.PropertyNames,
+			" (unevaluatedProperties)": part.UnevaluatedProperties, " (unevaluatedItems)": part.UnevaluatedItems,
 		} {
-			below[step] = append(below[step], found...)
+			add(step{name: name}, schema)
+		}
+		add(step{name: " (if)", bothWays: true}, part.If)
+		add(step{name: " (not)", bothWays: true}, part.Not)
+		add(step{name: " (contains)", bothWays: part.MaxContains != nil}, part.Contains)
+		for i, schema := range slices.Concat(part.PrefixItems, tuple) {
+			add(step{name: fmt.Sprintf("[%d]", i), declares: true}, schema)
+		}
+		for pattern, schema := range part.PatternProperties {
+			add(step{name: "./" + pattern.String() + "/", declares: true}, schema)
+		}
+		for name, schema := range part.DependentSchemas {
+			add(step{name: " (with " + name + ")"}, schema)
+		}
+		for name, dependency := range part.Dependencies {
+			schema, _ := dependency.(*jsonschema.Schema)
+			add(step{name: " (with " + name + ")"}, schema)
 		}
 	}
 	return below
 }
-
-const choices = " (one choice)"
