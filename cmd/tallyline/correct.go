@@ -49,12 +49,16 @@ copy, into the folder corrections of the archive. The next backfill applies it t
 			if err != nil {
 				return err
 			}
-			path, record, err := correction.Write(c, answer.Deliveries, dir, time.Now())
-			if err == nil {
-				say(cmd.OutOrStdout(), "Wrote %s, which the next backfill applies:", path)
-				say(cmd.OutOrStdout(), "%s", strings.TrimSpace(string(record)))
+			written, err := correction.Write(c, answer.Deliveries, dir, time.Now())
+			if err != nil {
+				return err
 			}
-			return err
+			say(cmd.OutOrStdout(), "Wrote %s, which the next backfill applies:", written.Path)
+			say(cmd.OutOrStdout(), "%s", strings.TrimSpace(string(written.Record)))
+			for _, name := range written.Idle {
+				say(cmd.ErrOrStderr(), "--set %s changes no number: each meter reads the event the same without it.", name)
+			}
+			return nil
 		},
 	}
 	flags := cmd.Flags()

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,43 +39,66 @@ type Correction struct {
 	EventType string
 }
 
+// Written is a correction in its file.
+type Written struct {
+	Path   string
+	Record []byte
+	// Idle has the names in Set without which the event would meter the same.
+	Idle []string
+}
+
 // Write puts the correction of the one event among the deliveries into a new file under dir. It is
 // that event's record as it stands, so it has its identity in any format and under any mapping.
-func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir string, now time.Time) (path string, record []byte, err error) {
+func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir string, now time.Time) (*Written, error) {
 	target, latest, err := c.target(deliveries)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
+	at := max(now.UnixNano(), latest+1) // so that it wins, whatever the clocks say
+	record, made, err := c.apply(conf, target, at, now)
+	if err == nil {
+		err = c.check(made, &target.Event)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nothing was written: %w", err)
+	}
+	w := &Written{Record: record, Path: blob.Join(dir, CorrectionsFolder, now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")}
+	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
+		others := Correction{Set: maps.Clone(c.Set), Reason: c.Reason}
+		delete(others.Set, name)
+		if _, e, err := others.apply(conf, target, at, now); err == nil && e.Occurred == made.Occurred && bytes.Equal(e.Readings, made.Readings) {
+			w.Idle = append(w.Idle, name)
+		}
+	}
+	return w, blob.At(w.Path).Create(w.Path, blob.Bytes(record))
+}
+
+// apply returns the correction's record, and the event that it is read as.
+func (c *Correction) apply(conf *config.Config, target *Delivery, correctedAt int64, now time.Time) ([]byte, *event.Event, error) {
 	object, err := fastjson.ParseBytes(target.Record)
 	if err != nil {
-		return "", nil, err
+		return nil, nil, err
 	}
-	d, before := decodeOne(conf, target.Record, now)
-	if before != nil {
-		return "", nil, before
+	d, err := decodeOne(conf, target.Record, now)
+	if err != nil {
+		return nil, nil, err
 	}
-	for name, value := range c.Set {
-		if err := set(conf, object, name, value, d); err != nil {
-			return "", nil, err
+	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
+		if err := set(conf, object, name, c.Set[name], d); err != nil {
+			return nil, nil, err
 		}
 	}
 	kind, at := d.CorrectionProperties()
 	object.Set(kind, quoted(map[bool]string{true: "void", false: "amend"}[c.Void]))
-	object.Set(at, quoted(instant.Format(max(now.UnixNano(), latest+1)))) // so that it wins, whatever the clocks say
-	if d.IsCloudEvent() {                                                 // whose own properties are in its data
+	object.Set(at, quoted(instant.Format(correctedAt)))
+	if d.IsCloudEvent() { // whose own properties are in its data
 		object.Set("reason", quoted(c.Reason))
 	} else {
 		object.Set("correction_reason", quoted(c.Reason))
 	}
-	record = append(object.MarshalTo(nil), '\n')
-	if d, err = decodeOne(conf, record, now); err == nil {
-		err = c.check(&d.Event, &target.Event)
-	}
-	if err != nil {
-		return "", nil, fmt.Errorf("nothing was written: %w", err)
-	}
-	path = blob.Join(dir, CorrectionsFolder, now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")
-	return path, record, blob.At(path).Create(path, blob.Bytes(record))
+	record := append(object.MarshalTo(nil), '\n')
+	d, err = decodeOne(conf, record, now)
+	return record, &d.Event, err
 }
 
 // target returns the delivery that counts, or would but for a void, and the time of the last correction.

@@ -47,6 +47,9 @@ func quoted(text string) *fastjson.Value {
 // set changes a property that the record has or the config reads.
 func set(conf *config.Config, object *fastjson.Value, name, value string, d *decode.Decoder) error {
 	name = strings.TrimPrefix(name, "$.")
+	if !slices.Contains(d.Hints().Names, name) && !d.IsCloudEvent() {
+		name = columnFor(object, name)
+	}
 	isRead := slices.Contains(d.Hints().Names, name)
 	if d.IsCloudEvent() && name != "time" {
 		name = "data." + name
@@ -62,6 +65,20 @@ func set(conf *config.Config, object *fastjson.Value, name, value string, d *dec
 	}
 	parent.Set(key, quoted(value))
 	return nil
+}
+
+// columnFor returns the one key that differs from the name only as a CSV header may, or else the name.
+func columnFor(object *fastjson.Value, name string) string {
+	var found []string
+	object.GetObject().Visit(func(key []byte, _ *fastjson.Value) {
+		if property.Fold(string(key)) == property.Fold(name) {
+			found = append(found, string(key))
+		}
+	})
+	if parent, key := holderOf(object, name); len(found) != 1 || parent.Exists(key) {
+		return name
+	}
+	return found[0]
 }
 
 // holderOf finds where a property is or would be, be it nested or a column with dots in its name.
