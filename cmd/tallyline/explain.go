@@ -47,6 +47,19 @@ func (f *evidenceFlags) files(cmd *cobra.Command, c *config.Config, span calenda
 	return in.Files, err
 }
 
+// final is nil without a warehouse, which --input does not need.
+func (f *evidenceFlags) final(cmd *cobra.Command, c *config.Config, slug string, q explain.Question) (final *pipelines.Final, err error) {
+	err = withReader(cmd.Context(), f.warehouse, func(reader warehouse.Reader) error {
+		found, err := pipelines.FinalOf(cmd.Context(), reader, c, slug, q.Tenant, q.Range)
+		final = &found
+		return err
+	})
+	if _, absent := errors.AsType[*warehouse.AbsentError](err); absent {
+		return nil, nil
+	}
+	return final, err
+}
+
 func newExplain() *cobra.Command {
 	var (
 		evidence     evidenceFlags
@@ -60,8 +73,8 @@ func newExplain() *cobra.Command {
 		Long: `Explain reads the records again, and judges them as a backfill does.
 
 For a meter, a tenant and a range it lists each of the tenant's records: where it stands, whether it
-counts, and if not, why. Those that count add up to the final number. For a key, which is any part of
-an identity or an event_id, it lists each delivery and correction.`,
+counts, and if not, why. Those that count add up to the final number, or it says why they may not.
+For a key, which is any part of an identity or an event_id, it lists each delivery and correction.`,
 		Example: `  tallyline explain --meter api_calls --tenant t_1 --day 2026-03-12
   tallyline explain --key evt_1`,
 		Args: cobra.NoArgs,
@@ -72,6 +85,15 @@ an identity or an event_id, it lists each delivery and correction.`,
 			}
 			if q.Range, err = windows.span(cmd, c); err != nil {
 				return err
+			}
+			var final *pipelines.Final
+			if !q.Range.Empty() {
+				if final, err = evidence.final(cmd, c, slug, q); err != nil {
+					return err
+				}
+			}
+			if final != nil && final.Closed != nil {
+				c = final.Closed
 			}
 			if q.Meter = slices.Index(c.Slugs(), slug); q.Key == "" && (q.Meter < 0 || q.Tenant == "" || q.Range.Empty()) {
 				return wrongCall("give --key, or else --tenant, a range such as --day, and --meter with one of %s", strings.Join(c.Slugs(), ", "))
@@ -94,6 +116,9 @@ an identity or an event_id, it lists each delivery and correction.`,
 				return err
 			}
 			e.conclude(remarksTo(cmd, format), answer)
+			if final != nil {
+				e.compare(remarksTo(cmd, format), final)
+			}
 			return nil
 		},
 	}

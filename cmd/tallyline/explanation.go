@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tallyline/io/warehouse"
+	"tallyline/pipelines"
 	"tallyline/pipelines/explain"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
@@ -128,5 +129,26 @@ func (e *explanation) conclude(w io.Writer, answer *explain.Answer) {
 		say(w, "No record in the range has the tenant %q. Some have %s.", e.Tenant, strings.Join(answer.OtherTenants, ", "))
 	default:
 		say(w, "These files have no record in the range, of any tenant.")
+	}
+}
+
+// compare says what sets the total apart from the final number.
+func (e *explanation) compare(w io.Writer, final *pipelines.Final) {
+	slug := e.config.Meters[e.Meter].Slug
+	if final.Closed != nil {
+		say(w, "The range is closed, so this is by the definition of %s that its final numbers have, and not by the config's.", slug)
+	}
+	var events int64
+	for _, total := range e.totals {
+		events += total.Events()
+	}
+	switch {
+	case len(final.Redefined) > 0:
+		say(w, "This may not be the final number: in %s, that has another definition of %s. Explain a closed month by itself, and backfill an open one.",
+			abridged(final.Redefined), slug)
+	case len(final.Stale) > 0:
+		say(w, "This may not be the final number, which is stale on %s; run a backfill.", abridged(final.Stale))
+	case events != final.Events:
+		say(w, "This is not the final number, which counts %s: the range is not backfilled from just these records.", counted(final.Events, "event"))
 	}
 }
