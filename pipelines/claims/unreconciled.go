@@ -11,8 +11,7 @@ import (
 // one that began before a stream ended may have seen another's. Reconciles' claims never overlap, so their lengths add up.
 const unreconciledSQL = `SELECT DISTINCT o.day FROM (
   SELECT b.meter, b.day, b.run_id AS backfill_id, s.run_id AS stream_id, %s AS shared_from, %s AS shared_to,
-    IF(MIN(s.run_id) OVER (PARTITION BY b.meter, b.day) = MAX(s.run_id) OVER (PARTITION BY b.meter, b.day),
-      r.started_at, COALESCE(r.finished_at, r.started_at)) AS streamed_at
+    MIN(s.run_id) OVER (PARTITION BY b.meter, b.day) = MAX(s.run_id) OVER (PARTITION BY b.meter, b.day) AS alone, r.started_at, r.finished_at
   FROM coverage AS b
   JOIN coverage AS s ON s.meter = b.meter AND s.day = b.day AND s.covered_from < b.covered_to AND b.covered_from < s.covered_to
   JOIN runs AS r ON r.run_id = s.run_id
@@ -21,7 +20,8 @@ const unreconciledSQL = `SELECT DISTINCT o.day FROM (
 LEFT JOIN (
   SELECT c.meter, c.day, c.backfill_id, r.started_at, %s AS compared_from, %s AS compared_to
   FROM coverage AS c JOIN runs AS r ON r.run_id = c.run_id WHERE c.kind = 'reconcile'
-) AS c ON c.meter = o.meter AND c.day = o.day AND c.backfill_id = o.backfill_id AND c.started_at >= o.streamed_at
+) AS c ON c.meter = o.meter AND c.day = o.day AND c.backfill_id = o.backfill_id
+  AND c.started_at >= IF(o.alone, o.started_at, COALESCE(o.finished_at, o.started_at))
   AND c.compared_from < o.shared_to AND o.shared_from < c.compared_to
 GROUP BY o.meter, o.day, o.stream_id, o.shared_from, o.shared_to
 HAVING SUM(IF(c.meter IS NULL, 0, LEAST(c.compared_to, o.shared_to) - GREATEST(c.compared_from, o.shared_from))) < o.shared_to - o.shared_from`

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -278,10 +277,7 @@ func (d *Decoder) missing(subject string) *Fault {
 	return &Fault{Subject: subject, Cause: "is missing"}
 }
 
-var scientific = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
-
-// refuseRounded catches a long id or epoch that a spreadsheet saved as 1.23457E+15: different
-// ones have become the same.
+// refuseRounded is written to be inlined, since nearly no text gets past its first test.
 func (d *Decoder) refuseRounded(subject string, text []byte) *Fault {
 	if len(text) > 3 && text[len(text)-3] == '+' {
 		return d.rounded(subject, text)
@@ -290,7 +286,7 @@ func (d *Decoder) refuseRounded(subject string, text []byte) *Fault {
 }
 
 func (d *Decoder) rounded(subject string, text []byte) *Fault {
-	if d.layout != nil && text[len(text)-4] == 'E' && scientific.Match(text) {
+	if d.layout != nil && files.Rounded(text) {
 		return &Fault{Subject: subject, Value: string(text), Cause: "was rounded by a spreadsheet; export that column as text"}
 	}
 	return nil
