@@ -19,6 +19,7 @@ type rowSpeller struct {
 	// Of the current row:
 	starts  []int                                 // where each column's values begin
 	indexes [parquet.MaxRepetitionLevel + 1]int32 // of the current value, by repetition level
+	entries [parquet.MaxRepetitionLevel + 1]int32 // how many its column has begun, at each level or above
 	name    []byte
 }
 
@@ -58,7 +59,7 @@ func leavesOf(column *parquet.Column, steps []step) []leaf {
 		wrapper := child.Repeated() && len(steps) > 0 && len(column.Columns()) == 1
 		list := wrapper && column.Type().LogicalType() != nil // or else a struct whose only field repeats
 		switch {
-		case wrapper && len(entries) == 2 && entries[0].Name() == "key" && entries[0].Leaf() && position.level == 1:
+		case wrapper && len(entries) == 2 && entries[0].Name() == "key" && entries[0].Leaf():
 			position.keyColumn = entries[0].Index()
 			leaves = append(leaves, leaf{spell: spellerOf(entries[0].Type()), isKey: true})
 			leaves = append(leaves, leavesOf(entries[1], slices.Concat(steps, []step{position}))...)
@@ -118,9 +119,13 @@ func (s *rowSpeller) locate(value parquet.Value, at, depth int) {
 	level := value.RepetitionLevel()
 	if level == 0 {
 		s.starts[value.Column()] = at
+		clear(s.entries[:depth+1])
 	}
 	s.indexes[level]++
 	clear(s.indexes[level+1 : max(level, depth)+1])
+	for ; level <= depth; level++ {
+		s.entries[level]++
+	}
 }
 
 func (s *rowSpeller) appendLabel(dst []byte, steps []step, row parquet.Row) []byte {
@@ -135,7 +140,7 @@ func (s *rowSpeller) appendLabel(dst []byte, steps []step, row parquet.Row) []by
 		case step.keyColumn < 0:
 			s.name = strconv.AppendInt(s.name, int64(s.indexes[step.level]), 10)
 		default:
-			s.appendKey(step.keyColumn, row[s.starts[step.keyColumn]+int(s.indexes[step.level])])
+			s.appendKey(step.keyColumn, row[s.starts[step.keyColumn]+int(s.entries[step.level])-1])
 		}
 	}
 	return append(appendText(dst, s.name), ':')

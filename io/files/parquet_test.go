@@ -77,15 +77,18 @@ func TestParquetListsAndMapsAreNumberedAfreshInEachRow(t *testing.T) {
 		Grid  [][]int32 `parquet:",list"`
 		Sizes map[int32]string
 		Items []struct{ Tags []string }
+		Maps  []map[string]map[string]int32 `parquet:",list"`
 	}
 	wantRecords(t, "e.parquet", parquetFile(
 		row{Grid: [][]int32{{1, 2}, {}, {3}}, Sizes: map[int32]string{7: "s", 9: "l"}},
 		row{},
+		row{Maps: []map[string]map[string]int32{{"a": {}, "b": {"x": 1, "y": 2}}, {}, {"c": {"z": 3}}}},
 		row{Grid: [][]int32{{4}}, Sizes: map[int32]string{8: "m"}, Items: []struct{ Tags []string }{{[]string{"a", "b"}}, {[]string{"c"}}}},
 	),
 		`row 1: {"Grid.0.0":"1","Grid.0.1":"2","Grid.2.0":"3","Sizes.7":"s","Sizes.9":"l"}`,
 		`row 2: {}`,
-		`row 3: {"Grid.0.0":"4","Sizes.8":"m","Items.0.Tags.0":"a","Items.0.Tags.1":"b","Items.1.Tags.0":"c"}`)
+		`row 3: {"Maps.0.b.x":"1","Maps.0.b.y":"2","Maps.2.c.z":"3"}`,
+		`row 4: {"Grid.0.0":"4","Sizes.8":"m","Items.0.Tags.0":"a","Items.0.Tags.1":"b","Items.1.Tags.0":"c"}`)
 }
 
 func TestAnEmptyRowGroupIsPassedOver(t *testing.T) {
