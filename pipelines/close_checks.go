@@ -1,12 +1,9 @@
 package pipelines
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"tallyline/io/blob"
@@ -15,7 +12,6 @@ import (
 	"tallyline/pipelines/claims"
 	"tallyline/pipelines/explain"
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 )
@@ -94,41 +90,6 @@ func (c *closer) definitionOf(meter, period string) (string, error) {
 		}
 	}
 	return first.Definition, nil
-}
-
-// checkDating refuses where two months that are billed begin to differ in how they date records, since
-// one might then be in both, or in neither. A closed month comes to differ by being restated.
-func (c *closer) checkDating() (err error) {
-	if c.AcceptInput {
-		return nil
-	}
-	configs, days := claims.ConfigsOf(c.row, c.before), c.Config.Calendar()
-	differ := func(a, b []tables.Claim) bool {
-		if len(a) == 0 || len(b) == 0 {
-			return false
-		}
-		ours, ourErr := configs.Of(a[0].RunID)
-		theirs, theirErr := configs.Of(b[0].RunID)
-		err = cmp.Or(err, ourErr, theirErr)
-		return err == nil && !ours.Input.DatesAlike(&theirs.Input)
-	}
-	periods := slices.Sorted(slices.Values(slices.AppendSeq([]string{c.Period}, maps.Keys(c.closed))))
-	for i := 1; i < len(periods); i++ {
-		earlier, later := periods[i-1], periods[i]
-		last, first := days.Day(spanOf(days, earlier).To-1), days.Day(spanOf(days, later).From)
-		differIn := func(book *claims.Book) bool {
-			return slices.ContainsFunc(c.Config.Prices, func(p config.Price) bool { return differ(book.On(p.Meter, last), book.On(p.Meter, first)) })
-		}
-		if !differIn(c.book) {
-			continue
-		}
-		accepted := tables.Run{Kind: tables.Backfill, Revision: max(c.closed[earlier].Revision, c.closed[later].Revision)}
-		if c.Period == earlier || c.Period == later || !differIn(claims.Open(accepted, c.before.Claims)) {
-			return fmt.Errorf("%s and %s were computed with different input settings for occurred_at, so an event could be billed in both, or in neither; "+
-				"run backfill --restate, or pass --accept input if that moves no event between them", earlier, later)
-		}
-	}
-	return err
 }
 
 // reconcileFirst keeps a loss from being billed just because nobody has looked for it since the last backfill.

@@ -64,13 +64,17 @@ func FinalOf(ctx context.Context, reader warehouse.Reader, c *config.Config, slu
 LEFT JOIN (SELECT DISTINCT period FROM closings) AS p ON p.period = %[1]s
 WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered_from < '%s' ORDER BY c.day`,
 		month, quote(slug), instant.Format(span.From), instant.Format(span.To))
-	var last *config.Config
+	var widest *config.Config
 	given, bases, open := basisOf(c, slug), map[string]bool{}, false
-	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) (err error) {
-		if last, err = config.Metering(row[2].Text).Config(); err != nil {
+	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
+		then, err := config.Metering(row[2].Text).Config()
+		if err != nil {
 			return err
 		}
-		basis := basisOf(last, slug)
+		if widest == nil || len(then.LaterInputs) > len(widest.LaterInputs) {
+			widest = then
+		}
+		basis := basisOf(then, slug)
 		if bases[basis], open = true, open || row[4].Text == ""; basis != given {
 			f.Redefined = append(f.Redefined, row[1].Text)
 		}
@@ -82,8 +86,8 @@ WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered
 	if err != nil {
 		return f, err
 	}
-	if f.Redefined, f.Stale = slices.Compact(f.Redefined), slices.Compact(f.Stale); len(bases) == 1 && !bases[given] && !open {
-		f.Closed, f.Redefined = last, nil
+	if f.Redefined, f.Stale = slices.Compact(f.Redefined), slices.Compact(f.Stale); len(bases) == 1 && !open && (!bases[given] || len(widest.LaterInputs) > 0) {
+		f.Closed, f.Redefined = widest, nil
 	}
 	events, err := warehouse.One(ctx, reader, fmt.Sprintf("SELECT COALESCE(SUM(events), 0) FROM %s WHERE meter = %s AND tenant_id = %s AND %s",
 		tables.Claimed(reader.Dialect(), tables.FinalRows.Name, tables.Backfill), quote(slug), quote(tenant), within(days, span)))

@@ -17,7 +17,8 @@ type frozenPeriod struct {
 	config *config.Config // with only the meters to compute
 }
 
-// frozenPeriods adds today's input to each config, for late records in a format that the period never knew.
+// frozenPeriods gives each config the later inputs that any day of its period has, and today's, for late
+// records in a format that the period never knew.
 func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
 	type key struct{ period, config string }
 	configs, meters, periods := claims.ConfigsOf(r.row, r.before), map[key][]string{}, map[key]frozenPeriod{}
@@ -28,13 +29,20 @@ func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
 			return nil, err
 		}
 		k := key{claim.Day.Period(), then.Digest()}
-		if meters[k] = append(meters[k], claim.Meter); periods[k].config == nil {
-			periods[k] = frozenPeriod{spanOf(then.Calendar(), k.period), new(*then)}
-		}
-		periods[k].config.AddLaterInputs(then.LaterInputs...)
+		meters[k], periods[k] = append(meters[k], claim.Meter), frozenPeriod{spanOf(then.Calendar(), k.period), new(*then)}
 	}
+	book := claims.Current(tables.Backfill, r.before.Claims)
 	for k, period := range periods {
 		c := period.config
+		others, err := configs.Behind(book, func(claim *tables.Claim) bool {
+			return claim.Day.Period() == k.period && slices.Contains(meters[k], claim.Meter)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range others {
+			c.AddLaterInputs(other.LaterInputs...)
+		}
 		c.AddLaterInputs(r.Config.Input)
 		c.Meters = slices.DeleteFunc(slices.Clone(c.Meters), func(m config.Meter) bool { return !slices.Contains(meters[k], m.Slug) })
 	}

@@ -70,7 +70,7 @@ type month struct {
 // less returns what the month comes to, less some lines. Each total is
 // rounded once, so lines and adjustments always add up to the rounded total.
 func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
-	if err := m.faults(); err != nil {
+	if err := m.faults(billed); err != nil {
 		return nil, err
 	}
 	sums := map[lineKey]*sum{}

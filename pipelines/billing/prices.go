@@ -78,29 +78,41 @@ func spellWhen(when map[string]string) string {
 	return "{" + strings.TrimPrefix(string(text), ",") + "}"
 }
 
-// unitsByPrice has the units of each price, and whether any of the given lines has billed them under it.
-func (m *month) unitsByPrice(billed []tables.Line) []map[string]bool {
-	units := make([]map[string]bool, len(m.Prices))
-	for key, line := range m.lines {
-		if units[line.price] == nil {
-			units[line.price] = map[string]bool{}
+// newUnits returns, for each price, the units that it must not apply to. One that names no unit is for
+// a single one: that which it has billed, or else any that its meter has.
+func (m *month) newUnits(billed []tables.Line) [][]string {
+	own, ofMeter, used := make([][]string, len(m.Prices)), map[string][]string{}, make([][]string, len(m.Prices))
+	add := func(units []string, unit string) []string {
+		if slices.Contains(units, unit) {
+			return units
 		}
-		units[line.price][key.unit] = false
+		return append(units, unit)
 	}
 	for _, line := range billed {
-		if found := m.lines[keyOf(line)]; found != nil {
-			units[found.price][line.Unit] = true
+		if i := m.match(m.Prices, series{line.Meter, line.TenantID, line.Dimensions, line.Unit}); i >= 0 && m.Prices[i].Unit == "" {
+			own[i], ofMeter[line.Meter] = add(own[i], line.Unit), add(ofMeter[line.Meter], line.Unit)
 		}
 	}
-	return units
+	for key, line := range m.lines {
+		if m.Prices[line.price].Unit == "" && !slices.Contains(own[line.price], key.unit) {
+			used[line.price] = add(used[line.price], key.unit)
+		}
+	}
+	for i, units := range used {
+		known := ofMeter[m.Prices[i].Meter]
+		if slices.Sort(units); len(own[i]) == 0 && len(units) == 1 && (len(known) == 0 || slices.Contains(known, units[0])) {
+			used[i] = nil
+		}
+	}
+	return used
 }
 
-// withNewUnits returns the prices of a closed month. Where one would now apply to several units, today's
-// prices for the new ones go before it, narrowed to the usage that it takes.
+// withNewUnits returns the prices of a closed month. Before one that would apply to a new unit go today's
+// prices for that, narrowed to the usage that it takes.
 func (m *month) withNewUnits(billed []tables.Line) (prices []config.Price) {
-	for i, units := range m.unitsByPrice(billed) {
+	for i, units := range m.newUnits(billed) {
 		for _, today := range m.Today {
-			if before, used := units[today.Unit]; len(units) < 2 || !used || before || today.Unit == "" {
+			if today.Unit == "" || !slices.Contains(units, today.Unit) || m.keyLacking(today, m.samples[today.Meter]) != "" {
 				continue
 			}
 			if price, ok := narrow(today, m.Prices[i]); ok && !slices.ContainsFunc(prices, func(p config.Price) bool { return sameUsage(p, price) }) {
@@ -129,7 +141,7 @@ func sameUsage(a, b config.Price) bool {
 	return a.Meter == b.Meter && a.Tenant == b.Tenant && a.Unit == b.Unit && a.From == b.From && maps.Equal(a.When, b.When)
 }
 
-func (m *month) faults() (err error) {
+func (m *month) faults(billed []tables.Line) (err error) {
 	for _, p := range m.Prices {
 		if key := m.keyLacking(p, m.samples[p.Meter]); key != "" { // whose usage would fall to another price
 			return fmt.Errorf("%s has a price of %s by %s, but was computed without that groupBy key; give the meter that key, and run backfill --period %[1]s --restate",
@@ -141,10 +153,14 @@ func (m *month) faults() (err error) {
 		err = errors.Join(err, fmt.Errorf("in %s, no price matches %d series of priced meters, such as %s; add one, if need be of 0, and its meter if that was retired",
 			m.Period, len(m.unpriced), m.unpriced[0]))
 	}
-	for i, units := range m.unitsByPrice(nil) {
-		if len(units) > 1 {
-			err = errors.Join(err, fmt.Errorf("in %s, one price of %s would apply to the units %q; give each a price with its unit",
-				m.Period, m.Prices[i].Meter, slices.Sorted(maps.Keys(units))))
+	for i, units := range m.newUnits(billed) {
+		switch meter := m.Prices[i].Meter; {
+		case len(units) == 0:
+		case m.Today == nil:
+			err = errors.Join(err, fmt.Errorf("in %s, one price of %s would apply to the units %q; give each a price with its unit", m.Period, meter, units))
+		default:
+			err = errors.Join(err, fmt.Errorf("%s closed with a price of %s that is not for the units %q; give each a price with its unit that holds for %[1]s, or amend their events",
+				m.Period, meter, units))
 		}
 	}
 	return err

@@ -66,6 +66,7 @@ type planner struct {
 	calendar calendar.Calendar
 	meters   []tables.Rules
 	extras   map[string]map[string]string // by run, and then by meter
+	rejected map[string]bool              // the runs that had rejects
 }
 
 // Plan fails if the run would, without consent, replace numbers computed from files that it was not
@@ -73,7 +74,10 @@ type planner struct {
 func (b *Backfill) Plan() (*Plan, error) {
 	p := &planner{
 		Backfill: b, Plan: Plan{Days: map[calendar.Day]calendar.Span{}}, history: newHistory(b.Run, b.Before, b.Consent, b.Given),
-		calendar: b.Config.Calendar(), meters: tables.RulesOf(b.Config), extras: map[string]map[string]string{},
+		calendar: b.Config.Calendar(), meters: tables.RulesOf(b.Config), extras: map[string]map[string]string{}, rejected: map[string]bool{},
+	}
+	for _, run := range b.Before.Runs {
+		p.rejected[run.RunID] = p.rejected[run.RunID] || run.Rejected > 0
 	}
 	for _, day := range p.candidates() {
 		span, meters := p.calendar.Span(day).Intersect(calendar.Span{To: b.Closed}), p.meters
@@ -160,15 +164,26 @@ func (p *planner) lacksExtras(claim *tables.Claim) bool {
 	return extrasOf(claim.RunID)[claim.Meter] != extrasOf(p.Run.RunID)[claim.Meter]
 }
 
-// unseen returns the digests of the files that touch a claim's day, but that its run did not see.
+// unseen returns the digests of the files that touch a claim's day, but that its run did not see, or not wholly.
 func (p *planner) unseen(claim *tables.Claim) []string {
 	var digests []string
+	again := len(p.needs[claim.Day]) > 0 && p.mayReadMore(claim)
 	for digest := range p.needs[claim.Day] {
-		if _, seen := p.filesOf(claim)[digest]; !seen {
+		if _, seen := p.filesOf(claim)[digest]; !seen || again {
 			digests = append(digests, digest)
 		}
 	}
 	return digests
+}
+
+// mayReadMore reports whether a closed day's run had rejects that today's input has not been tried on.
+// Those leave the list of rejects once it reads them, so they must count.
+func (p *planner) mayReadMore(claim *tables.Claim) bool {
+	if !p.closed[claim.Day.Period()] || !p.Only.Empty() || !p.rejected[claim.RunID] || len(p.missing(claim)) > 0 {
+		return false
+	}
+	stored, err := p.configs.Of(claim.RunID)
+	return err == nil && !stored.HasInput(p.Config.Input)
 }
 
 func (p *planner) claim(meters []tables.Rules, day calendar.Day, span calendar.Span) {

@@ -2,6 +2,8 @@ package claims
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"tallyline/schemas/config"
@@ -26,6 +28,27 @@ func (c Configs) Of(runID string) (*config.Config, error) {
 		return nil, fmt.Errorf("the warehouse has no record of the run %s", runID)
 	}
 	return c[runID]()
+}
+
+// Behind returns the configs of the runs behind those claims of a book that are wanted, oldest first.
+func (c Configs) Behind(book *Book, wanted func(*tables.Claim) bool) ([]*config.Config, error) {
+	var configs []*config.Config
+	runs := map[string]bool{}
+	for _, claims := range book.current {
+		for i := range claims {
+			if wanted(&claims[i]) {
+				runs[claims[i].RunID] = true
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(runs)) {
+		stored, err := c.Of(id)
+		if err != nil {
+			return nil, err
+		}
+		configs = append(configs, stored)
+	}
+	return configs, nil
 }
 
 func (c Configs) hasLaterInputs(runID string) bool {

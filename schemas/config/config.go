@@ -19,7 +19,7 @@ type Config struct {
 	Meters          []Meter  `yaml:"meters"`
 	GeoIP           *GeoIP   `yaml:"geoip" json:",omitempty"`
 	// LaterInputs is, in the config that a period closed with, the inputs that have followed it. They
-	// read only the records that Input rejects, and so are no part of a meter's definition.
+	// read only the records that Input rejects or lacks a value of, and so are no part of a meter's definition.
 	LaterInputs []Input `yaml:"-" json:",omitempty"`
 
 	Reconcile  Reconcile  `yaml:"reconcile"`

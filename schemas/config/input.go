@@ -21,10 +21,18 @@ type Input struct {
 	CSV        CSV                `yaml:"csv" json:",omitzero"`
 }
 
-// AddLaterInputs adds those that the config lacks to LaterInputs.
+// Inputs returns all that read the config's records, in order.
+func (c *Config) Inputs() []Input { return append([]Input{c.Input}, c.LaterInputs...) }
+
+// HasInput reports whether an input is among those.
+func (c *Config) HasInput(in Input) bool {
+	return slices.ContainsFunc(c.Inputs(), func(known Input) bool { return digest(known) == digest(in) })
+}
+
+// AddLaterInputs adds those that the config lacks.
 func (c *Config) AddLaterInputs(inputs ...Input) {
 	for _, in := range inputs {
-		if !slices.ContainsFunc(append([]Input{c.Input}, c.LaterInputs...), func(known Input) bool { return digest(known) == digest(in) }) {
+		if !c.HasInput(in) {
 			c.LaterInputs = append(slices.Clip(c.LaterInputs), in)
 		}
 	}

@@ -78,17 +78,6 @@ func NewDecoder(c *config.Config, now time.Time) *Decoder {
 	return d
 }
 
-// Hints tell a file reader what the decoder will look for.
-func (d *Decoder) Hints() files.Hints {
-	hints := d.inputs[0].plan.hints()
-	for _, input := range d.inputs[1:] {
-		later := input.plan.hints()
-		hints.Names = append(hints.Names, slices.DeleteFunc(later.Names, func(name string) bool { return slices.Contains(hints.Names, name) })...)
-		hints.Numbers = slices.Concat(hints.Numbers, later.Numbers)
-	}
-	return hints
-}
-
 // Each decodes a chunk's records one by one into d.Event, and visits each with its fault, if any.
 func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files.Record, *Fault) error) (err error) {
 	if g := d.plan.config.GeoIP; g != nil && d.countries == nil {
@@ -107,13 +96,11 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 		if record.Message != d.message {
 			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage
 		}
-		if d.properties != d.inputs[0] {
-			d.properties = d.inputs[0]
-		}
-		fault := d.decode(record, chunk.Source, ordinals)
-		for i := 1; fault != nil && i < len(d.inputs); i++ {
-			d.properties = d.inputs[i]
+		var fault *Fault
+		if len(d.inputs) == 1 {
 			fault = d.decode(record, chunk.Source, ordinals)
+		} else {
+			fault = d.decodeByAny(record, chunk.Source, ordinals)
 		}
 		if fault == nil && chunk.Segment.Number != 0 {
 			d.Event.Turn, d.Event.Missed = chunk.Segment.Number, chunk.Segment.Watermark >= d.calendar.Closes(d.calendar.WindowStart(d.Event.Occurred))
