@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -84,6 +86,9 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 	if err != nil {
 		return nil, nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
+	var tidying sync.WaitGroup // deleting the parcels takes as long as publishing, which mostly waits for the disk
+	defer tidying.Wait()
+	tidying.Go(func() { _ = os.RemoveAll(r.job.Scratch) }) // the writer removes what is left
 	published := func(day calendar.Day) bool { return !plan.Days[day].Empty() }
 	summary := r.summarise(r.report.Total(published), calendar.Union(slices.Collect(maps.Values(plan.Days))...).Hull())
 	if err := r.vet(ctx, summary, o.Input, r.report.Outputs); err != nil {

@@ -154,7 +154,7 @@ func (r *run) compare(ctx context.Context, params compare.Params, hull calendar.
 		return err
 	}
 	pipeline, s := beam.NewPipelineWithRoot()
-	sink.Write(s, r.job, "divergence", compare.Files(s, r.job, params))
+	sink.List(s, r.job, sink.Write(s, r.job, "divergence", compare.Files(s, r.job, params)))
 	return r.execute(ctx, pipeline)
 }
 

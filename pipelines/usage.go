@@ -35,6 +35,7 @@ func usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
 	if rank.Wanted(c) {
 		written = append(written, sink.Write(s, j, "top", rank.Windows(s, j, heaps)))
 	}
+	sink.List(s, j, written...)
 	if marks.IsValid() {
 		live.Settle(s, j, marks, written)
 	}

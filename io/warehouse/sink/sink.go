@@ -46,19 +46,23 @@ func decode[T any](packed []byte) (value T, err error) {
 	return value, err
 }
 
-// Write takes a PCollection<tables.Batch>. The name tells a job's sinks apart.
-//
-// A bounded run reports the files of the bundles that the runner committed, and only those are
-// published. A stream's rows need no such care: to the views, a repeated one is the same row.
-// For a stream it returns an empty PCollection<KV<int, []byte>>, whose watermark shows what is written.
+// Write takes a PCollection<tables.Batch>. The name tells a job's sinks apart. It returns a
+// PCollection<KV<int, []byte>> for List. A stream's is empty, and its watermark shows what is written.
 func Write(s beam.Scope, j job.Job, name string, rows beam.PCollection) beam.PCollection {
 	s = s.Scope("Write " + name)
-	written := beam.ParDo(s, &writeFn{Job: j}, beam.WindowInto(s, window.NewGlobalWindows(), rows))
-	// Prism keeps a core spinning while a stage without outputs runs, so there a replay lists its files too, of which it reports none.
+	return beam.ParDo(s, &writeFn{Job: j}, beam.WindowInto(s, window.NewGlobalWindows(), rows))
+}
+
+// List reports the files of the bundles that the runner committed, and a bounded run publishes only those.
+// A stream's rows need no such care: to the views, a repeated one is the same row.
+//
+// Prism keeps a core spinning while a stage without outputs runs. So this one waits for all sinks, and
+// there a replay has it too, though it reports no files.
+func List(s beam.Scope, j job.Job, written ...beam.PCollection) {
 	if !j.Streaming() || j.Live == nil && j.Scratch != "" {
-		beam.ParDo0(s, &listFn{Job: j, Name: name}, beam.GroupByKey(s, written))
+		s = s.Scope("List")
+		beam.ParDo0(s, &listFn{Job: j}, beam.GroupByKey(s, beam.Flatten(s, written...)))
 	}
-	return written
 }
 
 type writeFn struct {
@@ -140,13 +144,10 @@ func (fn *writeFn) FinishBundle(emit func(int, []byte)) error {
 	return err
 }
 
-type listFn struct {
-	Job  job.Job
-	Name string
-}
+type listFn struct{ Job job.Job }
 
 func (fn *listFn) ProcessElement(ctx context.Context, _ int, next func(*[]byte) bool) error {
-	all := tally.NewReport("sink-" + fn.Name)
+	all := tally.NewReport("sinks")
 	for packed := []byte(nil); next(&packed); {
 		report, err := decode[tally.Report](packed)
 		if err != nil {
