@@ -24,7 +24,7 @@ func (d *Decoder) openCloudEvent(record *files.Record) {
 		text(slots.correction), text(slots.correctedAt),
 	}
 	data, encoded := d.values[slots.data].tree, text(slots.dataBase64)
-	clear(d.values)
+	d.forget()
 	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
 	if data != nil && data.Type() == fastjson.TypeObject {
 		d.walkChildren(d.root, data, 1)

@@ -222,3 +222,14 @@ func TestFilters(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObjectExistsIfAColumnOfItHasAValue(t *testing.T) {
+	const meters = `meters:
+  - {slug: failed, eventType: call, aggregation: COUNT, filter: [{property: $.error, exists: true}]}
+  - {slug: fine, eventType: call, aggregation: COUNT, filter: [{property: $.error, exists: false}]}`
+	const row = "\ne,call,t,2026-03-12,"
+	all, err := decodeFile(t, meters, "e.csv", "event_id,event_type,tenant_id,occurred_at,error.code,errors"+row+"500,"+row+",1")
+	if err != nil || len(all) != 2 || all[0].readings != "failed=1" || all[1].readings != "fine=1" {
+		t.Errorf("got %v, %v", all, err)
+	}
+}

@@ -12,9 +12,21 @@ import (
 type condition struct {
 	*config.Condition
 	slot    int
+	whole   int  // with Exists, its index in the plan's wholes
 	numeric bool // some operand is a number
 	accents bool // some operand is not ASCII, so text in another encoding would never equal it
 }
+
+// subjectOf is textFor. To exists, an object is there too if a table has spread it over columns.
+func (d *Decoder) subjectOf(m *meterPlan, c *condition) []byte {
+	text := d.textFor(m, c.slot)
+	if text == nil && c.Exists != nil && d.hasParts[c.whole] {
+		return spreadObject
+	}
+	return text
+}
+
+var spreadObject = []byte("{...}")
 
 // holds tests a property, which is nil if absent.
 func (c *condition) holds(text []byte) bool {

@@ -36,7 +36,7 @@ func (d *Decoder) WhyNot(meter int) string {
 	m := &d.planned.meters[at]
 	for i := range m.conditions {
 		c := &m.conditions[i]
-		if text := d.textOf(c.slot); text == nil && !c.holds(nil) {
+		if text := d.subjectOf(m, c); text == nil && !c.holds(nil) {
 			return fmt.Sprintf("the meter filters on %s, which it lacks", property.Path(c.Property))
 		} else if !c.holds(text) {
 			return fmt.Sprintf("the meter's filter leaves out %s %.100q", property.Path(c.Property), text)

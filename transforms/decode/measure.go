@@ -62,7 +62,7 @@ func (d *Decoder) addDetail(m *meterPlan) {
 func (d *Decoder) passes(m *meterPlan) (ok bool, fault *Fault) {
 	for i := range m.conditions {
 		c := &m.conditions[i]
-		if text := d.textFor(m, c.slot); c.accents && !d.isUTF8(text) {
+		if text := d.subjectOf(m, c); c.accents && !d.isUTF8(text) {
 			fault = &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: notUTF8}
 		} else if !c.holds(text) {
 			return false, nil

@@ -19,6 +19,7 @@ type plan struct {
 	slots   map[string]int
 	times   map[int]bool // the slots of occurred_at and recorded_at
 	numbers []string
+	wholes  []string // the properties that a filter asks the existence of
 
 	mapping     mapping
 	versions    map[string]*mapping
@@ -209,7 +210,10 @@ func (p *plan) compileMeter(index int) meterPlan {
 		m.keepsUnits = m.keepsUnits || m.value == mapping.mapped[event.Quantity] || m.value == mapping.native[event.Quantity]
 	}
 	for i := range m.Filter {
-		c := condition{Condition: &m.Filter[i], slot: p.slot(m.Filter[i].Property)}
+		c := condition{Condition: &m.Filter[i], slot: p.slot(m.Filter[i].Property), whole: len(p.wholes)}
+		if c.Exists != nil {
+			p.wholes = append(p.wholes, property.Path(c.Property).Name())
+		}
 		if c.numeric = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return o.Number != nil }); c.numeric {
 			m.numbers = append(m.numbers, p.numberSlot(c.Property))
 		}

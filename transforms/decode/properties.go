@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fastjson"
 	"github.com/zeebo/xxh3"
@@ -29,6 +30,7 @@ type node struct {
 	slot   int    // where its value goes, or unread
 	seed   uint64 // for hashing its value
 	isTime bool   // times are hashed as instants, not as they are spelled
+	partOf []int  // those of the plan's wholes that its name begins with
 
 	children map[string]*node
 	usual    []*node // the children of the last record, in order, which the next mostly repeats
@@ -44,11 +46,12 @@ const (
 // properties walks records. It keeps the values that the plan reads, and hashes all of them in a
 // way that does not depend on their order or on the file's format.
 type properties struct {
-	plan    *plan
-	times   instant.Parser
-	columns []*node // of the current CSV file
-	values  []value
-	content xxh3.Uint128
+	plan     *plan
+	times    instant.Parser
+	columns  []*node // of the current CSV file
+	values   []value
+	hasParts []bool // by the plan's wholes
+	content  xxh3.Uint128
 
 	root    *node
 	cached  int
@@ -61,7 +64,7 @@ type properties struct {
 
 func newProperties(p *plan) *properties {
 	times := instant.Parser{Zone: p.config.Input.Timezone.Location(), Layout: p.config.Input.TimeLayout}
-	return &properties{plan: p, times: times, values: make([]value, len(p.slots)), root: &node{slot: unread}}
+	return &properties{plan: p, times: times, values: make([]value, len(p.slots)), hasParts: make([]bool, len(p.wholes)), root: &node{slot: unread}}
 }
 
 func (p *properties) setColumns(layout *files.Layout) {
@@ -73,8 +76,13 @@ func (p *properties) setColumns(layout *files.Layout) {
 
 // reset starts a new record.
 func (p *properties) reset() {
-	clear(p.values)
+	p.forget()
 	p.content, p.parsed, p.text, p.tooDeep = xxh3.Uint128{}, 0, p.text[:0], false
+}
+
+func (p *properties) forget() {
+	clear(p.values)
+	clear(p.hasParts)
 }
 
 var errTooMany = errors.New("too many values")
@@ -137,6 +145,11 @@ func (p *properties) newNode(parent *node, key string) *node {
 	}
 	if slot, ok := p.plan.slots[n.name]; ok {
 		n.slot, n.isTime = slot, p.plan.times[slot]
+	}
+	for i, whole := range p.plan.wholes {
+		if strings.HasPrefix(n.name, whole+".") {
+			n.partOf = append(n.partOf, i)
+		}
 	}
 	n.seed = xxh3.HashString(property.Fold(n.name))
 	if len(n.name) > maxNameBytes {
@@ -218,6 +231,9 @@ func (p *properties) leaf(n *node, text []byte, depth int) {
 	}
 	if n.slot != unread {
 		p.values[n.slot].text = text
+	}
+	for _, whole := range n.partOf {
+		p.hasParts[whole] = true
 	}
 	if text[0] == '{' {
 		if object, err := p.parse(text); err == nil {
