@@ -23,12 +23,16 @@ func (r *run) frozenPeriods(frozen []tables.Claim) ([]frozenPeriod, error) {
 	type key struct{ period, config string }
 	configs, meters, periods := claims.ConfigsOf(r.row, r.before), map[key][]string{}, map[key]frozenPeriod{}
 	slices.SortFunc(frozen, func(a, b tables.Claim) int { return cmp.Compare(a.RunID, b.RunID) })
+	digests := map[string]string{} // by run, since each hashes all meters
 	for _, claim := range frozen {
 		then, err := configs.Of(claim.RunID)
 		if err != nil {
 			return nil, err
 		}
-		k := key{claim.Day.Period(), then.Digest()}
+		if digests[claim.RunID] == "" {
+			digests[claim.RunID] = then.Digest()
+		}
+		k := key{claim.Day.Period(), digests[claim.RunID]}
 		meters[k], periods[k] = append(meters[k], claim.Meter), frozenPeriod{spanOf(then.Calendar(), k.period), new(*then)}
 	}
 	book := claims.Current(tables.Backfill, r.before.Claims)

@@ -11,7 +11,6 @@ import (
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/index"
 )
@@ -40,12 +39,11 @@ type unread struct {
 	sources map[runSource]tables.Source
 	claimed map[runDay]bool // whether numbers that a run once had for a day will stay
 	latest  map[string]string
-	runs    map[string]tables.Run
 	plan    *claims.Plan
 }
 
 func (r *run) unread(b *claims.Backfill, plan *claims.Plan) *unread {
-	u := &unread{sources: map[runSource]tables.Source{}, claimed: map[runDay]bool{}, latest: map[string]string{}, runs: r.before.LatestRuns(), plan: plan}
+	u := &unread{sources: map[runSource]tables.Source{}, claimed: map[runDay]bool{}, latest: map[string]string{}, plan: plan}
 	for _, source := range r.publishedSources() {
 		if u.latest[source.Source] = max(u.latest[source.Source], source.RunID); !b.Given[source.Digest] {
 			u.sources[runSource{source.RunID, source.Source}] = source
@@ -138,8 +136,9 @@ func (r *run) relatives(ctx context.Context, in Input, b *claims.Backfill, plan 
 		return err
 	})
 	var halves []byte
+	configs := claims.ConfigsOf(r.row, r.before)
 	for at, sources := range candidates { // a query for each keeps the results small
-		if then, unknown := config.Metering(u.runs[at.runID].Config).Config(); unknown == nil && then.Reading() != r.Config.Reading() {
+		if then, unknown := configs.Of(at.runID); unknown == nil && then.Reading() != r.Config.Reading() {
 			for _, source := range sources {
 				found = append(found, relative{Source: source, day: at.day, unsure: true})
 			}

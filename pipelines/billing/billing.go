@@ -47,10 +47,6 @@ type series struct{ meter, tenant, dimensions, unit string }
 // lineKey tells the lines of a period apart. Of two prices with one when, only the first can apply.
 type lineKey struct{ tenant, meter, unit, when string }
 
-func keyOf(line tables.Line) lineKey {
-	return lineKey{line.TenantID, line.Meter, line.Unit, line.Dimensions}
-}
-
 type priced struct {
 	price int // an index
 	total *aggregate.Total
@@ -87,7 +83,7 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 		sums[key] = &sum{quantity.Rat(), decimal.Round(new(big.Rat).Mul(quantity.Rat(), price), digits), price, terms.Currency, false}
 	}
 	for _, line := range billed {
-		key := keyOf(line)
+		key := lineKey{line.TenantID, line.Meter, line.Unit, line.Dimensions}
 		if sums[key] == nil {
 			sums[key] = &sum{new(big.Rat), new(big.Rat), ratOf(line.UnitPrice), line.Currency, true}
 		}

@@ -55,14 +55,20 @@ func (in *Input) dating(major string) string {
 	if len(in.Versions) > 0 && !listed {
 		return ""
 	}
-	name := event.OccurredAt.String()
-	path := Path{name}
+	path, fallback := in.Source(version, event.OccurredAt)
+	return digest([]string{digest(path), fallback})
+}
+
+// Source returns the property from which records of a version take a field, and its default, if any.
+func (in *Input) Source(version Version, field event.Field) (path Path, fallback string) {
+	name := field.String()
+	path = Path{name}
 	for _, fields := range []map[string]Path{in.Fields, version.Fields} {
 		if fields[name] != nil {
 			path = fields[name]
 		}
 	}
-	return digest([]string{digest(path), cmp.Or(version.Defaults[name], in.Defaults[name])})
+	return path, cmp.Or(version.Defaults[name], in.Defaults[name])
 }
 
 // Version overrides the input's fields and defaults for one major schema_version.

@@ -47,6 +47,9 @@ func (d *Decoder) decodeByAny(record *files.Record, source string, ordinals *Ord
 	if best == nil {
 		return fault
 	}
+	if best == d.properties { // the last one tried
+		return nil
+	}
 	d.properties = best
 	return d.decode(record, source, ordinals)
 }

@@ -151,15 +151,10 @@ func (p *plan) numberSlot(path config.Path) int {
 func (p *plan) compileMapping(version config.Version) mapping {
 	var m mapping
 	for field, name := range event.FieldNames {
-		m.native[field] = p.slot(config.Path{name})
-		m.mapped[field] = m.native[field]
-		for _, fields := range []map[string]config.Path{p.config.Input.Fields, version.Fields} {
-			if path := fields[name]; path != nil {
-				m.mapped[field] = p.slot(path)
-			}
-		}
-		if text := cmp.Or(version.Defaults[name], p.config.Input.Defaults[name]); text != "" {
-			m.defaults[field] = []byte(text)
+		path, fallback := p.config.Input.Source(version, event.Field(field))
+		m.native[field], m.mapped[field] = p.slot(config.Path{name}), p.slot(path)
+		if fallback != "" {
+			m.defaults[field] = []byte(fallback)
 		}
 	}
 	p.times[m.mapped[event.OccurredAt]], p.times[m.mapped[event.RecordedAt]] = true, true

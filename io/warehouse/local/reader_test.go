@@ -44,7 +44,7 @@ func readAcross(h *conformance.House, act func()) warehouse.Reader {
 func expect(h *conformance.House, reader warehouse.Reader, sql string, want ...string) {
 	h.Helper()
 	var got []string
-	h.Check(reader.Query(h.Context(), sql, func([]string) error { return nil }, func(cells []warehouse.Cell) error {
+	h.Check(warehouse.Each(h.Context(), reader, sql, func(cells []warehouse.Cell) error {
 		got = append(got, cells[0].Text)
 		return nil
 	}))
