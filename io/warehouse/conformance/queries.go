@@ -2,9 +2,9 @@ package conformance
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"time"
 
@@ -21,8 +21,9 @@ var (
 )
 
 func theQueriesPageIsTrue(h *House) {
-	_, source, _, _ := runtime.Caller(0)
-	page, err := os.ReadFile(filepath.Join(filepath.Dir(source), "../../../docs/queries.md"))
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	h.Check(err)
+	page, err := os.ReadFile(filepath.Join(filepath.Dir(string(module)), "docs", "queries.md"))
 	h.Check(err)
 	publishExample(h)
 	reader, err := h.Warehouse.Read(h.Context())
