@@ -100,14 +100,16 @@ func (disk) Remove(path string) error {
 }
 
 // MakeFolder makes a folder on disk, and any that it is in, durably.
-func MakeFolder(dir string) error {
+func MakeFolder(dir string) error { return makeFolder(dir, 0o777) }
+
+func makeFolder(dir string, mode fs.FileMode) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := MakeFolder(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return Sync(filepath.Dir(dir))
@@ -121,3 +123,7 @@ func Sync(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// MakePrivateFolder is MakeFolder for a folder that other users of the machine must not enter. What
+// it holds keeps the usual modes, so one chmod shares it. A folder that is there is left as it is.
+func MakePrivateFolder(dir string) error { return makeFolder(filepath.Clean(dir), 0o700) }
