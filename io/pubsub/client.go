@@ -17,6 +17,9 @@ import (
 	"tallyline/io/notice"
 )
 
+// answerTime is ample for a call that does not wait for messages.
+const answerTime = 3 * time.Second
+
 var resourceName = regexp.MustCompile(`^projects/([^/]+)/(subscriptions|topics)/[^/]+$`)
 
 // ValidName reports whether name is the full name of one of the "subscriptions" or "topics".
@@ -47,7 +50,7 @@ func explain(resource string, err error) error {
 }
 
 func describe(ctx context.Context, client *gcp.Client, subscription string) (*pubsubpb.Subscription, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	return client.SubscriptionAdminClient.GetSubscription(ctx, &pubsubpb.GetSubscriptionRequest{Subscription: subscription})
 }
@@ -59,10 +62,18 @@ func probe(ctx context.Context, client *gcp.Client, subscription string) error {
 	if status.Code(err) == codes.PermissionDenied {
 		return nil
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer about %s; the service or the network is down: %w", subscription, err)
+	if isTimeout(err) {
+		return noAnswer(subscription, err)
 	}
 	return explain(subscription, err)
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || status.Code(err) == codes.DeadlineExceeded
+}
+
+func noAnswer(subscription string, err error) error {
+	return fmt.Errorf("no answer about %s; the service or the network is down: %w", subscription, err)
 }
 
 // Await returns once the subscription is known to exist. It waits for Pub/Sub if that is away.

@@ -9,9 +9,8 @@ import (
 
 	gcp "cloud.google.com/go/pubsub/v2"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
+	"github.com/googleapis/gax-go/v2"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"tallyline/io/files"
 	"tallyline/io/notice"
@@ -45,7 +44,8 @@ type Receiver struct {
 
 	client       *gcp.Client
 	subscription string
-	failing      atomic.Bool
+	failedAt     atomic.Pointer[time.Time]
+	probed       chan []*pubsubpb.ReceivedMessage // what Listening came upon, for Run to deliver
 	acks         sync.WaitGroup
 }
 
@@ -57,7 +57,13 @@ func NewReceiver(ctx context.Context, subscription string) (*Receiver, error) {
 	}
 	found, _ := describe(ctx, client, subscription) // which an account that only receives may not
 	lease := max(usualLease, time.Duration(found.GetAckDeadlineSeconds())*time.Second)
-	return &Receiver{Deliveries: make(chan Delivery, 1), Redelivery: pullTime + 2*lease, client: client, subscription: subscription}, nil
+	return &Receiver{
+		Deliveries:   make(chan Delivery, 1),
+		Redelivery:   pullTime + 2*lease,
+		client:       client,
+		subscription: subscription,
+		probed:       make(chan []*pubsubpb.ReceivedMessage, 1),
+	}, nil
 }
 
 // Run pulls until ctx ends or the subscription is refused, and then closes Deliveries.
@@ -67,35 +73,75 @@ func (r *Receiver) Run(ctx context.Context) error {
 	for range pulls {
 		group.Go(func() error {
 			for pullsCtx.Err() == nil {
-				if err := notice.Retry(pullsCtx, "receive from Pub/Sub", func() error { return r.pull(pullsCtx) }); err != nil {
+				if err := notice.Retry(pullsCtx, "receive from Pub/Sub", func() error { return r.receive(pullsCtx) }); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
+	group.Go(func() error {
+		for {
+			select {
+			case received := <-r.probed:
+				r.deliver(pullsCtx, received)
+			case <-pullsCtx.Done():
+				return nil
+			}
+		}
+	})
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-func (r *Receiver) pull(ctx context.Context) error {
-	waiting, cancel := context.WithTimeout(ctx, pullTime)
+// receive waits a while for messages, and passes them on.
+func (r *Receiver) receive(ctx context.Context) error {
+	received, err := r.pull(ctx, &pubsubpb.PullRequest{MaxMessages: messagesPerPull}, pullTime)
+	if isTimeout(err) { // there was nothing, or nobody
+		received, err = r.pullAtOnce(ctx)
+	}
+	if err != nil {
+		r.failedAt.Store(new(time.Now()))
+		return explain(r.subscription, err)
+	}
+	r.deliver(ctx, received)
+	return nil
+}
+
+// pullAtOnce is a pull that Pub/Sub answers even if it has no messages. Only such an answer tells
+// silence from an outage: other calls may work while pulls do not.
+func (r *Receiver) pullAtOnce(ctx context.Context) ([]*pubsubpb.ReceivedMessage, error) {
+	//nolint:staticcheck // discouraged for throughput, and the pulls that carry the load do wait
+	request := &pubsubpb.PullRequest{MaxMessages: 1, ReturnImmediately: true}
+	received, err := r.pull(ctx, request, answerTime)
+	if isTimeout(err) {
+		return nil, noAnswer(r.subscription, err)
+	}
+	return received, err
+}
+
+// pull makes one attempt. The client would retry until the deadline, and so make failure look like silence.
+func (r *Receiver) pull(
+	ctx context.Context, request *pubsubpb.PullRequest, patience time.Duration,
+) ([]*pubsubpb.ReceivedMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	response, err := r.client.SubscriptionAdminClient.Pull(waiting, &pubsubpb.PullRequest{Subscription: r.subscription, MaxMessages: messagesPerPull})
-	if err != nil && (waiting.Err() != nil || status.Code(err) == codes.DeadlineExceeded) { // there was nothing, or nobody
-		err = probe(ctx, r.client, r.subscription)
-	} else {
-		err = explain(r.subscription, err)
+	request.Subscription = r.subscription
+	noRetries := gax.WithRetry(func() gax.Retryer { return nil })
+	response, err := r.client.SubscriptionAdminClient.Pull(ctx, request, noRetries)
+	return response.GetReceivedMessages(), err
+}
+
+func (r *Receiver) deliver(ctx context.Context, received []*pubsubpb.ReceivedMessage) {
+	if len(received) == 0 {
+		return
 	}
-	if r.failing.Store(err != nil); len(response.GetReceivedMessages()) > 0 {
-		select {
-		case r.Deliveries <- r.deliveryOf(response.GetReceivedMessages()):
-		case <-ctx.Done():
-		}
+	select {
+	case r.Deliveries <- r.deliveryOf(received):
+	case <-ctx.Done():
 	}
-	return err
 }
 
 func (r *Receiver) deliveryOf(received []*pubsubpb.ReceivedMessage) Delivery {
@@ -113,7 +159,19 @@ func (r *Receiver) deliveryOf(received []*pubsubpb.ReceivedMessage) Delivery {
 
 // Listening reports whether silence means that there are no messages, and not that Pub/Sub is away.
 func (r *Receiver) Listening(ctx context.Context) bool {
-	return !r.failing.Load() && probe(ctx, r.client, r.subscription) == nil
+	if failedAt := r.failedAt.Load(); failedAt != nil && time.Since(*failedAt) < pullTime {
+		return false
+	}
+	received, err := r.pullAtOnce(ctx)
+	if len(received) == 0 {
+		return err == nil
+	}
+	select {
+	case r.probed <- received:
+		return true
+	default: // the message will come again, as after an outage
+		return false
+	}
 }
 
 // Acknowledge works in the background. If it fails the messages come again, and count once.
