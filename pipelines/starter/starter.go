@@ -66,10 +66,9 @@ type draft struct {
 func (d *draft) line(format string, args ...any) { fmt.Fprintf(&d.text, format+"\n", args...) }
 
 func fromSamples(inputs []files.File) (string, error) {
-	const surveyedFiles = 20
 	d := new(draft)
-	for _, input := range inputs[:min(len(inputs), surveyedFiles)] {
-		if err := d.read(input.Path); err != nil {
+	for _, input := range inputs {
+		if err := d.read(input.Path, recordsOfEach(len(inputs))); err != nil {
 			return "", err
 		}
 	}
@@ -104,11 +103,15 @@ var (
 func (d *draft) writeInput() (typeName string, err error) {
 	always := func(string) bool { return true }
 	nearlyUnique := func(name string) bool { return 5*len(d.distinct(name)) >= 4*len(d.records) }
+	times := d.times()
+	if len(times) == 0 {
+		return "", fmt.Errorf("no property holds a time; there are %s", strings.Join(d.names, ", "))
+	}
 	fields := map[event.Field]string{
-		event.OccurredAt: d.findTime(),
+		event.OccurredAt: times[0],
 		event.EventType:  d.named(always, "event_type", "event_name"),
-		event.TenantID: d.named(always, "tenant_id", "tenant", "customer_id", "customer", "sub_account_id", "advertiser_id",
-			"organization_id", "org_id", "workspace_id", "account_id", "account", "user_id"),
+		event.TenantID: d.named(always, "tenant_id", "tenant", "customer_id", "customer", "sub_account_id",
+			"usage_account_id", "advertiser_id", "organization_id", "org_id", "workspace_id", "account_id", "account", "user_id"),
 	}
 	// The decoder knows a JSON key only by its exact name, so idempotencyKey needs a mapping.
 	for _, field := range []event.Field{event.EventID, event.IdempotencyKey, event.Quantity, event.Unit} {
@@ -116,9 +119,6 @@ func (d *draft) writeInput() (typeName string, err error) {
 	}
 	if resource, trace := d.named(always, "resource_id"), d.named(always, "business_trace_id"); resource != "" && trace != "" {
 		fields[event.ResourceID], fields[event.BusinessTraceID] = resource, trace
-	}
-	if fields[event.OccurredAt] == "" {
-		return "", fmt.Errorf("no property holds a time; there are %s", strings.Join(d.names, ", "))
 	}
 	hasIdentity := fields[event.EventID]+fields[event.IdempotencyKey]+fields[event.BusinessTraceID] != ""
 	if !hasIdentity {
@@ -128,6 +128,9 @@ func (d *draft) writeInput() (typeName string, err error) {
 	for field := range event.FieldCount {
 		if name := fields[field]; name != "" && name != field.String() {
 			mapped = append(mapped, fmt.Sprintf("    %s: %s", field, pathOf(name)))
+			if field == event.OccurredAt {
+				mapped = append(mapped, otherTimes(times[1:])...)
+			}
 		}
 		d.taken = append(d.taken, fields[field])
 	}
@@ -138,7 +141,7 @@ func (d *draft) writeInput() (typeName string, err error) {
 		defaults = append(defaults, "    tenant_id: default # no property looks like a customer; map one under fields")
 	}
 	if !hasIdentity && fields[event.EventID] == "" {
-		others = append(others, "  identity: row # no property looks like an id, so identical records of different files count once")
+		others = append(others, "  identity: row # no property looks like an id, so a record's content is its identity")
 	}
 	if d.mostly(fields[event.OccurredAt], isAmbiguousDate) {
 		others = append(others, `  # Day and month are never guessed. Keep the line that fits, and spell it as your times are.`,
@@ -157,15 +160,6 @@ func (d *draft) writeInput() (typeName string, err error) {
 }
 
 func isAmbiguousDate(text string) bool { return errors.Is(timeError(text), instant.ErrAmbiguous) }
-
-func (d *draft) findTime() string {
-	holdsTimes := func(name string) bool {
-		return d.mostly(name, func(text string) bool {
-			return isAmbiguousDate(text) || timeError(text) == nil && (!isNumber(text) || timeNames.MatchString(name))
-		})
-	}
-	return d.named(holdsTimes, append([]string{"occurred_at", "event_time", "timestamp", "charge_period_start", "time"}, d.names...)...)
-}
 
 // writeMeters sums the quantity if there is one. Else it counts the events, and sums their numbers.
 func (d *draft) writeMeters(events *survey, eventType, prefix string) {

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -24,18 +25,22 @@ type survey struct {
 	cloudEvents bool
 }
 
-const surveyedRecords = 1000
+// recordsOfEach shares a budget of records among some files, so that each has a say.
+func recordsOfEach(files int) int {
+	const budget, least, most = 20_000, 10, 1000
+	return min(max(budget/files, least), most)
+}
 
-func (s *survey) read(path string) error {
-	before := len(s.records)
-	return files.Head(path, files.Hints{}, func(_ string, chunk *files.Chunk) (bool, error) {
+func (s *survey) read(file string, records int) error {
+	enough := len(s.records) + records
+	return files.Head(file, files.Hints{}, func(_ string, chunk *files.Chunk) (bool, error) {
 		err := chunk.Each(func(r *files.Record) error {
-			if r.Fault == nil {
+			if r.Fault == nil && len(s.records) < enough {
 				s.add(r, chunk.Layout)
 			}
 			return nil
 		})
-		return len(s.records) < before+surveyedRecords, err
+		return len(s.records) < enough, err
 	})
 }
 
@@ -85,11 +90,12 @@ func (s *survey) set(found record, name, text string) {
 	}
 }
 
-// named returns the first property that has one of the names, in any case, and that fits.
+// named returns the first property that has one of the names, in any case, and that fits. A
+// category before a slash, as in lineItem/UsageAccountId, is no part of the name.
 func (s *survey) named(fits func(name string) bool, names ...string) string {
 	for _, wanted := range names {
 		for _, name := range s.names {
-			if property.Fold(name) == property.Fold(wanted) && fits(name) {
+			if property.Fold(path.Base(name)) == property.Fold(wanted) && fits(name) {
 				return name
 			}
 		}
