@@ -72,12 +72,13 @@ func profiled(run func() int) int {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root, parsed := newRoot(), false
-	root.SetArgs(withImpliedCommand(args))
+	args = withImpliedCommand(args)
+	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	notice.SendTo(stderr)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseRepeatedFlags(cmd, args))
 		parsed = err == nil
 		return err
 	}
