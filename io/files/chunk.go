@@ -13,8 +13,9 @@ import (
 // Chunk is a stretch of whole records of one file.
 type Chunk struct {
 	Source  string
-	Layout  *Layout // nil unless the records are CSV rows
-	Segment Segment // has no number unless they are from an archive
+	Layout  *Layout  // nil unless the records are CSV rows
+	Segment Segment  // has no number unless they are from an archive
+	Overlap *Overlap // of its file, if whoever reads that knows it
 
 	data     []byte // lines
 	messages []Message

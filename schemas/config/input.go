@@ -19,6 +19,8 @@ type Input struct {
 	TimeLayout string             `yaml:"timeLayout" json:",omitempty"`
 	Versions   map[string]Version `yaml:"versions" json:",omitempty"`
 	CSV        CSV                `yaml:"csv" json:",omitzero"`
+	Overlap    Overlap            `yaml:"overlap" json:",omitempty"`
+	ReplaceBy  string             `yaml:"replaceBy" json:",omitempty"`
 }
 
 // Inputs returns all that read the config's records, in order.
@@ -117,4 +119,67 @@ func (id *Identity) UnmarshalYAML(node *yaml.Node) error {
 		return node.Decode(&id.Properties)
 	}
 	return errorAt(node, "an identity is the word row or a list of properties, such as [$.order_id, $.line]")
+}
+
+// Overlap says what it means that two files have rows of the same time, under the identity row.
+// If it is empty, they merge, unless they share only some of those rows.
+type Overlap string
+
+// The kinds of overlap.
+const (
+	Merge    Overlap = "merge"    // equal rows are one fact
+	Separate Overlap = "separate" // each file has facts of its own
+	Replace  Overlap = "replace"  // a delivery restates the days that it touches
+)
+
+// What a delivery is.
+const (
+	ByFile   = "file"
+	ByFolder = "folder"
+)
+
+// HasRowIdentity reports whether any of the config's inputs identifies some records by their row.
+func (c *Config) HasRowIdentity() bool {
+	return slices.ContainsFunc(c.Inputs(), func(in Input) bool { return in.Identity.rows() > 0 })
+}
+
+// Overlap returns input.overlap, and whether a delivery is a folder. A period that closed without
+// the key takes it from a later input, since nothing else could answer a run that asks for it.
+func (c *Config) Overlap() (overlap Overlap, byFolder bool) {
+	for _, in := range c.Inputs() {
+		if in.Overlap != "" {
+			return in.Overlap, in.ReplaceBy == ByFolder
+		}
+	}
+	return "", false
+}
+
+// rows returns how many of the identities are the row.
+func (ids Identities) rows() (count int) {
+	for _, id := range ids {
+		if id.Row {
+			count++
+		}
+	}
+	return count
+}
+
+func (v *validator) overlap(in *Input) {
+	rows := in.Identity.rows()
+	switch in.Overlap {
+	case "":
+	case Merge, Separate:
+		v.require(rows > 0, "input.overlap",
+			"overlap needs identity: row; records with an id count once, whatever file they are in")
+	case Replace:
+		v.require(in.Identity[AnyType].Row && rows == len(in.Identity), "input.overlap",
+			"overlap: replace restates whole days, so it needs identity: row for all event types")
+	default:
+		v.require(false, "input.overlap", "overlap is merge, separate or replace, not %q", in.Overlap)
+	}
+	if in.ReplaceBy != "" {
+		v.require(in.ReplaceBy == ByFile || in.ReplaceBy == ByFolder, "input.replaceBy",
+			"replaceBy is file or folder, not %q", in.ReplaceBy)
+		v.require(in.Overlap == Replace, "input.replaceBy", "replaceBy needs overlap: replace")
+	}
 }

@@ -47,6 +47,7 @@ type Decoder struct {
 	layout  *files.Layout
 	allUTF8 bool // the whole chunk is
 	message *files.Message
+	overlap *files.Overlap
 	// inMessage replaces a file's ordinals for messages, because a message may be delivered twice.
 	inMessage Ordinals
 
@@ -92,6 +93,7 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 		}
 	}
 	d.message, d.allUTF8 = nil, chunk.IsUTF8()
+	d.overlap = chunk.Overlap
 	return chunk.Each(func(record *files.Record) error {
 		if record.Message != d.message {
 			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage

@@ -61,6 +61,9 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 		for _, word := range [...]uint64{d.content.Hi, d.content.Lo, uint64(d.Event.Occurred), uint64(d.recorded)} {
 			key = binary.LittleEndian.AppendUint64(key, word)
 		}
+		if d.overlap != nil && d.message == nil { // no row of another file is the same fact
+			key = wire.AppendUint(append(key, d.overlap.Content...), uint64(d.overlap.Twin))
+		}
 		key = wire.AppendUint(key, ordinals.next(xxh3.Hash128(key)))
 	}
 	d.key, d.Event.Fingerprint = key, event.Fingerprint(xxh3.Hash128(key))
