@@ -86,6 +86,35 @@ func (w *writer) Hold(ctx context.Context) error {
 	return err
 }
 
+// Advance implements warehouse.Writer. Its transaction updates the lock, so it cannot overlap with a takeover.
+func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
+	const action = "commit progress to"
+	statements := []string{
+		"BEGIN TRANSACTION",
+		w.lock.renewal(),
+		w.progressInsertion(progress) + " WHERE " + w.lock.held(),
+		"COMMIT TRANSACTION",
+	}
+	if err := w.lock.update(ctx, action, strings.Join(statements, ";\n")); err != nil {
+		return err
+	}
+	// A token never comes back, so a lock that is held now was held in the transaction.
+	return w.checkHeld(ctx, action, w.lock.kind, w.lock.token)
+}
+
+// progressInsertion spells the row out, since a load job for each tick would run into their quota.
+func (w *writer) progressInsertion(p tables.Progress) string {
+	stamp := "CAST(NULL AS STRING)"
+	if p.Stamp != nil {
+		stamp = quote(*p.Stamp)
+	}
+	return fmt.Sprintf(
+		"INSERT INTO %s (run_id, archive, folder, segment, complete_through, segment_stamp) "+
+			"SELECT %s, %s, %s, %d, TIMESTAMP_MICROS(%d), %s FROM %s",
+		w.relation(tables.ProgressLog.Name),
+		quote(p.RunID), quote(p.Archive), quote(p.Folder), p.Segment, p.Through, stamp, w.lock.row())
+}
+
 // Ledger reads table by table, and again if a writer of another kind published meanwhile.
 func (w *writer) Ledger(ctx context.Context) (*tables.Ledger, error) {
 	for before, err := w.countCommits(ctx); ; {
