@@ -46,6 +46,7 @@ type Reject struct {
 	Day         *calendar.Day `parquet:"day,date" doc:"With a meter, the billing day."`
 	WindowStart *Micros       `parquet:"window_start,timestamp(microsecond)" doc:"The start of its window, where known."`
 	ArrivedAt   *Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"The arrival, where known."`
+	Identity    *string       `parquet:"identity" doc:"Eight bytes of the record's fingerprint, in hex, where its identity was readable."`
 
 	DocumentKind    *string `parquet:"document_kind" doc:"For settle, the row's kind, where known."`
 	DocumentID      *string `parquet:"document_id" doc:"For settle, the row's id, where known."`
@@ -128,6 +129,13 @@ type Source struct {
 	Source string `parquet:"source" doc:"The file's path."`
 	Digest string `parquet:"digest" doc:"A hash of the file's content."`
 	Path   string `parquet:"path" doc:"The file's absolute path."`
+
+	Partial  *bool   `parquet:"partial" doc:"For a backfill, whether some days of the file were left without up-to-date numbers."`
+	Latest   *Micros `parquet:"latest,timestamp(microsecond)" doc:"Under input.overlap: replace, when the last of its rows occurred."`
+	Size     *int64  `parquet:"size" doc:"For a backfill, the bytes of its content, before compression."`
+	Extends  *string `parquet:"extends" doc:"The earlier contents that it begins with, each as digest:bytes, joined by commas."`
+	SetAside *int64  `parquet:"set_aside" doc:"Its records that are rejects because files that they need no longer exist."`
+	Waiting  *int64  `parquet:"waiting" doc:"Its records that are rejects until another delivery of their identity is read."`
 }
 
 // DaySource is a file on which a day's final numbers depend.
