@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -29,6 +30,8 @@ type Store interface {
 	Open(path string) (File, error)
 	// Create writes a durable file, or fails with fs.ErrExist. Of two at once, one succeeds.
 	Create(path string, write func(io.Writer) error) error
+	// Replace writes a durable file, in place of any that is there.
+	Replace(path string, write func(io.Writer) error) error
 	// Put writes or replaces a file that a power cut may lose.
 	Put(path string, content []byte) error
 	// List returns what a folder holds, in order of name. A missing folder is empty.
@@ -94,6 +97,22 @@ func ReadFile(path string) ([]byte, error) {
 func Exists(path string) bool {
 	file, err := At(path).Open(path)
 	return err == nil && file.Close() == nil
+}
+
+// Names returns the names in a folder that begin with a prefix, in order. On disk it is much quicker than List.
+func Names(dir, prefix string) (names []string, err error) {
+	if IsRemote(dir) {
+		var entries []Entry
+		entries, err = At(dir).List(dir)
+		for _, entry := range entries {
+			names = append(names, path.Base(entry.Path))
+		}
+	} else {
+		names, err = namesOnDisk(dir)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	slices.Sort(names)
+	return names, err
 }
 
 // Walk returns all files under a folder.

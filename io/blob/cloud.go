@@ -125,9 +125,11 @@ func (cloudStorage) Create(path string, write func(io.Writer) error) error {
 	})
 }
 
-func (cloudStorage) Put(path string, content []byte) error {
+func (c cloudStorage) Put(path string, content []byte) error { return c.Replace(path, Bytes(content)) }
+
+func (cloudStorage) Replace(path string, write func(io.Writer) error) error {
 	return withObject("write", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		return upload(ctx, bucket.Object(name), Bytes(content))
+		return upload(ctx, bucket.Object(name), write)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 type disk struct{}
@@ -40,9 +41,17 @@ const draftPrefix = ".draft-"
 func draftOf(path string) string { return filepath.Join(filepath.Dir(path), draftPrefix+rand.Text()) }
 
 func (disk) Create(path string, write func(io.Writer) error) error {
+	return writeDurably(path, write, os.Link) // which, unlike a rename, replaces nothing
+}
+
+func (disk) Replace(path string, write func(io.Writer) error) error {
+	return writeDurably(path, write, os.Rename)
+}
+
+func writeDurably(path string, write func(io.Writer) error, name func(draft, path string) error) error {
 	err := MakeFolder(filepath.Dir(path))
 	if err == nil {
-		err = writeWhole(path, write, os.Link) // which, unlike a rename, replaces nothing
+		err = writeWhole(path, write, name)
 	}
 	if err != nil {
 		return err
@@ -90,6 +99,33 @@ func (disk) List(dir string) ([]Entry, error) {
 		}
 	}
 	return entries, err
+}
+
+func namesOnDisk(dir string) ([]string, error) {
+	folder, err := os.Open(dir)
+	var names []string
+	if err == nil {
+		defer folder.Close()
+		names, err = folder.Readdirnames(0)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return names, err
+}
+
+// RemoveDeadDrafts deletes what killed writers have left in a folder. A live one writes more often than hourly.
+func RemoveDeadDrafts(dir string) {
+	if IsRemote(dir) { // where an unfinished upload leaves nothing
+		return
+	}
+	names, _ := Names(dir, draftPrefix) // a draft that stays only takes up space
+	for _, name := range names {
+		draft := filepath.Join(dir, name)
+		if info, err := os.Stat(draft); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(draft)
+		}
+	}
 }
 
 func (disk) Remove(path string) error {
