@@ -19,6 +19,8 @@ import (
 type File struct {
 	Path string
 	Size int64
+	// Overlap is nil until overlap.Resolve has set it, and where rows merge.
+	Overlap *Overlap
 }
 
 // Compressed reports whether the file's name says that it is.

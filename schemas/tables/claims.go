@@ -1,6 +1,8 @@
 package tables
 
 import (
+	"slices"
+
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 )
@@ -44,4 +46,21 @@ func (r *Run) StreamClaims(c *config.Config, windows calendar.Spans) []Claim {
 		claims = append(claims, r.Claims(meter, c.Calendar(), windows)...)
 	}
 	return claims
+}
+
+// WithoutWithdrawn drops each claim of a stream that a later revision has cut short, as the view coverage does.
+func WithoutWithdrawn(claims []Claim) []Claim {
+	type key struct {
+		runID, meter string
+		from         Micros
+	}
+	newest := map[key]int64{}
+	for _, c := range claims {
+		if k := (key{c.RunID, c.Meter, c.From}); c.Kind == Stream {
+			newest[k] = max(newest[k], c.Revision)
+		}
+	}
+	return slices.DeleteFunc(claims, func(c Claim) bool {
+		return c.Kind == Stream && (c.Revision < newest[key{c.RunID, c.Meter, c.From}] || c.Span().Empty())
+	})
 }
