@@ -23,19 +23,32 @@ type Report struct {
 	Newest, Mark int64
 	// Overflows counts the rows that have no value, because their sum overflowed.
 	Overflows int64
+	// LargeRows counts the rows that could make the sum of their day or month overflow.
+	LargeRows int64
 
-	Digests    map[uint32]string          // of each file, by its index
-	Reasons    map[string]Reason          // for rejects, by cause
-	Identities map[string]map[string]bool // the kinds of identity of each metered event type
-	Windows    map[int64]bool             // that a stream's records touch, by start: whether any was on time
-	Outputs    []Output
-	Comparison Comparison
+	Digests     map[uint32]string // of each file, by its index
+	Sizes       map[uint32]int64  // of each file's content, before compression
+	Corrections []Correction
+	Aside       map[uint32]Aside           // by file
+	Reasons     map[string]Reason          // for rejects, by cause
+	Identities  map[string]map[string]bool // the kinds of identity of each metered event type
+	Windows     map[int64]bool             // that a stream's records touch, by start: whether any was on time
+	Outputs     []Output
+	TypeNotes   []TypeNote
+	Comparison  Comparison
 }
 
 // Day is what a run found of one billing day.
 type Day struct {
 	Counts Counts
 	Files  map[uint32]bool // that its numbers depend on
+}
+
+// TypeNote says that a day had events of a type or, with a meter, why that left out some of a sample.
+type TypeNote struct {
+	Day                      calendar.Day
+	EventType, Meter, Reason string
+	Samples                  int64
 }
 
 // Reason counts the rejects of one cause, and keeps one of them to show.
@@ -56,6 +69,7 @@ func NewReport(id string) *Report {
 	return &Report{
 		ID: id, Days: map[calendar.Day]*Day{}, Digests: map[uint32]string{}, Reasons: map[string]Reason{},
 		Identities: map[string]map[string]bool{}, Windows: map[int64]bool{},
+		Sizes: map[uint32]int64{}, Aside: map[uint32]Aside{},
 	}
 }
 
@@ -91,9 +105,16 @@ func (r *Report) Merge(other *Report) {
 	r.Stored += other.Stored
 	r.Orphans += other.Orphans
 	r.Overflows += other.Overflows
+	r.LargeRows += other.LargeRows
+	r.TypeNotes = append(r.TypeNotes, other.TypeNotes...)
 	r.Comparison.Add(&other.Comparison)
 	r.Outputs = append(r.Outputs, other.Outputs...)
 	maps.Copy(r.Digests, other.Digests)
+	maps.Copy(r.Sizes, other.Sizes)
+	r.Corrections = append(r.Corrections, other.Corrections...)
+	for file, aside := range other.Aside {
+		r.Aside[file] = r.Aside[file].Plus(aside)
+	}
 	r.Newest, r.Mark = max(r.Newest, other.Newest), max(r.Mark, other.Mark)
 	for start, onTime := range other.Windows {
 		r.Windows[start] = r.Windows[start] || onTime
