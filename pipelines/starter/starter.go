@@ -141,7 +141,9 @@ func (d *draft) writeInput() (typeName string, err error) {
 		defaults = append(defaults, "    tenant_id: default # no property looks like a customer; map one under fields")
 	}
 	if !hasIdentity && fields[event.EventID] == "" {
-		others = append(others, "  identity: row # no property looks like an id, so a record's content is its identity")
+		others = append(others, "  identity: row # no property looks like an id, so a record is known by its content",
+			"  # overlap: separate # if each file has facts of its own; merge if equal rows are one fact;",
+			"  #   replace if a file restates its days")
 	}
 	if d.mostly(fields[event.OccurredAt], isAmbiguousDate) {
 		others = append(others, `  # Day and month are never guessed. Keep the line that fits, and spell it as your times are.`,
