@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tallyline": 
 
 func TestScenarios(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir: "../../testdata/scenarios",
+		Dir: withOutputChecks(t, "../../testdata/scenarios"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "sql": sql, "gzip-half": gzipHalf, "run-id": runID,
 		},
