@@ -75,7 +75,14 @@ func (r *run) sources(in Input) []tables.Source {
 	sources := make([]tables.Source, len(in.Files))
 	for i, file := range in.Files {
 		absolute, _ := blob.Absolute(file.Path) // without it, explain asks for --input
-		sources[i] = tables.Source{RunID: r.row.RunID, Source: files.Label(file.Path), Digest: r.report.Digests[uint32(i)], Path: files.Label(absolute)}
+		sources[i] = tables.Source{
+			RunID: r.row.RunID, Source: files.Label(file.Path), Path: files.Label(absolute),
+			Digest:   r.report.Digests[uint32(i)],
+			Size:     tables.Optional(r.report.Sizes[uint32(i)]),
+			Latest:   tables.Optional(tables.MicrosOf(file.Overlap.Reach())),
+			SetAside: tables.Optional(r.report.Aside[uint32(i)].Records),
+			Waiting:  tables.Optional(r.report.Aside[uint32(i)].ByIdentity),
+		}
 	}
 	return sources
 }

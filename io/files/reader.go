@@ -3,7 +3,6 @@ package files
 import (
 	"bufio"
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +11,10 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/zeebo/xxh3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"tallyline/io/archive/manifest"
 	"tallyline/io/blob"
 	"tallyline/schemas/config"
 )
@@ -33,6 +32,8 @@ type Hints struct {
 	CSV     config.CSV
 	// Once says not to keep the file in the system's cache, where it would push out the run's scratch files.
 	Once bool
+
+	limit int64 // unless it is zero, the content ends after so many bytes
 }
 
 // Reader cuts one file into chunks. It is not safe for concurrent use, but its chunks can be
@@ -42,7 +43,7 @@ type Reader struct {
 	Format string // for people: "CSV, gzip"
 
 	file    *countingFile
-	content *xxh3.Hasher
+	content *contentHash
 	source  chunker
 	release func()
 }
@@ -72,16 +73,24 @@ func (f *countingFile) Read(p []byte) (int, error) {
 
 // Open recognises a file's compression and format from its head.
 func Open(path string, hints Hints) (*Reader, error) {
-	file, err := blob.At(path).Open(path)
+	r, err := openFile(path, hints)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{Path: path, file: &countingFile{File: file, once: hints.Once}, content: xxh3.New(), release: func() {}}
 	if err := r.recognise(hints); err != nil {
 		r.Close()
 		return nil, r.explain(err)
 	}
 	return r, nil
+}
+
+func openFile(path string, hints Hints) (*Reader, error) {
+	file, err := manifest.Open(path) // which checks the content of an archive's files
+	if err != nil {
+		return nil, err
+	}
+	counted := &countingFile{File: file, once: hints.Once}
+	return &Reader{Path: path, file: counted, content: newContentHash(), release: func() {}}, nil
 }
 
 // OpenMessages reads Avro messages that are not a file of their own. The reader has only Next and Each.
@@ -94,6 +103,9 @@ func (r *Reader) recognise(hints Hints) error {
 	plain, compression, err := r.decompress()
 	if err != nil {
 		return err
+	}
+	if hints.limit > 0 {
+		plain = io.LimitReader(plain, hints.limit)
 	}
 	content, head, err := peek(io.TeeReader(plain, r.content))
 	if err != nil {
@@ -210,10 +222,10 @@ func (r *Reader) explain(err error) error {
 func (r *Reader) BytesRead() int64 { return r.file.read }
 
 // Digest identifies the file's content, before compression, once Next has returned io.EOF.
-func (r *Reader) Digest() string {
-	sum := r.content.Sum128().Bytes()
-	return hex.EncodeToString(sum[:])
-}
+func (r *Reader) Digest() string { return r.content.digest() }
+
+// ContentSize returns the number of bytes behind Digest.
+func (r *Reader) ContentSize() int64 { return r.content.size }
 
 // Close releases the file.
 func (r *Reader) Close() {

@@ -32,6 +32,9 @@ type Backfill struct {
 	// Whole is the days for which all files were read, or nil if that is every day.
 	Whole map[calendar.Day]bool
 
+	// Replaced has, by day, the digests of the files whose rows a given delivery restates.
+	Replaced map[calendar.Day]map[string]bool
+
 	needs map[calendar.Day]map[string]string // a path for each digest
 }
 
@@ -76,6 +79,7 @@ func (b *Backfill) Plan() (*Plan, error) {
 		Backfill: b, Plan: Plan{Days: map[calendar.Day]calendar.Span{}}, history: newHistory(b.Run, b.Before, b.Consent, b.Given),
 		calendar: b.Config.Calendar(), meters: tables.RulesOf(b.Config), extras: map[string]map[string]string{}, rejected: map[string]bool{},
 	}
+	p.replaced = b.Replaced
 	for _, run := range b.Before.Runs {
 		p.rejected[run.RunID] = p.rejected[run.RunID] || run.Rejected > 0
 	}

@@ -26,12 +26,13 @@ type runDay struct {
 // history guards the final numbers that a backfill, a publish or a revert would change.
 type history struct {
 	Consent
-	book    *Book
-	configs Configs
-	saw     map[runDay]map[string]string // the files that each run needed: a path for each digest
-	closed  map[string]bool              // periods
-	billed  map[string][]string          // the meters with a price in each of those
-	given   map[string]bool              // the digests of the files behind the new numbers
+	book     *Book
+	configs  Configs
+	saw      map[runDay]map[string]string     // the files that each run needed: a path for each digest
+	closed   map[string]bool                  // periods
+	billed   map[string][]string              // the meters with a price in each of those
+	given    map[string]bool                  // the digests of the files behind the new numbers
+	replaced map[calendar.Day]map[string]bool // by day, those that the given ones restate
 
 	guarded, lacking []string // the days that would lose files, and those files
 	restated         []string // the closed periods that would change
@@ -65,11 +66,16 @@ func (h *history) filesOf(claim *tables.Claim) map[string]string {
 	return h.saw[runDay{claim.RunID, claim.Day}]
 }
 
+// has reports whether the new numbers of a day stand for a file.
+func (h *history) has(day calendar.Day, digest string) bool {
+	return h.given[digest] || h.replaced[day][digest]
+}
+
 // missing returns the paths of the claim's files that are not among those given.
 func (h *history) missing(claim *tables.Claim) []string {
 	var paths []string
 	for digest, path := range h.filesOf(claim) {
-		if !h.given[digest] {
+		if !h.has(claim.Day, digest) {
 			paths = append(paths, path)
 		}
 	}
@@ -97,7 +103,7 @@ func (h *history) take(claim tables.Claim, awaits ...string) {
 		if !h.Replace && len(missing) > 0 {
 			h.guarded, h.lacking = append(h.guarded, claim.Day.String()), append(h.lacking, missing...)
 		} else if !h.Replace {
-			awaits = append(awaits, slices.DeleteFunc(awaited(&old), func(digest string) bool { return h.given[digest] })...)
+			awaits = append(awaits, slices.DeleteFunc(awaited(&old), func(digest string) bool { return h.has(claim.Day, digest) })...)
 		}
 	}
 	if restates {

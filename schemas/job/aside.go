@@ -19,8 +19,8 @@ type Held struct {
 	Identity int64 // half of its fingerprint
 	// Arrivals is when an original would be a repeat. A correction is held at any age.
 	Arrivals calendar.Span
-	// Again says that an earlier run has set it aside, so that its records count as unseen.
-	Again bool
+	// Again is the arrivals of its records that count as unseen, whichever file has them.
+	Again []int64
 }
 
 // Seen says that a day's numbers account for a file's records up to a position.

@@ -25,6 +25,8 @@ type Job struct {
 	Shards int
 	// TakesJunk says that no share of rejects fails the run.
 	TakesJunk bool
+	// Aside is nil unless a backfill has to set records aside.
+	Aside *Aside
 
 	// Folders that the launching program and all workers share.
 	Scratch string // for parked blocks; if empty, blocks cross the runner

@@ -1,12 +1,7 @@
 // Package tally accounts for every record of a run.
 package tally
 
-import (
-	"iter"
-
-	"tallyline/schemas/calendar"
-	"tallyline/schemas/event"
-)
+import "iter"
 
 // Counts gives each record read exactly one disposition.
 type Counts struct {
@@ -66,33 +61,4 @@ func (c *Counts) All() iter.Seq2[string, int64] {
 			yield("corrected", c.Corrected) && yield("unmatched", c.Unmatched) && yield("out_of_range", c.OutOfRange) &&
 			yield("late", c.Late) && yield("missed", c.Missed) && yield("rejected", c.Rejected)
 	}
-}
-
-// Correction is one that does not stay within a day: it changes another day than its own, or has
-// no original among the files of the run.
-type Correction struct {
-	Identity uint64       // half of its fingerprint
-	Target   calendar.Day // of a delivery that it replaces; zero if there is none
-	Void     *Void        // set if it is a void with nothing to remove
-}
-
-// Void is a void that has met no event, with what a list of rejects needs of it.
-type Void struct {
-	File              uint32
-	Number            int64 // its position in the file
-	Origin            event.Origin
-	Tenant            string
-	Occurred, Arrival int64 // the first is zero if it does not say
-}
-
-// Aside counts a file's records that were set aside as rejects.
-type Aside struct {
-	Records int64
-	// ByIdentity is those of them that share an identity with a file that no longer exists.
-	ByIdentity int64
-}
-
-// Plus returns the sum.
-func (a Aside) Plus(other Aside) Aside {
-	return Aside{Records: a.Records + other.Records, ByIdentity: a.ByIdentity + other.ByIdentity}
 }

@@ -30,6 +30,7 @@ type Worker struct {
 	rejects tables.Batcher
 	packed  []byte
 	notes   *identityNotes // nil unless the run keeps identities
+	aside   *asideRules    // nil unless it sets records aside
 
 	rejectsInARow int
 	lastReason    string
@@ -57,9 +58,19 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 			return nil
 		}
 		w.rejectsInARow = 0
+		if d.overlap != nil && d.IsReplaced() {
+			d.countReplaced(w.Report)
+			return nil
+		}
 		d.planned.identities |= 1 << d.identity
 		if d.Event.File = file; noting {
 			w.notes.add(&d.Event)
+		}
+		if w.aside != nil && w.setAside(record, chunk.Source) {
+			return nil
+		}
+		if d.Event.Kind == event.Void && w.notes != nil { // in a backfill
+			d.Event.Trailer = voidTrailer(record, chunk.Source)
 		}
 		w.packed = d.Event.Append(w.packed[:0])
 		return w.packer.Add(w.packed)
@@ -67,9 +78,17 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 }
 
 func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
+	row := w.rejectOf(record, source, validText(fault.String()))
+	w.rejectsInARow, w.lastReason = w.rejectsInARow+1, row.Reason
+	example := row.Source + ", " + row.Position + ": " + row.Reason
+	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: example})
+	w.addReject(row)
+}
+
+func (w *Worker) rejectOf(record *files.Record, source, reason string) tables.Reject {
 	e, origin := &w.decoder.Event, OriginOf(record, source)
 	row := tables.Reject{
-		RunID: w.runID, Reason: validText(fault.String()), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
+		RunID: w.runID, Reason: reason, Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
 		TenantID: tables.Optional(validText(string(e.Tenant))), ArrivedAt: tables.Optional(tables.MicrosOf(e.Arrival)),
 	}
 	if e.Occurred != 0 {
@@ -79,9 +98,11 @@ func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 		row.Key = fmt.Sprint(origin.Position, " at ", message.PublishTime.UnixMicro()) // the same in each delivery
 		row.ArrivedAt = new(tables.Micros(message.PublishTime.UnixMicro()))
 	}
+	return row
+}
+
+func (w *Worker) addReject(row tables.Reject) {
 	w.Report.Undated.Rejected++
-	w.rejectsInARow, w.lastReason = w.rejectsInARow+1, row.Reason
-	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + row.Reason})
 	w.rejects.Rejects = append(w.rejects.Rejects, row)
 	w.rejects.Added()
 }

@@ -23,6 +23,7 @@ type worker struct {
 	calendar  calendar.Calendar
 	inRange   calendar.Span
 	streaming bool
+	backfill  bool
 	today     calendar.Day // when the run began
 
 	combiner *aggregate.Combiner
@@ -55,6 +56,7 @@ type day struct {
 func newWorker(j *job.Job, c *config.Config, combiner *aggregate.Combiner) *worker {
 	return &worker{
 		runID: j.RunID, meters: c.Meters, rule: NewRule(c), calendar: c.Calendar(), inRange: j.Range, streaming: j.Streaming(),
+		backfill: j.Kind == tables.Backfill,
 		today:    calendar.DayOf(time.Unix(0, j.Now).UTC()),
 		combiner: combiner, detailer: aggregate.NewDetailer(j, c), days: map[int64]*day{},
 	}
@@ -119,8 +121,8 @@ func (w *worker) processFast(deliveries []event.Event, known map[event.Fingerpri
 // can prove why fast numbers differ.
 func (w *worker) processFinal(deliveries []event.Event) {
 	verdicts, newest := w.rule.Judge(deliveries), &deliveries[len(deliveries)-1]
-	if deliveries[0].Kind != event.Original {
-		w.report.Orphans++
+	if w.backfill && newest.Kind != event.Original {
+		w.reportCorrections(deliveries)
 	}
 	for i, v := range verdicts {
 		e, class := &deliveries[i], w.classOf(&deliveries[i], v)
