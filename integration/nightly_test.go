@@ -11,21 +11,19 @@ import (
 	"time"
 )
 
-func TestTheNightlyJobBackfillsAndFailsOnALoss(t *testing.T) {
+func TestTheNightlyJobBackfillsAndFailsOnALossInAnOlderDay(t *testing.T) {
 	prismLane.join(t)
-	// A zone in which it is about noon, so that yesterday stays yesterday. In these names, the sign is the reverse.
-	name := fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12)
-	s := newSite(t, "timezone: "+name+"\nmeters: [{slug: calls, eventType: call, aggregation: COUNT}]\n")
+	s := newSite(t, "meters: [{slug: calls, eventType: call, aggregation: COUNT}]\n")
 	s.check(os.Mkdir(filepath.Join(s.dir, "events"), 0o777))
-	yesterday := time.Now().Add(-24 * time.Hour).Format(time.RFC3339)
+	lastWeek := time.Now().AddDate(0, 0, -7).Format(time.RFC3339)
 	add := func(id string) {
-		s.write("events/"+id+".csv", fmt.Appendf(nil, "event_type,tenant_id,event_id,occurred_at\ncall,a,%s,%s\n", id, yesterday))
+		s.write("events/"+id+".csv", fmt.Appendf(nil, "event_type,tenant_id,event_id,occurred_at\ncall,a,%s,%s\n", id, lastWeek))
 	}
 	script, err := filepath.Abs("../deploy/nightly")
 	s.check(err)
 	nightly := func(code int, final string) {
 		cmd := exec.CommandContext(t.Context(), script, "events", "--warehouse="+s.warehouse)
-		cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "TZ="+name, "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
+		cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 		out, err := cmd.CombinedOutput()
 		if got := s.rows("SELECT SUM(value) FROM usage_final")[0][0]; cmd.ProcessState.ExitCode() != code || got != final {
 			t.Fatalf("it gave %v and a final number of %s:\n%s", err, got, out)

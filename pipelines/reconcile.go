@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -30,6 +31,10 @@ type Reconciliation struct {
 	Windows   int64 `json:"windows"`
 	OnlyFast  int64 `json:"windows_only_fast"`
 	OnlyFinal int64 `json:"windows_only_final"`
+	// Uncompared is the final numbers in windows that no stream covered.
+	Uncompared claims.Uncompared `json:"uncompared"`
+	// Days is the days that were pending, if only those were asked for.
+	Days []string `json:"days,omitempty"`
 	// Retired is the meters that a stream has counted, and that are not compared because the config lacks them.
 	Retired  []string   `json:"meters_left_out,omitempty"`
 	Unproven []Unproven `json:"unproven,omitempty"`
@@ -54,21 +59,29 @@ func (s Setup) withExistingRun(ctx context.Context, kind string, do func(*run) e
 // had other rules it reads the backfill's files again, and also looks for them among moved.
 func (s Setup) Reconcile(ctx context.Context, span calendar.Span, moved ...files.File) (found *Reconciliation, err error) {
 	err = s.withExistingRun(ctx, tables.Reconcile, func(r *run) error {
-		found, err = r.reconcile(ctx, cmp.Or(span, calendar.Always), moved)
+		span = cmp.Or(span, calendar.Always)
+		found, err = r.reconcile(ctx, calendar.Spans{span}, span, moved)
 		return err
 	})
 	return found, err
 }
 
-func (r *run) reconcile(ctx context.Context, span calendar.Span, moved []files.File) (*Reconciliation, error) {
+// reconcile compares the windows asked for, and measures the final numbers within a span that it cannot compare.
+func (r *run) reconcile(
+	ctx context.Context, asked calendar.Spans, measured calendar.Span, moved []files.File,
+) (*Reconciliation, error) {
 	found := &Reconciliation{RunID: r.row.RunID}
-	shared := r.overlap(span, found)
+	shared := r.overlap(asked, found)
 	recounted, unproven, err := r.recountAll(ctx, shared.redefined, moved)
 	if r.setRange(shared.hull); err == nil && !shared.hull.Empty() {
 		for slug, windows := range recounted {
 			shared.meters[slug].Recounted = windows
 		}
-		err = r.compare(ctx, compare.Params{Meters: shared.meters, Limits: r.Config.Reconcile}, shared.hull)
+		params := compare.Params{Meters: shared.meters, Limits: r.Config.Reconcile}
+		err = r.compare(ctx, params, asked.Intersect(calendar.Spans{shared.hull}))
+	}
+	if err == nil {
+		found.Uncompared, err = r.uncompared(ctx, measured)
 	}
 	if err != nil {
 		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
@@ -77,6 +90,15 @@ func (r *run) reconcile(ctx context.Context, span calendar.Span, moved []files.F
 	found.Add(&r.report.Comparison)
 	found.Unproven = unproven
 	return found, r.publish(ctx, tables.Published, r.report.Outputs, &tables.Ledger{Claims: shared.book.Revised(), Alerts: r.alert(ctx, found)})
+}
+
+func (s Setup) uncompared(ctx context.Context, span calendar.Span) (claims.Uncompared, error) {
+	reader, err := s.Warehouse.Read(ctx)
+	if err != nil {
+		return claims.Uncompared{}, err
+	}
+	defer reader.Close()
+	return claims.OnlyFinal(ctx, reader, s.Config, span)
 }
 
 // overlap is the windows that both sides cover.
@@ -88,19 +110,21 @@ type overlap struct {
 }
 
 // overlap goes by the claims. The rows are read after those, so they are at least as complete.
-func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
+func (r *run) overlap(asked calendar.Spans, found *Reconciliation) overlap {
 	o := overlap{meters: map[string]*compare.Meter{}, book: claims.Open(r.row, r.before.Claims)}
 	fast, final := claims.Streamed(r.before.Claims), map[string][]tables.Claim{}
 	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
 		final[claim.Meter] = append(final[claim.Meter], claim)
 	}
 	for _, m := range r.Config.Meters {
-		streamed, backfilled := fast[m.Slug].All().Intersect(calendar.Spans{span}), int64(0)
+		streamed, backfilled := fast[m.Slug].All().Intersect(asked), int64(0)
 		var both, redefined []calendar.Span
-		o.book.Release(m.Slug, span)
+		for _, span := range asked {
+			o.book.Release(m.Slug, span)
+		}
 		slices.SortFunc(final[m.Slug], func(a, b tables.Claim) int { return cmp.Compare(a.From, b.From) })
 		for _, claim := range final[m.Slug] {
-			claimed := calendar.Union(claim.Span().Intersect(span))
+			claimed := asked.Intersect(calendar.Spans{claim.Span()})
 			shared := claimed.Intersect(streamed)
 			if backfilled += claimed.Length(); len(shared) == 0 {
 				continue
@@ -121,7 +145,7 @@ func (r *run) overlap(span calendar.Span, found *Reconciliation) overlap {
 		found.OnlyFinal += (backfilled - compared) / window
 	}
 	for _, slug := range slices.Sorted(maps.Keys(fast)) {
-		if o.meters[slug] == nil && len(fast[slug].All().Intersect(calendar.Spans{span})) > 0 {
+		if o.meters[slug] == nil && len(fast[slug].All().Intersect(asked)) > 0 {
 			found.Retired = append(found.Retired, slug)
 		}
 	}
@@ -134,13 +158,23 @@ func within(days calendar.Calendar, span calendar.Span) string {
 		days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To))
 }
 
-func (r *run) compare(ctx context.Context, params compare.Params, hull calendar.Span) error {
+// withinAny is within for at least one span.
+func withinAny(days calendar.Calendar, spans calendar.Spans) string {
+	var conditions []string
+	for _, span := range spans {
+		conditions = append(conditions, within(days, span))
+	}
+	return "(" + strings.Join(conditions, " OR ") + ")"
+}
+
+func (r *run) compare(ctx context.Context, params compare.Params, windows calendar.Spans) error {
 	reader, err := r.Warehouse.Read(ctx)
 	if err != nil {
 		return err
 	}
 	dir := filepath.Join(r.writer.Staging(), "sides")
-	if err := cmp.Or(reader.Export(ctx, params.Query(reader.Dialect(), within(r.Config.Calendar(), hull)), dir), reader.Close()); err != nil {
+	query := params.Query(reader.Dialect(), withinAny(r.Config.Calendar(), windows))
+	if err := cmp.Or(reader.Export(ctx, query, dir), reader.Close()); err != nil {
 		return err
 	}
 	exported, err := rowfile.List(dir)

@@ -214,7 +214,9 @@ func TestEachFindingReachesTheWebhookOnce(t *testing.T) {
 	backfill(t, s, paths...)
 	reconcile := func() *pipelines.Reconciliation { return must(s.Reconcile(t.Context(), calendar.Span{}))(t) }
 	equal(t, "a refusal", "the webhook answered 403 Forbidden", reconcile().AlertError)
-	equal(t, "sent by the next run, at its second try", 1, reconcile().Alerted)
+	pending := func() *pipelines.Reconciliation { return must(s.ReconcilePending(t.Context()))(t) }
+	equal(t, "sent by the next run, at its second try", 1, pending().Alerted)
+	equal(t, "days pending after that", 0, len(pending().Days))
 	backfill(t, s, append(paths, call("second"))...)
 	equal(t, "findings", 2, len(reconcile().Findings))
 	if reconcile(); !slices.Equal(tenants, []string{"first", "second"}) {
@@ -252,9 +254,9 @@ func TestAFindingStandsOnceAndOnlyWhileItsRowsDo(t *testing.T) {
 	}
 	equal(t, "at first", 1, findingsAfter(calendar.Span{}))
 	equal(t, "after its window alone", 1, findingsAfter(window))
-	must(s.Replay(t.Context(), inputOf(t, whole)))(t)
+	must(s.ReplayReplacing(t.Context(), inputOf(t, whole)))(t)
 	equal(t, "once that is mended", 0, findingsAfter(window))
-	must(s.Replay(t.Context(), inputOf(t, oneFile(t, seen))))(t)
+	must(s.ReplayReplacing(t.Context(), inputOf(t, oneFile(t, seen))))(t)
 	equal(t, "lost again", 1, findingsAfter(calendar.Span{}))
 	must(s.RevertRun(t.Context(), run.RunID, claims.Consent{}))(t)
 	equal(t, "with no final numbers", 0, findingsAfter(calendar.Span{}))

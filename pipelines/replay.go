@@ -2,9 +2,11 @@ package pipelines
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"tallyline/io/notice"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -12,9 +14,19 @@ import (
 )
 
 // Replay streams files in order of arrival, and publishes their fast numbers when they end.
-func (s Setup) Replay(ctx context.Context, in Input) (summary *Summary, err error) {
+// It refuses to replace fast numbers that came from anything but those files.
+func (s Setup) Replay(ctx context.Context, in Input) (*Summary, error) {
+	return s.replayFiles(ctx, in, false)
+}
+
+// ReplayReplacing is Replay, but drops such numbers, and says which.
+func (s Setup) ReplayReplacing(ctx context.Context, in Input) (*Summary, error) {
+	return s.replayFiles(ctx, in, true)
+}
+
+func (s Setup) replayFiles(ctx context.Context, in Input, replace bool) (summary *Summary, err error) {
 	err = s.withRun(ctx, tables.Stream, func(r *run) error {
-		summary, err = r.replay(ctx, in)
+		summary, err = r.replay(ctx, in, replace)
 		return err
 	})
 	if err == nil {
@@ -23,7 +35,7 @@ func (s Setup) Replay(ctx context.Context, in Input) (summary *Summary, err erro
 	return summary, err
 }
 
-func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
+func (r *run) replay(ctx context.Context, in Input, replace bool) (*Summary, error) {
 	r.job.TakesJunk = in.MaxRejectRate >= 1
 	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
 		events, rejects = replay.Files(s, r.job, in.Files, r.folder("scratch"))
@@ -32,14 +44,13 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 	if err != nil {
 		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
-	var earlier []calendar.Span
-	for _, claim := range r.before.Claims {
-		if claim.Kind == tables.Stream {
-			earlier = append(earlier, claim.Span())
-		}
+	sources := r.sources(in)
+	played := playedWindows(r.report.Windows, r.Config.Calendar())
+	earlier, err := r.earlierStreams(ctx, r.before, sources, played.span())
+	if err != nil {
+		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
-	covered := calendar.Union(earlier...)
-	if err := r.supersede(covered); err != nil {
+	if err := r.supersede(earlier.held(), played.onTime); err != nil {
 		return nil, err
 	}
 	outputs, err := rowfile.List(r.job.Output)
@@ -53,34 +64,40 @@ func (r *run) replay(ctx context.Context, in Input) (*Summary, error) {
 			}
 		}
 	}
-	var touched, claimed []calendar.Span
-	for start, onTime := range r.report.Windows {
-		window := calendar.Span{From: start, To: start + int64(r.Config.Window)}
-		// Late events leave an earlier stream its window, and so its rules.
-		if touched = append(touched, window); onTime || !covered.Contains(start) {
-			claimed = append(claimed, window)
-		}
-	}
-	summary := r.summarise(r.report.Total(func(calendar.Day) bool { return true }), calendar.Union(touched...).Hull())
+	summary := r.summarise(r.report.Total(func(calendar.Day) bool { return true }), played.span().Hull())
 	if err := r.vet(ctx, summary, in, outputs); err != nil {
 		return summary, err
 	}
-	ledger := &tables.Ledger{Sources: r.sources(in), Claims: r.row.StreamClaims(r.Config, calendar.Union(claimed...)), Limits: r.changedLimits()}
+	dropped := earlier.dropped(played.onTime)
+	if dropped != "" && !replace {
+		refusal := fmt.Errorf("this replay would drop %s. Nothing was published. "+
+			"Add the files, as they were, with --replay, or pass --replace to compute without them", dropped)
+		return nil, r.fail(ctx, refusal, nil, &tables.Ledger{})
+	}
+	ledger := &tables.Ledger{
+		Sources:    sources,
+		DaySources: daySourcesOf(r.report, sources),
+		Claims:     r.row.StreamClaims(r.Config, played.claimed(earlier)),
+		Limits:     r.changedLimits(),
+	}
 	if err := r.publish(ctx, tables.Published, r.withoutOldDetail(outputs), ledger); err != nil {
 		return nil, err
+	}
+	if dropped != "" {
+		notice.Printf("Dropped %s.", dropped)
 	}
 	return summary, nil
 }
 
 // supersede makes the replay the last to have written to each window in which it saw records on
 // time, with a row of no events. Else an earlier stream's numbers would stay where a meter now has none.
-func (r *run) supersede(covered calendar.Spans) error {
+func (r *run) supersede(held, onTime calendar.Spans) error {
 	var rows []tables.Usage
 	days := r.Config.Calendar()
 	for i := range r.Config.Meters {
 		row := tables.Usage{RunID: r.row.RunID, Meter: r.Config.Meters[i].Slug, Lineage: r.job.Lineage(r.Config, &r.Config.Meters[i])}
-		for start, onTime := range r.report.Windows {
-			if onTime && covered.Contains(start) {
+		for _, span := range held.Intersect(onTime) {
+			for start := span.From; start < span.To; start += int64(days.Window) {
 				row.Day, row.WindowStart = days.Day(start), tables.MicrosOf(start)
 				rows = append(rows, row)
 			}

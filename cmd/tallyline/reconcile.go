@@ -20,6 +20,7 @@ func newReconcile() *cobra.Command {
 		common  pipelineFlags
 		windows rangeFlags
 		inputs  []string
+		pending bool
 	)
 	cmd := &cobra.Command{
 		Use:   "reconcile",
@@ -31,7 +32,8 @@ it reads the backfill's files once more, under the stream's rules.
 It exits with 3 if a difference is unexplained, or if the explained ones of a tenant's meter over a
 day are past both reconcile.tolerance and reconcile.minEvents. Each such finding goes to
 alerts.webhook once.`,
-		Example: `  tallyline reconcile --day 2026-03-12`,
+		Example: `  tallyline reconcile --day 2026-03-12
+  tallyline reconcile --pending`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			setup, err := common.setup(cmd)
@@ -46,14 +48,19 @@ alerts.webhook once.`,
 			if err != nil {
 				return err
 			}
-			found, err := setup.Reconcile(cmd.Context(), span, moved...)
+			var found *pipelines.Reconciliation
+			if pending {
+				found, err = setup.ReconcilePending(cmd.Context(), moved...)
+			} else {
+				found, err = setup.Reconcile(cmd.Context(), span, moved...)
+			}
 			if err != nil {
 				return err
 			}
 			if common.json {
 				err = printJSON(cmd.OutOrStdout(), found)
 			} else {
-				printReconciliation(cmd.OutOrStdout(), found)
+				printReconciliation(cmd.OutOrStdout(), found, pending)
 			}
 			for _, u := range found.Unproven {
 				say(cmd.ErrOrStderr(), "The stream had other rules for %s on %s. Their effect could not be proven, so differences there are unexplained, and nothing counts as agreeing: %s.",
@@ -69,15 +76,23 @@ alerts.webhook once.`,
 		},
 	}
 	cmd.Flags().StringArrayVar(&inputs, "input", nil, "a `PATH` to which a backfill's files have moved; they are read only where a meter has changed")
+	cmd.Flags().BoolVar(&pending, "pending", false, "take each day whose current numbers have not been compared yet")
 	windows.addTo(cmd)
+	cmd.MarkFlagsMutuallyExclusive("pending", "from", "day", "period")
 	common.addTo(cmd)
 	return cmd
 }
 
-func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
-	if r.Windows == 0 {
+func printReconciliation(w io.Writer, r *pipelines.Reconciliation, pending bool) {
+	if len(r.Days) > 0 {
+		say(w, "Pending: %s.", abridged(r.Days))
+	}
+	switch {
+	case pending && len(r.Days) == 0:
+		say(w, "Run %s compared nothing: no day with both fast and final numbers is pending.", r.RunID)
+	case r.Windows == 0:
 		say(w, "Run %s compared nothing: no window has both fast and final numbers.", r.RunID)
-	} else {
+	default:
 		say(w, "Run %s compared %s in %s.", r.RunID, counted(r.Compared, "row"), counted(r.Windows, "meter window"))
 		say(w, "")
 		agree := r.Compared
@@ -93,8 +108,9 @@ func printReconciliation(w io.Writer, r *pipelines.Reconciliation) {
 	if r.OnlyFast > 0 {
 		say(w, "Not compared, as no backfill covers them: %s.", counted(r.OnlyFast, "meter window"))
 	}
-	if r.OnlyFinal > 0 {
-		say(w, "Not compared, as no stream covers them: %s.", counted(r.OnlyFinal, "meter window"))
+	if r.Uncompared.Windows > 0 {
+		say(w, "Not compared, as no stream covers them: the final numbers of %s in %s.",
+			counted(r.Uncompared.Events, "event"), counted(r.Uncompared.Windows, "meter window"))
 	}
 	if len(r.Retired) > 0 {
 		say(w, "Not compared, as the config lacks them: the meters %s.", abridged(r.Retired))

@@ -15,6 +15,7 @@ func newStream() *cobra.Command {
 		inputs  inputFlags
 		options pipelines.StreamOptions
 		metrics string
+		replace bool
 	)
 	cmd := &cobra.Command{
 		Use:   "stream (--subscription NAME --archive DIR | --replay PATH...)",
@@ -24,7 +25,8 @@ func newStream() *cobra.Command {
 With --subscription it archives each message, acknowledges it, and refreshes open windows within
 seconds, until Ctrl-C or SIGTERM. After any stop or crash, starting it again loses and doubles nothing.
 
-With --replay it plays files in order of arrival, at full speed, and publishes when they end.`,
+With --replay it plays files in order of arrival, at full speed, and publishes when they end.
+It refuses to replace fast numbers that came from files that it was not given, or from Pub/Sub.`,
 		Example: `  tallyline stream --subscription projects/P/subscriptions/usage --archive archive/
   tallyline stream --replay events/`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,19 +42,25 @@ With --replay it plays files in order of arrival, at full speed, and publishes w
 			if err != nil {
 				return err
 			}
-			return common.meter(cmd, input, func() (*pipelines.Summary, error) { return setup.Replay(cmd.Context(), input) })
+			replay := setup.Replay
+			if replace {
+				replay = setup.ReplayReplacing
+			}
+			return common.meter(cmd, input, func() (*pipelines.Summary, error) { return replay(cmd.Context(), input) })
 		},
 	}
 	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
 	cmd.Flags().StringVar(&options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
 	cmd.Flags().DurationVar(&options.Delay, "delivery-delay", 5*time.Second, "how long a message may take to be delivered; windows close that much later")
 	cmd.Flags().StringVar(&metrics, "metrics", "", "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9464")
+	cmd.Flags().BoolVar(&replace, "replace", false, "let a replay drop fast numbers that came from other files or Pub/Sub")
 	inputs.addTo(cmd, "replay")
 	common.addTo(cmd)
 	cmd.MarkFlagsOneRequired("subscription", "replay")
 	cmd.MarkFlagsRequiredTogether("subscription", "archive")
 	cmd.MarkFlagsMutuallyExclusive("subscription", "replay")
 	cmd.MarkFlagsMutuallyExclusive("metrics", "replay")
+	cmd.MarkFlagsMutuallyExclusive("subscription", "replace")
 	return cmd
 }
 

@@ -8,6 +8,7 @@ WITH readings AS (
   SELECT d.digest, COUNT(c.run_id) > 0 AS is_used
   FROM {{from "day_sources"}} AS d
   LEFT JOIN (SELECT DISTINCT run_id, day FROM {{from "coverage"}}) AS c ON c.run_id = d.run_id AND c.day = d.day
+  WHERE d.run_id LIKE 'backfill%'
   GROUP BY d.digest
 ), ranked AS (
   SELECT *, ROW_NUMBER() OVER (PARTITION BY digest ORDER BY is_final DESC, started_at DESC, source) AS of_content,
