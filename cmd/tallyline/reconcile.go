@@ -34,7 +34,7 @@ day are past both reconcile.tolerance and reconcile.minEvents. Each such finding
 alerts.webhook once.`,
 		Example: `  tallyline reconcile --day 2026-03-12
   tallyline reconcile --pending`,
-		Args:    cobra.NoArgs,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			setup, err := common.setup(cmd)
 			if err != nil {
