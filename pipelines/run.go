@@ -58,6 +58,7 @@ func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) er
 	if r.before, err = writer.Ledger(ctx); err != nil {
 		return err
 	}
+	r.before.Claims = tables.WithoutWithdrawn(r.before.Claims)
 	revision, now := int64(1), s.Now().UnixNano()
 	for _, earlier := range r.before.Runs {
 		if earlier.Kind == kind {

@@ -37,6 +37,9 @@ type Writer interface {
 	Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error
 	// Hold fails if another writer has taken over the lock. Else none can for a while.
 	Hold(ctx context.Context) error
+	// Advance appends a stream's progress, unless another writer has taken over the lock. The check
+	// and the append are one step. Repeating it does no harm.
+	Advance(ctx context.Context, progress tables.Progress) error
 	// Compact drops some of the rows that live streams have superseded. Readers see no change.
 	Compact(ctx context.Context) error
 	// Expire deletes rows of detail that the views have hidden by the given date.

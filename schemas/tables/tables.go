@@ -58,7 +58,7 @@ var (
 	IdentityBlocks = Table[Identities]{Name: "identity_blocks", Doc: "The identities in the plain files behind each day of a backfill."}
 	Claims         = Table[Claim]{
 		Name: "claims", Doc: "Which run answers for which windows. The newest revision of a kind, meter and day is current; those of streams add up.",
-		Key: "run_id, meter, day, covered_from", Newest: "covered_to DESC",
+		Key: "run_id, meter, day, covered_from", Newest: "revision DESC, covered_to DESC",
 	}
 	ProgressLog = Table[Progress]{
 		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id, folder", Newest: "segment DESC",

@@ -27,6 +27,13 @@ type writer struct {
 
 func (w *writer) Staging() string { return w.staging }
 
+// Advance needs no check, since a lock on a file lasts as long as its process.
+func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
+	return w.folder.Append(ctx, func(dir string) ([]tally.Output, error) {
+		return rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{progress}})
+	})
+}
+
 // Hold has nothing to do, since a lock on a file lasts as long as its process.
 func (*writer) Hold(context.Context) error { return nil }
 
