@@ -1,0 +1,32 @@
+// Package overlap applies input.overlap: it decides, before a pipeline runs, what the rows of each
+// file mean beside those of the others. For that it reads the files once more.
+package overlap
+
+import (
+	"context"
+	"time"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+)
+
+// Resolve returns the files, each with its Overlap. If the config states none, it fails on files
+// that share only some of their rows. now is the present, as the decoder will have it.
+func Resolve(ctx context.Context, c *config.Config, now time.Time, inputs []files.File) ([]files.File, error) {
+	mode, byFolder := c.Overlap()
+	if !c.HasRowIdentity() || mode == config.Merge || mode == "" && len(inputs) < 2 {
+		return inputs, nil
+	}
+	read := rowReader{config: c, now: now}
+	outlines, err := read.outlines(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	switch mode {
+	case config.Separate:
+		return separate(outlines), nil
+	case config.Replace:
+		return replace(outlines, winners(deliveriesOf(outlines, byFolder))), nil
+	}
+	return inputs, checkMerge(ctx, read, outlines, rowsAtOnce)
+}
