@@ -88,6 +88,9 @@ WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered
 	}
 	if f.Redefined, f.Stale = slices.Compact(f.Redefined), slices.Compact(f.Stale); len(bases) == 1 && !open && (!bases[given] || len(widest.LaterInputs) > 0) {
 		f.Closed, f.Redefined = widest, nil
+		if stated, _ := widest.Overlap(); stated == "" { // its files merged, whatever a new run would ask
+			widest.Input.Overlap = config.Merge
+		}
 	}
 	events, err := warehouse.One(ctx, reader, fmt.Sprintf("SELECT COALESCE(SUM(events), 0) FROM %s WHERE meter = %s AND tenant_id = %s AND %s",
 		tables.Claimed(reader.Dialect(), tables.FinalRows.Name, tables.Backfill), quote(slug), quote(tenant), within(days, span)))

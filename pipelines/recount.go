@@ -189,10 +189,16 @@ func (r *run) filesBehind(runID string, days []calendar.Day, fast, final *config
 	return found, nil
 }
 
-func (r *run) publishRecount(ctx context.Context, task *recount, inputs []files.File, days []calendar.Day) error {
+func (r *run) publishRecount(ctx context.Context, task *recount, inputs []files.File, days []calendar.Day) (err error) {
 	// Records are judged as on the day of the backfill, which has answered for any junk among them.
 	r.job.Now, r.job.Range, r.job.TakesJunk = task.backfill.StartedAt.Nanos(), task.span().Hull(), true
 	r.row.Note = new("recount " + task.backfill.RunID)
+	// Without input.overlap the stream merged its files, and is not to be asked about them now.
+	if stated, _ := r.Config.Overlap(); stated != "" {
+		if inputs, err = r.resolveOverlap(ctx, inputs); err != nil {
+			return r.fail(ctx, err, nil, &tables.Ledger{})
+		}
+	}
 	if r.setRange(r.job.Range); len(inputs) > 0 {
 		if err := r.meter(ctx, inputs); err != nil {
 			return r.fail(ctx, err, nil, &tables.Ledger{})

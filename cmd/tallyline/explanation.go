@@ -57,6 +57,9 @@ func (e *explanation) fate(d *explain.Delivery) (disposition, value, note string
 		return "rejected", "", d.Fault.String()
 	}
 	notes := []string{[...]string{event.Original: "", event.Amend: "an amend", event.Void: "a void"}[d.Event.Kind], d.WhyNot}
+	if d.Replaced {
+		notes = append(notes, "a later delivery restates its day")
+	}
 	disposition = "unmatched"
 	for reading := range d.Event.EachReading {
 		m := &e.config.Meters[reading.Meter]
@@ -90,7 +93,7 @@ func (e *explanation) inStream(d *explain.Delivery) string {
 	switch days := e.config.Calendar(); {
 	case d.Fault != nil:
 		return "rejected"
-	case d.Verdict.Fast == dedup.Corrected:
+	case d.Verdict.Fast == dedup.Corrected && !d.Replaced:
 		return "not applied"
 	case d.Verdict.Fast != dedup.Won:
 		return fateNames[d.Verdict.Fast]

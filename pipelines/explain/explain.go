@@ -11,6 +11,7 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/io/parcel"
+	"tallyline/pipelines/overlap"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
@@ -34,6 +35,8 @@ type Delivery struct {
 	Event     event.Event
 	EventType string
 	Verdict   dedup.Verdict
+	// Replaced says that another delivery restates its day, so that it is corrected in a stream too.
+	Replaced bool
 	// WhyNot says, for the question's meter, why the event has no reading.
 	WhyNot string
 	// Record is the record as one line of JSON. Only a question with a key keeps it.
@@ -55,8 +58,12 @@ func Ask(ctx context.Context, c *config.Config, inputs []files.File, q Question)
 		tenants    []string
 		deliveries []Delivery
 	}
+	inputs, err := overlap.Resolve(ctx, c, time.Now(), inputs)
+	if err != nil {
+		return nil, err
+	}
 	found, answer := make([]finds, parcel.Workers()), new(Answer)
-	err := scan(ctx, c, inputs, func(worker int, d *decode.Decoder, _ *files.Chunk, _ *files.Record, fault *decode.Fault) {
+	err = scan(ctx, c, inputs, func(worker int, d *decode.Decoder, _ *files.Chunk, _ *files.Record, fault *decode.Fault) {
 		const keptTenants = 5
 		switch f, e := &found[worker], &d.Event; {
 		case fault != nil || q.Key == "" && !q.Range.Contains(e.Occurred):
@@ -111,6 +118,7 @@ func (q *Question) keep(d *decode.Decoder, chunk *files.Chunk, record *files.Rec
 	if fault != nil {
 		return kept
 	}
+	kept.Replaced = d.IsReplaced()
 	if kept.EventType = d.EventType(); q.Key != "" {
 		kept.Record = recordOf(d, chunk, record)
 	} else if _, has := kept.Reading(q.Meter); !has && kept.Event.Kind != event.Void {
@@ -134,6 +142,7 @@ func scan(ctx context.Context, c *config.Config, inputs []files.File, visit func
 		d := decode.NewDecoder(c, time.Now())
 		var ordinals decode.Ordinals
 		return files.Head(input.Path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
+			chunk.Overlap = input.Overlap
 			return true, cmp.Or(ctx.Err(), d.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
 				visit(worker, d, chunk, record, fault)
 				return nil
@@ -145,7 +154,10 @@ func scan(ctx context.Context, c *config.Config, inputs []files.File, visit func
 func judge(c *config.Config, deliveries []Delivery) {
 	byIdentity, rule := map[event.Fingerprint][]event.Event{}, dedup.NewRule(c)
 	for i, d := range deliveries {
-		if d.Event.File = uint32(i); d.Fault == nil { // by which to find it again
+		d.Event.File = uint32(i) // by which to find it again
+		if d.Replaced {
+			deliveries[i].Verdict = dedup.Verdict{Final: dedup.Corrected, Fast: dedup.Corrected}
+		} else if d.Fault == nil {
 			byIdentity[d.Event.Fingerprint] = append(byIdentity[d.Event.Fingerprint], d.Event)
 		}
 	}

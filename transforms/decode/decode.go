@@ -90,8 +90,8 @@ func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
 		if dealt*int64(j.Shards) > total*int64(len(tasks)) {
 			tasks = append(tasks, Task{First: int64(i), Huge: total > hugeBytes})
 		}
-		last := &tasks[len(tasks)-1]
-		last.Paths, dealt = append(last.Paths, input.Path), dealt+input.Size
+		tasks[len(tasks)-1].add(input)
+		dealt += input.Size
 	}
 	return parcel.Spread(s, tasks)
 }

@@ -88,13 +88,16 @@ func (d *Decoder) contractIdentity() *Fault {
 
 // Ordinals numbers the identical records of one file, for the identity row. Since they are
 // identical, it does not matter which of them gets which number. The zero value is ready, and safe
-// for concurrent use.
+// for concurrent use. A nil one serves a reader that needs no fingerprints.
 type Ordinals struct {
 	mutex sync.Mutex
 	seen  map[xxh3.Uint128]uint64
 }
 
 func (o *Ordinals) next(content xxh3.Uint128) uint64 {
+	if o == nil {
+		return 0
+	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.seen == nil {

@@ -21,8 +21,21 @@ import (
 type Task struct {
 	First int64 // the index of the first file in the job
 	Paths []string
+	// Overlaps has, by path, those of the files that have one.
+	Overlaps map[string]files.Overlap
 	// Huge says that the input of the whole run is too large to be worth caching.
 	Huge bool
+}
+
+func (t *Task) add(input files.File) {
+	t.Paths = append(t.Paths, input.Path)
+	if input.Overlap == nil {
+		return
+	}
+	if t.Overlaps == nil {
+		t.Overlaps = map[string]files.Overlap{}
+	}
+	t.Overlaps[input.Path] = *input.Overlap
 }
 
 // BytesRead counts the input that this process has consumed, for a progress bar.
@@ -76,6 +89,7 @@ type fileQueue struct {
 type sharedFile struct {
 	index    uint32
 	path     string
+	overlap  *files.Overlap
 	ordinals Ordinals
 
 	mutex  sync.Mutex
@@ -113,7 +127,11 @@ func (q *fileQueue) next(finished *sharedFile) *sharedFile {
 	defer q.mutex.Unlock()
 	q.open = slices.DeleteFunc(q.open, func(file *sharedFile) bool { return file == finished })
 	if q.opened < len(q.task.Paths) {
-		q.open = append(q.open, &sharedFile{index: uint32(q.task.First) + uint32(q.opened), path: q.task.Paths[q.opened]})
+		file := &sharedFile{index: uint32(q.task.First) + uint32(q.opened), path: q.task.Paths[q.opened]}
+		if overlap, has := q.task.Overlaps[file.path]; has {
+			file.overlap = &overlap
+		}
+		q.open = append(q.open, file)
 		q.opened++
 	}
 	if len(q.open) == 0 {
@@ -145,10 +163,19 @@ func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.R
 		return err
 	}
 	err = f.reader.Next(chunk)
+	chunk.Overlap = f.overlap
 	BytesRead.Add(f.reader.BytesRead() - before)
 	if f.ended = err != nil; f.ended {
 		report.Digests[f.index] = f.reader.Digest()
 		f.reader.Close()
+	}
+	if err != io.EOF || f.overlap == nil {
+		return err
+	}
+	if report.Digests[f.index] == f.overlap.Content {
+		report.Digests[f.index] = files.TwinDigest(f.overlap.Content, f.overlap.Twin)
+	} else if f.overlap.Latest != 0 { // its days were settled for the content that it had
+		return fmt.Errorf("%s changed while it was being read; run again once it is complete", files.Label(f.path))
 	}
 	return err
 }
