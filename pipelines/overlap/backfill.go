@@ -16,12 +16,15 @@ import (
 // Backfill resolves the files of a backfill together with those of earlier ones, so that a run over
 // one new file gives what a run over all would.
 type Backfill struct {
-	// Claims is the run's request. Resolve tells it what the days need, and what they no longer do.
+	// Claims is the run's request. Resolve tells it what the days need.
 	Claims *claims.Backfill
 	// Earlier is the files that published backfills have read. It is empty for a run that is to
 	// compute without them.
 	Earlier []tables.Source
 	Now     time.Time
+
+	// Replaced is set by Resolve: by day, the digests of earlier files that a given delivery restates.
+	Replaced map[calendar.Day]map[string]bool
 }
 
 // Resolve is like the function of that name, but may add files of earlier runs.
@@ -102,7 +105,7 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 	}
 	byDay := winners(deliveriesOf(outlines, byFolder))
 	ranks := past.ranks(byFolder)
-	b.Claims.Replaced = map[calendar.Day]map[string]bool{}
+	b.Replaced = map[calendar.Day]map[string]bool{}
 
 	var kept []string
 	for day, best := range byDay {
@@ -122,11 +125,11 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 		for _, part := range best.parts {
 			b.Claims.Need(day, part.content, files.Label(part.file.Path))
 		}
-		b.Claims.Replaced[day] = map[string]bool{}
+		b.Replaced[day] = map[string]bool{}
 		for _, source := range slices.Concat(past.behind[day], past.awaited[day]) {
 			standing, known := ranks[keyOf(source)]
 			if known && best.restates(source, standing) {
-				b.Claims.Replaced[day][source.Digest] = true
+				b.Replaced[day][source.Digest] = true
 			}
 		}
 	}

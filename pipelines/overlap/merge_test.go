@@ -1,0 +1,80 @@
+package overlap
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"tallyline/io/files"
+	"tallyline/schemas/config"
+)
+
+// writeLogs writes a file for each text, in which "3a" is the row a at second 3.
+func writeLogs(t *testing.T, logs []string) (inputs []files.File) {
+	dir := t.TempDir()
+	for i, log := range logs {
+		text := "time,request\n"
+		for row := range strings.FieldsSeq(log) {
+			text += fmt.Sprintf("2026-03-12T08:00:0%sZ,%s\n", row[:1], row[1:])
+		}
+		path := filepath.Join(dir, fmt.Sprint(i, ".csv"))
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		inputs = append(inputs, files.File{Path: path})
+	}
+	return inputs
+}
+
+func rowConfig(identity config.Identity) *config.Config {
+	return &config.Config{Window: config.Duration(time.Minute), Input: config.Input{
+		Identity: config.Identities{config.AnyType: identity},
+		Fields:   map[string]config.Path{"occurred_at": {"time"}},
+		Defaults: map[string]string{"event_type": "request", "tenant_id": "acme"},
+	}}
+}
+
+func TestFilesMergeUnlessTheyShareOnlySomeRows(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		logs []string
+		want string // in the error
+	}{
+		{"one after the other", []string{"1a 2a", "3a 4a"}, ""},
+		{"at the same time, with no equal row", []string{"1a 3a", "1b 2b 3b"}, ""},
+		{"copies", []string{"1a 1a 2b", "1a 1a 2b"}, ""},
+		{"in another order", []string{"1a 2b 3c", "3c 1a 2b"}, ""},
+		{"exports that overlap", []string{"1a 2b 2b 3c", "2b 2b 3c 4d", "3c 4d 5e"}, ""},
+		{"one within the other", []string{"1a 2b 3c 4d", "2b 3c"}, ""},
+		{"a row has gone", []string{"1a 2b 3c", "1a 3c 4d"}, "they have 3 and 2, and 2 in common"},
+		{"a row has changed", []string{"1a 2b", "1a 2c 3d"}, "they have 2 and 2, and 1 in common"},
+		{"a row more often", []string{"1a 2b", "2b 2b 3c"}, "they have 1 and 2, and 1 in common"},
+		{"not neighbours", []string{"1a 7x 8y", "2b 3c", "7x 8z"}, "2.csv share only some rows"},
+	} {
+		for _, atOnce := range []int64{rowsAtOnce, 2} {
+			read := rowReader{config: rowConfig(config.Identity{Row: true}), now: time.Now()}
+			outlines, err := read.outlines(t.Context(), writeLogs(t, c.logs))
+			if err != nil {
+				t.Fatal(err)
+			}
+			err = checkMerge(t.Context(), read, outlines, atOnce)
+			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+				t.Errorf("%s, %d rows at once: got %v, want %q", c.name, atOnce, err, c.want)
+			}
+		}
+	}
+}
+
+func TestOtherIdentitiesReadNoFile(t *testing.T) {
+	absent := []files.File{{Path: "absent.csv"}, {Path: "gone.csv"}}
+	byID := rowConfig(config.Identity{Properties: []config.Path{{"id"}}})
+	if _, err := Resolve(t.Context(), byID, time.Now(), absent); err != nil {
+		t.Error(err)
+	}
+	if _, err := Resolve(t.Context(), rowConfig(config.Identity{Row: true}), time.Now(), absent); err == nil {
+		t.Error("the identity row did not look at its files")
+	}
+}
