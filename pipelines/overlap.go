@@ -6,12 +6,12 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/pipelines/claims"
-	"tallyline/pipelines/overlap"
+	overlaps "tallyline/pipelines/overlap"
 )
 
 // resolveOverlap applies input.overlap to the files of a run.
 func (r *run) resolveOverlap(ctx context.Context, inputs []files.File) ([]files.File, error) {
-	return overlap.Resolve(ctx, r.Config, time.Unix(0, r.job.Now), inputs)
+	return overlaps.Resolve(ctx, r.Config, time.Unix(0, r.job.Now), inputs)
 }
 
 // backfillOverlap applies it to those of earlier backfills too, unless they are to be replaced.
@@ -19,7 +19,7 @@ func (r *run) backfillOverlap(ctx context.Context, inputs []files.File, b *claim
 	if !r.Config.HasRowIdentity() {
 		return inputs, nil
 	}
-	resolver := overlap.Backfill{Claims: b, Now: time.Unix(0, r.job.Now)}
+	resolver := overlaps.Backfill{Claims: b, Now: time.Unix(0, r.job.Now)}
 	if !replace {
 		resolver.Earlier = r.publishedSources()
 	}
