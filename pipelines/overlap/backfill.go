@@ -16,15 +16,12 @@ import (
 // Backfill resolves the files of a backfill together with those of earlier ones, so that a run over
 // one new file gives what a run over all would.
 type Backfill struct {
-	// Claims is the run's request. Resolve tells it what the days need.
+	// Claims is the run's request. Resolve tells it what the days need, and what they no longer do.
 	Claims *claims.Backfill
 	// Earlier is the files that published backfills have read. It is empty for a run that is to
 	// compute without them.
 	Earlier []tables.Source
 	Now     time.Time
-
-	// Replaced is set by Resolve: by day, the digests of earlier files that a given delivery restates.
-	Replaced map[calendar.Day]map[string]bool
 }
 
 // Resolve is like the function of that name, but may add files of earlier runs.
@@ -105,7 +102,7 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 	}
 	byDay := winners(deliveriesOf(outlines, byFolder))
 	ranks := past.ranks(byFolder)
-	b.Replaced = map[calendar.Day]map[string]bool{}
+	b.Claims.Replaced = map[calendar.Day]map[string]bool{}
 
 	var kept []string
 	for day, best := range byDay {
@@ -125,11 +122,11 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 		for _, part := range best.parts {
 			b.Claims.Need(day, part.content, files.Label(part.file.Path))
 		}
-		b.Replaced[day] = map[string]bool{}
+		b.Claims.Replaced[day] = map[string]bool{}
 		for _, source := range slices.Concat(past.behind[day], past.awaited[day]) {
 			standing, known := ranks[keyOf(source)]
 			if known && best.restates(source, standing) {
-				b.Replaced[day][source.Digest] = true
+				b.Claims.Replaced[day][source.Digest] = true
 			}
 		}
 	}

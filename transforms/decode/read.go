@@ -56,6 +56,7 @@ func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, re
 	_ = parcel.Share(parcel.Numbers(len(found)), func(_, i int) error {
 		// Made here, its memory does not share cache lines with another core's.
 		w := NewWorker(c, j.RunID, time.Unix(0, j.Now), newPacker(), rejects)
+		w.aside = newAsideRules(j.Aside)
 		if found[i] = w.Report; j.Kind == tables.Backfill {
 			w.notes = &identityNotes{calendar: c.Calendar(), row: tables.Identities{RunID: j.RunID}, send: rejects}
 		}
@@ -167,6 +168,7 @@ func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.R
 	BytesRead.Add(f.reader.BytesRead() - before)
 	if f.ended = err != nil; f.ended {
 		report.Digests[f.index] = f.reader.Digest()
+		report.Sizes[f.index] = f.reader.ContentSize()
 		f.reader.Close()
 	}
 	if err != io.EOF || f.overlap == nil {
