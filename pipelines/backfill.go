@@ -129,6 +129,10 @@ func (r *run) compute(ctx context.Context, in *Input, b *claims.Backfill, replac
 		r.job.Range = r.job.Range.Intersect(b.Range)
 	}
 	for archived := b.Whole != nil; ; {
+		in.Files, err = r.backfillOverlap(ctx, in.Files, b, replace)
+		if err != nil {
+			return nil, err
+		}
 		if err := r.meter(ctx, in.Files); err != nil {
 			return nil, err
 		}
