@@ -11,17 +11,16 @@ import (
 	"strings"
 
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/pipelines/billing"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 )
 
 // CloseOptions say which month to close, and in spite of what.
 type CloseOptions struct {
 	Period                                       string
 	AcceptRejects, AcceptDivergence, AcceptInput bool
+	AcceptEmpty                                  bool
 	DryRun                                       bool
 }
 
@@ -97,12 +96,9 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 	if c.DryRun {
 		return &Statement{Period: c.Period, Lines: lines}, nil
 	}
-	var outputs []tally.Output
-	if len(lines) > 0 {
-		path, err := rowfile.Write(c.writer.Staging(), tables.StatementRows, lines)
-		if outputs = append(outputs, tally.Output{Table: tables.StatementRows.Name, Path: path}); err != nil {
-			return nil, err
-		}
+	outputs, err := stageRows(c.writer.Staging(), tables.StatementRows, lines)
+	if err != nil {
+		return nil, err
 	}
 	return &Statement{RunID: c.row.RunID, Period: c.Period, Lines: lines}, c.publish(ctx, tables.Published, outputs, &c.ledger)
 }

@@ -20,9 +20,6 @@ var Country = Path{"geoip", "country"}
 
 // countsByCountry reports whether the meter's numbers depend on Country.
 func (m *Meter) countsByCountry() bool {
-	paths := append(slices.Collect(maps.Values(m.GroupBy)), m.ValueProperty)
-	for i := range m.Filter {
-		paths = append(paths, m.Filter[i].Property)
-	}
+	paths := slices.AppendSeq(m.Properties(), maps.Values(m.GroupBy))
 	return slices.ContainsFunc(paths, func(path Path) bool { return property.Path(path).Name() == property.Path(Country).Name() })
 }

@@ -45,6 +45,7 @@ type Meter struct {
 	Aggregation   Aggregation     `yaml:"aggregation"`
 	ValueProperty Path            `yaml:"valueProperty" json:",omitempty"`
 	EventFrom     Time            `yaml:"eventFrom" json:",omitempty"`
+	EventTo       Time            `yaml:"eventTo" json:",omitempty"`
 	Filter        []Condition     `yaml:"filter" json:",omitempty"`
 	GroupBy       map[string]Path `yaml:"groupBy" json:",omitempty"`
 
@@ -88,22 +89,24 @@ type Condition struct {
 }
 
 // Operands returns every value that the condition compares with.
-func (c *Condition) Operands() []Operand {
-	operands := slices.Concat(c.In, c.NotIn)
-	for _, operand := range []*Operand{c.Eq, c.Ne, c.Lt, c.Le, c.Gt, c.Ge} {
-		if operand != nil {
-			operands = append(operands, *operand)
+func (c *Condition) Operands() []*Operand {
+	operands := []*Operand{c.Eq, c.Ne, c.Lt, c.Le, c.Gt, c.Ge}
+	for _, list := range [][]Operand{c.In, c.NotIn} {
+		for i := range list {
+			operands = append(operands, &list[i])
 		}
 	}
-	return operands
+	return slices.DeleteFunc(operands, func(operand *Operand) bool { return operand == nil })
 }
 
-// Operand is what a property is compared with. YAML numbers compare as numbers, true and false in
-// any letter case, and all else as text.
+// Operand is what a property is compared with. YAML numbers compare as numbers, times as instants,
+// true and false in any letter case, and all else as text.
 type Operand struct {
 	Text    string
 	Number  *Number `json:",omitempty"`
 	Boolean bool    `json:",omitempty"`
+	// Time is part of the meter's definition, so days that compared a time as text are stale.
+	Time bool `json:",omitempty"`
 }
 
 // UnmarshalYAML keeps the scalar's digits as they were written.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"tallyline/schemas/calendar"
@@ -36,6 +37,36 @@ func (v *validator) prices(c *Config) {
 		for _, name := range slices.Sorted(maps.Keys(price.When)) {
 			v.require(meter < 0 || c.Meters[meter].GroupBy[name] != nil, place+".when", "meter %q has no groupBy key %q to price by", price.Meter, name)
 		}
+		v.reachable(c.Prices, i)
 	}
+}
 
+// reachable refuses a price whose usage an earlier one takes whole. Several earlier ones cannot do
+// that between them, since there can always be another tenant, unit or value.
+func (v *validator) reachable(prices []Price, index int) {
+	first := slices.IndexFunc(prices[:index], func(earlier Price) bool { return earlier.covers(&prices[index]) })
+	if first < 0 {
+		return
+	}
+	advice := "the first match applies, so list this one before it"
+	if prices[index].covers(&prices[first]) {
+		advice = "remove one, or tell them apart by tenant, when, unit or from"
+	}
+	line := lineOf(v.root, []string{"prices", strconv.Itoa(first)})
+	v.require(false, fmt.Sprint("prices.", index),
+		"this price of %q can never match, because the one on line %d takes all its usage; %s",
+		prices[index].Meter, line, advice)
+}
+
+// covers reports whether p matches all the usage that other does.
+func (p *Price) covers(other *Price) bool {
+	for name, wanted := range p.When {
+		value, named := other.When[name]
+		if !named || value != wanted {
+			return false
+		}
+	}
+	return p.Meter == other.Meter && p.From <= other.From &&
+		(p.Tenant == "" || p.Tenant == other.Tenant) &&
+		(p.Unit == "" || p.Unit == other.Unit)
 }

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"tallyline/schemas/event"
+	"tallyline/schemas/property"
 )
 
 type validator struct {
@@ -38,6 +39,7 @@ func (v *validator) validate(c *Config) {
 	v.require(c.GeoIP == nil || c.GeoIP.Database != "" && c.GeoIP.IP != nil, "geoip", "geoip needs a database, such as countries.mmdb, and an ip, such as $.ip")
 
 	v.settlement(c)
+	v.columnOrPath(c.Settlement.MatchOn, "settlement.matchOn")
 	slugs := c.Slugs()
 	for i := range c.Meters {
 		place := fmt.Sprint("meters.", i)
@@ -49,6 +51,14 @@ func (v *validator) validate(c *Config) {
 	v.require(c.Alerts.Webhook == "" || err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
 		"alerts.webhook", "the webhook is an address that begins with https:// or http://")
 	v.quotas(c)
+}
+
+// columnOrPath keeps a faulty path from passing for the name of a column.
+func (v *validator) columnOrPath(text, place string) {
+	if strings.HasPrefix(text, "$.") || strings.HasPrefix(text, "$[") {
+		_, err := property.Parse(text)
+		v.require(err == nil, place, "%v", err)
+	}
 }
 
 func (v *validator) input(in *Input) {
@@ -67,6 +77,7 @@ func (v *validator) input(in *Input) {
 		"input.csv.delimiter", `delimiter is one character, such as ";" or "\t"`)
 	v.require(slices.Contains([]string{"", ".", ","}, in.CSV.Decimal), "input.csv.decimal", `decimal is "." or ","`)
 	v.require(in.CSV.HeaderRow >= 0, "input.csv.headerRow", "headerRow counts lines from 1")
+	v.overlap(in)
 }
 
 func (v *validator) mapping(m Version, place string) {
@@ -92,6 +103,7 @@ func (v *validator) meter(m *Meter, place string) {
 	} else {
 		v.require(m.ValueProperty != nil || m.Aggregation == "", place, "meter %q needs a valueProperty, such as $.quantity", m.Slug)
 	}
+	v.require(!m.Span().Empty(), place+".eventTo", "meter %q takes no event: its eventTo must be after its eventFrom", m.Slug)
 	v.require(len(m.GroupBy) <= MaxGroupBy, place+".groupBy", "meter %q has %d groupBy keys; the limit is %d", m.Slug, len(m.GroupBy), MaxGroupBy)
 	for _, name := range m.Dimensions() {
 		v.require(m.GroupBy[name] != nil, place+".groupBy."+name, "groupBy %s names no property", name)
@@ -103,6 +115,7 @@ func (v *validator) meter(m *Meter, place string) {
 		v.require(operands > 0 || condition.Exists != nil, at, "the filter needs a value for one of eq, ne, lt, le, gt, ge, in, notIn, exists")
 		v.require(condition.In == nil || len(condition.In) > 0, at, "in lists no value")
 		v.require(operands == 0 || condition.Exists == nil || *condition.Exists, at, "a property that does not exist cannot be compared")
+		v.times(condition, at)
 	}
 	if m.Top != nil {
 		v.require(0 < m.Top.N && m.Top.N <= MaxTop, place+".top", "top needs an n above zero, and up to %d", MaxTop)

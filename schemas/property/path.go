@@ -3,6 +3,7 @@ package property
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,6 +11,15 @@ import (
 // Path is the steps from a record to one of its properties. An array index is its decimal text.
 // A dot in a name is a step too, so that a column "dimensions.region" is the nested property.
 type Path []string
+
+// expression finds what would make a formula pass for one odd name: a second $, or an operator
+// between spaces.
+var expression = regexp.MustCompile(`\$|[\s\pZ][-+*/%^<>=!&|?:~×÷−–]+([\s\pZ]|$)`)
+
+func notAPath(text string) error {
+	return fmt.Errorf("property %q has a second $ or an operator, but a property is one path and computes nothing; "+
+		"if that is part of a name, quote it like $['price - net'] or $.a['$b']", text)
+}
 
 // Parse reads the dotted and bracketed subset of JSONPath.
 func Parse(text string) (Path, error) {
@@ -30,11 +40,16 @@ func Parse(text string) (Path, error) {
 			if name == "*" {
 				return fail("has a wildcard")
 			}
+			if expression.MatchString(name) {
+				return nil, notAPath(text)
+			}
 		case strings.HasPrefix(rest, "['"), strings.HasPrefix(rest, `["`):
 			name, rest, ok = strings.Cut(rest[2:], rest[1:2]+"]")
 		case rest[0] == '[':
 			name, rest, ok = strings.Cut(rest[1:], "]")
 			ok = ok && strings.Trim(name, "0123456789") == ""
+		case expression.MatchString(rest):
+			return nil, notAPath(text)
 		default:
 			ok = false
 		}
@@ -72,7 +87,7 @@ func (p Path) String() string {
 
 func spellStep(step string) string {
 	switch {
-	case step != "" && !strings.ContainsAny(step, " .[]'\"*#:,{}"):
+	case step != "" && !strings.ContainsAny(step, " .[]'\"*#:,{}") && !expression.MatchString(step):
 		return "." + step
 	case strings.Contains(step, "']"):
 		return `["` + step + `"]`

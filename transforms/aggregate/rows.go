@@ -98,7 +98,7 @@ func (r *rowMaker) addUsage(series []byte, all *accumulator) {
 	r.rows.Usage = append(r.rows.Usage, row)
 	if row.Value == nil {
 		r.rows.Rejects = append(r.rows.Rejects, tables.Reject{
-			RunID: r.runID, Key: fmt.Sprintf("%q %q %s", tenant, unit, dimensions), Reason: "the sum has more than 20 digits before the decimal point",
+			RunID: r.runID, Key: fmt.Sprintf("%q %q %s", tenant, unit, dimensions), Reason: tables.OverflowReason,
 			Position: "window " + instant.Format(r.window), Raw: dimensions, TenantID: new(tenant), Meter: &m.Slug,
 			Day: new(r.day), WindowStart: new(row.WindowStart),
 		})

@@ -2,19 +2,22 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/property"
 )
 
 type condition struct {
 	*config.Condition
 	slot    int
-	whole   int  // with Exists, its index in the plan's wholes
-	numeric bool // some operand is a number
-	accents bool // some operand is not ASCII, so text in another encoding would never equal it
+	whole   int           // with Exists, its index in the plan's wholes
+	numeric bool          // some operand is a number
+	accents bool          // some operand is not ASCII, so text in another encoding would never equal it
+	times   *timeOperands // nil unless some operand is a time
 }
 
 // subjectOf is textFor. To exists, an object is there too if a table has spread it over columns.
@@ -28,10 +31,14 @@ func (d *Decoder) subjectOf(m *meterPlan, c *condition) []byte {
 
 var spreadObject = []byte("{...}")
 
-// holds tests a property, which is nil if absent.
-func (c *condition) holds(text []byte) bool {
-	if wanted := c.Exists == nil || *c.Exists; text == nil || !wanted {
-		return text == nil && !wanted
+// judge tests a property, which is nil if absent. A fault says that there is no telling.
+func (d *Decoder) judge(c *condition, text []byte) (holds bool, fault *Fault) {
+	if c.accents && !d.isUTF8(text) {
+		return false, c.fault(text, notUTF8)
+	}
+	wanted := c.Exists == nil || *c.Exists
+	if text == nil || !wanted {
+		return text == nil && !wanted, nil
 	}
 	s := subject{text: text}
 	if c.numeric {
@@ -39,6 +46,22 @@ func (c *condition) holds(text []byte) bool {
 		s.number, err = decimal.Parse(text)
 		s.isNumber = err == nil
 	}
+	if c.times != nil {
+		at, err := c.times.read(text)
+		if err == nil {
+			s.at, s.instants = at, c.times.instants
+		} else if c.times.bounded {
+			return false, c.fault(text, err.Error())
+		}
+	}
+	return c.holds(&s), nil
+}
+
+func (c *condition) fault(text []byte, cause string) *Fault {
+	return &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: cause}
+}
+
+func (c *condition) holds(s *subject) bool {
 	return (c.Eq == nil || s.equals(*c.Eq)) && (c.Ne == nil || !s.equals(*c.Ne)) &&
 		s.within(c.Lt, -1, -1) && s.within(c.Le, -1, 0) && s.within(c.Gt, 1, 1) && s.within(c.Ge, 0, 1) &&
 		(c.In == nil || slices.ContainsFunc(c.In, s.equals)) && !slices.ContainsFunc(c.NotIn, s.equals)
@@ -48,6 +71,9 @@ type subject struct {
 	text     []byte
 	number   decimal.Decimal
 	isNumber bool
+	// If it is a time: that, and those of the operands.
+	at       int64
+	instants map[string]int64
 }
 
 func (s *subject) equals(operand config.Operand) bool {
@@ -58,12 +84,16 @@ func (s *subject) equals(operand config.Operand) bool {
 }
 
 // within reports whether the subject compares with the operand, if there is one, as something from
-// lowest to highest. Text is neither below nor above a number.
+// lowest to highest. Text is neither below nor above a number or a time.
 func (s *subject) within(operand *config.Operand, lowest, highest int) bool {
 	var order int
 	switch {
 	case operand == nil:
 		return true
+	case operand.Time && s.instants == nil:
+		return false
+	case operand.Time:
+		order = cmp.Compare(s.at, s.instants[operand.Text])
 	case operand.Number == nil:
 		order = bytes.Compare(s.text, []byte(operand.Text))
 	case s.isNumber:

@@ -36,11 +36,18 @@ func (d *Decoder) WhyNot(meter int) string {
 	m := &d.planned.meters[at]
 	for i := range m.conditions {
 		c := &m.conditions[i]
-		if text := d.subjectOf(m, c); text == nil && !c.holds(nil) {
+		text := d.subjectOf(m, c)
+		holds, fault := d.judge(c, text)
+		switch {
+		case holds || fault != nil:
+		case text == nil:
 			return fmt.Sprintf("the meter filters on %s, which it lacks", property.Path(c.Property))
-		} else if !c.holds(text) {
+		default:
 			return fmt.Sprintf("the meter's filter leaves out %s %.100q", property.Path(c.Property), text)
 		}
+	}
+	if d.Event.Occurred >= m.span.To {
+		return "it occurred at or after the meter's eventTo, " + instant.Format(m.span.To)
 	}
 	return "it occurred before the meter's eventFrom, " + instant.Format(int64(m.EventFrom))
 }

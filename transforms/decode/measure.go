@@ -62,13 +62,14 @@ func (d *Decoder) addDetail(m *meterPlan) {
 func (d *Decoder) passes(m *meterPlan) (ok bool, fault *Fault) {
 	for i := range m.conditions {
 		c := &m.conditions[i]
-		if text := d.subjectOf(m, c); c.accents && !d.isUTF8(text) {
-			fault = &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: notUTF8}
-		} else if !c.holds(text) {
+		holds, unjudged := d.judge(c, d.subjectOf(m, c))
+		if unjudged != nil {
+			fault = unjudged
+		} else if !holds {
 			return false, nil
 		}
 	}
-	return d.Event.Occurred >= int64(m.EventFrom), fault
+	return m.span.Contains(d.Event.Occurred), fault
 }
 
 func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"tallyline/io/files"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/property"
@@ -54,12 +55,14 @@ type typePlan struct {
 	identity []int
 	names    []string // of the identity's properties
 
-	identities uint // a bit for each kind of identity that a record has had
+	sampled    calendar.Span // a day of which the sampler needs no more events
+	identities uint          // a bit for each kind of identity that a record has had
 }
 
 type meterPlan struct {
 	*config.Meter
 	index      int
+	span       calendar.Span // of the events that it takes
 	value      int
 	keepsUnits bool
 	conditions []condition
@@ -195,6 +198,7 @@ func (p *plan) compileType(name string, identity config.Identity) typePlan {
 
 func (p *plan) compileMeter(index int) meterPlan {
 	m := meterPlan{Meter: &p.config.Meters[index], index: index, value: unread}
+	m.span = m.Span()
 	if m.Aggregation.Numeric() {
 		m.value = p.numberSlot(m.ValueProperty)
 		m.numbers = append(m.numbers, m.value)
@@ -209,10 +213,11 @@ func (p *plan) compileMeter(index int) meterPlan {
 		if c.Exists != nil {
 			p.wholes = append(p.wholes, property.Path(c.Property).Name())
 		}
-		if c.numeric = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return o.Number != nil }); c.numeric {
+		if c.numeric = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return o.Number != nil }); c.numeric {
 			m.numbers = append(m.numbers, p.numberSlot(c.Property))
 		}
-		c.accents = slices.ContainsFunc(c.Operands(), func(o config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })
+		c.accents = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })
+		c.times = newTimeOperands(c.Condition, &p.config.Input)
 		m.conditions = append(m.conditions, c)
 	}
 	for _, name := range m.Dimensions() {

@@ -59,7 +59,7 @@ func (m *meterPlan) textsAsked(slot int) []config.Operand {
 		if c.Eq != nil {
 			texts = []config.Operand{*c.Eq}
 		}
-		loose := c.accents || slices.Contains(m.numbers, slot) || slices.ContainsFunc(texts, func(o config.Operand) bool { return o.Boolean })
+		loose := c.accents || slices.Contains(m.numbers, slot) || slices.ContainsFunc(texts, func(o config.Operand) bool { return o.Boolean || o.Time })
 		if c.slot == slot && len(texts) > 0 && !loose {
 			return texts
 		}
