@@ -37,7 +37,12 @@ func (s Setup) replayFiles(ctx context.Context, in Input, replace bool) (summary
 
 func (r *run) replay(ctx context.Context, in Input, replace bool) (*Summary, error) {
 	r.job.TakesJunk = in.MaxRejectRate >= 1
-	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+	var err error
+	in.Files, err = r.resolveOverlap(ctx, in.Files)
+	if err != nil {
+		return nil, r.fail(ctx, err, nil, &tables.Ledger{})
+	}
+	err = r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
 		events, rejects = replay.Files(s, r.job, in.Files, r.folder("scratch"))
 		return events, rejects, marks
 	}))
