@@ -139,6 +139,7 @@ func (r *settling) settleAndFollow(ctx context.Context, o *SettleOptions) (*Sett
 		return nil, &EarlierAsOfError{r.terms.AsOf, last.asOf, min(last.asOf, today)}
 	}
 	r.row.ConfigDigest = r.terms.Digest()
+	r.terms.Mapping = mappingOf(r.row.ConfigDigest, r.before.Runs)
 	defer r.closeIndex()
 	opening, err := r.open(ctx, *o, last)
 	if err != nil || o.Subscription == "" {
@@ -243,5 +244,5 @@ func vetSettlement(s *SettleSummary, terms *ledger.Terms, in Input, newTerms boo
 		return fmt.Errorf("%d of %d documents have no %s, more than --max-reject-rate %g allows, so nothing was settled; check settlement.matchOn",
 			s.Unkeyed, s.Unkeyed+keyed, terms.MatchOn, in.MaxRejectRate)
 	}
-	return nil
+	return s.CheckStatuses()
 }

@@ -170,6 +170,10 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 	if changes := &report.Changes; changes.Read != changes.Disposed() { // no start would read them again
 		return fmt.Errorf("internal error: %d changes were read, but %d were accounted for; start settle again, which loses nothing", changes.Read, changes.Disposed())
 	}
+	// Going on would put a party that may have paid in arrears.
+	if err := report.Census.CheckStatuses(); err != nil {
+		return fmt.Errorf("%w; then start settle again, which goes on from the archive and loses nothing", err)
+	}
 	progress := tables.Progress{
 		RunID: c.job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Stamp: new(c.feeder.Stamp), Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro()),
 	}

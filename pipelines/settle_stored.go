@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/document"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
@@ -86,7 +88,12 @@ func readRanks(ctx context.Context, reader warehouse.Reader, ranks map[string]in
 // undoes nothing.
 func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]int64) error {
 	reader := terms.NewReader()
+	knownPaths := settledPaths(r.before)
 	for _, file := range o.Files {
+		absolute, err := blob.Absolute(file.Path)
+		if err != nil {
+			return err
+		}
 		var rank int64
 		if !o.SnapshotAt.IsZero() {
 			rank = o.SnapshotAt.UnixMicro()
@@ -97,9 +104,43 @@ func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]
 			}
 			rank = ranks[digest]
 		}
-		terms.SnapshotAt = append(terms.SnapshotAt, cmp.Or(rank, int64(r.row.StartedAt)))
+		terms.Files = append(terms.Files, document.File{
+			Path:         files.Label(file.Path),
+			Source:       document.SourceOf(absolute),
+			Rank:         cmp.Or(rank, int64(r.row.StartedAt)),
+			RankStated:   !o.SnapshotAt.IsZero(),
+			KnownPath:    knownPaths[files.Label(absolute)],
+			KnownContent: rank != 0,
+		})
 	}
 	return nil
+}
+
+// settledPaths returns the absolute paths of the files that published runs of settle have read.
+func settledPaths(before *tables.Ledger) map[string]bool {
+	published, paths := map[string]bool{}, map[string]bool{}
+	for _, run := range before.Runs {
+		if run.Kind == tables.Settle && run.State == tables.Published {
+			published[run.RunID] = true
+		}
+	}
+	for _, source := range before.Sources {
+		if published[source.RunID] {
+			paths[source.Path] = true
+		}
+	}
+	return paths
+}
+
+// mappingOf numbers a config, so that the number rises whenever the config changes.
+func mappingOf(digest string, runs []tables.Run) int64 {
+	var lastWithOther int64
+	for _, run := range runs {
+		if run.Kind == tables.Settle && run.State != tables.Failed && run.ConfigDigest != digest {
+			lastWithOther = max(lastWithOther, run.Revision)
+		}
+	}
+	return lastWithOther + 1
 }
 
 func (r *run) writeRanks(terms *ledger.Terms, sources []tables.Source) ([]tally.Output, error) {
@@ -108,7 +149,7 @@ func (r *run) writeRanks(terms *ledger.Terms, sources []tables.Source) ([]tally.
 	}
 	var rows []tables.DocumentFile
 	for i, source := range sources {
-		rows = append(rows, tables.DocumentFile{RunID: r.row.RunID, Digest: source.Digest, SnapshotAt: tables.Micros(terms.SnapshotAt[i])})
+		rows = append(rows, tables.DocumentFile{RunID: r.row.RunID, Digest: source.Digest, SnapshotAt: tables.Micros(terms.Files[i].Rank)})
 	}
 	path, err := rowfile.Write(r.job.Output, tables.DocumentFiles, rows)
 	return []tally.Output{{Table: tables.DocumentFiles.Name, Path: path}}, err

@@ -37,6 +37,7 @@ func checkDocuments(w io.Writer, c *config.Config, path string) error {
 	if err != nil {
 		return err
 	}
+	reader.Tombstones.Flush(func(string) intake.Receiver { return head })
 	return judgeHead(w, path, head.read, head.rejected)
 }
 

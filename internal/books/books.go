@@ -22,6 +22,7 @@ const (
 meters: [{slug: calls, eventType: call, aggregation: COUNT}]
 settlement:
   servers: [old, new]
+  ineligible: {invoice: [paid], payment: [verified]}
 `
 	AsOf = "2026-06-15"
 )

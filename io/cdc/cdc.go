@@ -39,10 +39,7 @@ func (c *Change) Encoded() bool { return c.Format == Debezium || c.Flattened }
 
 // Read returns the changes in a record. A tombstone, a heartbeat and DDL have none.
 func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
-	var schema *fastjson.Value
-	if payload := record.Get("payload"); payload != nil && (record.Exists("schema") || payload.Exists("op")) {
-		schema, record = record.Get("schema"), payload
-	}
+	schema, record := unwrap(record)
 	switch {
 	case record.Type() == fastjson.TypeNull:
 		return dst, nil
@@ -64,6 +61,21 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 		c.Before, c.After = record, nil
 	}
 	return append(dst, c), spellDecimals(record, schema)
+}
+
+// unwrap takes a record out of the wrapper in which Kafka Connect sends its schema, if it has that.
+func unwrap(record *fastjson.Value) (schema, payload *fastjson.Value) {
+	payload = record.Get("payload")
+	if payload != nil && (record.Exists("schema") || payload.Exists("op")) {
+		return record.Get("schema"), payload
+	}
+	return nil, record
+}
+
+// IsTombstone reports whether a record is the null that marks a deleted key.
+func IsTombstone(record *fastjson.Value) bool {
+	_, payload := unwrap(record)
+	return payload.Type() == fastjson.TypeNull
 }
 
 // The columns that Debezium may add to a flattened row.

@@ -21,12 +21,15 @@ import (
 type Settlement struct {
 	MatchOn          string                     `yaml:"matchOn"`
 	BlockAfterMonths *int                       `yaml:"blockAfterMonths"`
-	Eligible         map[string][]string        `yaml:"eligible"`
+	Eligible         Statuses                   `yaml:"eligible"`
+	Ineligible       Statuses                   `yaml:"ineligible" json:",omitempty"`
 	Hold             []string                   `yaml:"hold"`
 	Tables           map[string]SettlementTable `yaml:"tables"`
 	// Servers lists the UUIDs of GTIDs in the order in which their servers were the primary. One that
 	// became it again is listed again, with its first transaction of that time: UUID:501.
 	Servers []string `yaml:"servers"`
+	// BinlogResets lists when the binlog's positions began anew.
+	BinlogResets []Time `yaml:"binlogResets" json:",omitempty"`
 }
 
 // SettlementTable maps one foreign table or file to documents.
@@ -40,7 +43,15 @@ type SettlementTable struct {
 	TimeLayout string            `yaml:"timeLayout"`
 	// Scales gives the decimals of fields that Debezium sends in base64 and without a schema.
 	Scales map[string]int `yaml:"scales"`
+	// AmountUnit is MinorUnits or MajorUnits, which is the default.
+	AmountUnit string `yaml:"amountUnit" json:",omitempty"`
 }
+
+// The units of an amount.
+const (
+	MinorUnits = "minor" // such as cents
+	MajorUnits = "major"
+)
 
 // WithDefaults fills in the keys that were left out, and spells matchOn as a column.
 func (s Settlement) WithDefaults() Settlement {
@@ -48,10 +59,9 @@ func (s Settlement) WithDefaults() Settlement {
 		s.MatchOn = path.Name()
 	}
 	s.MatchOn, s.BlockAfterMonths = cmp.Or(s.MatchOn, "party_id"), cmp.Or(s.BlockAfterMonths, new(2))
-	eligible := map[string][]string{"invoice": {"verifiable", "verified"}, "payment": {"paid", "received", "settled"}}
-	maps.Copy(eligible, s.Eligible)
-	if s.Eligible = eligible; s.Hold == nil {
-		s.Hold = []string{"disputed", "void"}
+	s.Eligible, s.Ineligible = s.statusesWithDefaults()
+	if s.Hold == nil {
+		s.Hold = defaultHold
 	}
 	return s
 }
@@ -84,9 +94,7 @@ func (v *validator) settlement(c *Config) {
 	v.require(*s.BlockAfterMonths >= 0, "settlement.blockAfterMonths", "blockAfterMonths cannot be negative")
 	v.require(!slices.Contains([]string{"kind", "date", "amount", "tax_rate", "version"}, s.MatchOn), "settlement.matchOn",
 		"matchOn names the column that a bill and its credits share, such as party_id; %s cannot", s.MatchOn)
-	for _, kind := range slices.Sorted(maps.Keys(s.Eligible)) {
-		v.require(kind == "invoice" || kind == "payment", "settlement.eligible."+kind, "eligible lists statuses for invoice and payment, not %q", kind)
-	}
+	v.settlementStatuses(c.Settlement)
 	for i, server := range s.Servers {
 		v.require(slices.Index(s.Servers, server) == i, "settlement.servers", "servers lists %s twice", server)
 	}
@@ -113,6 +121,8 @@ func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
 		v.require(slices.Contains([]string{"id", "party_id", "amount", "tax_rate", "version"}, name) && t.Scales[name] >= 0 && t.Scales[name] <= decimal.Scale, place+".scales."+name,
 			"scales gives the decimals, from 0 to %d, of id, party_id, amount, tax_rate and version", decimal.Scale)
 	}
+	v.require(slices.Contains([]string{"", MinorUnits, MajorUnits}, t.AmountUnit), place+".amountUnit",
+		"amountUnit is minor, for the likes of cents, or major, not %q", t.AmountUnit)
 	if t.TimeLayout != "" {
 		sample := time.Date(2026, 11, 1, 0, 0, 0, 0, time.UTC)
 		read, err := time.Parse(t.TimeLayout, sample.Format(t.TimeLayout))
@@ -123,3 +133,77 @@ func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
 
 // Digest identifies the settings.
 func (s Settlement) Digest() string { return digest(s) }
+
+// Statuses lists statuses by the kind of credit: invoice or payment.
+type Statuses map[string][]string
+
+// UnmarshalYAML also takes one list for both kinds.
+func (s *Statuses) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.SequenceNode {
+		return node.Decode((*map[string][]string)(s))
+	}
+	var both []string
+	err := node.Decode(&both)
+	*s = Statuses{"invoice": both, "payment": both}
+	return err
+}
+
+// Has reports whether a status is listed for a kind, in any letter case.
+func (s Statuses) Has(kind, status string) bool {
+	return slices.ContainsFunc(s[kind], func(listed string) bool { return strings.EqualFold(listed, status) })
+}
+
+// The defaults leave out words whose meaning differs between systems, such as approved, open and
+// partially_refunded.
+var (
+	defaultEligible = Statuses{
+		"invoice": {"verifiable", "verified"},
+		"payment": {
+			"paid", "received", "settled", "succeeded", "success", "successful",
+			"complete", "completed", "captured", "cleared",
+		},
+	}
+	defaultIneligible = []string{
+		"pending", "processing", "draft", "scheduled", "authorized", "authorised", "unpaid", "unverified",
+		"failed", "failure", "declined", "denied", "refused", "rejected", "invalid", "expired",
+		"void", "voided", "canceled", "cancelled", "deleted",
+		"reversed", "refunded", "returned", "bounced", "disputed", "chargeback", "charged_back",
+	}
+	defaultHold = []string{"disputed", "void", "voided", "canceled", "cancelled"}
+)
+
+// statusesWithDefaults lets eligible replace a kind's defaults, and ineligible add to them. A kind
+// that has only eligible stated gets no list of the others: none of them counts.
+func (s Settlement) statusesWithDefaults() (eligible, ineligible Statuses) {
+	eligible, ineligible = Statuses{}, Statuses{}
+	for kind, defaults := range defaultEligible {
+		_, eligibleStated := s.Eligible[kind]
+		_, ineligibleStated := s.Ineligible[kind]
+		if ineligibleStated || !eligibleStated {
+			ineligible[kind] = slices.Concat(defaultIneligible, s.Ineligible[kind])
+		}
+		eligible[kind] = slices.DeleteFunc(slices.Clone(defaults), func(status string) bool {
+			return s.Ineligible.Has(kind, status)
+		})
+	}
+	maps.Copy(eligible, s.Eligible)
+	return eligible, ineligible
+}
+
+func (v *validator) settlementStatuses(s Settlement) {
+	v.statusKinds("eligible", s.Eligible)
+	v.statusKinds("ineligible", s.Ineligible)
+	for _, kind := range slices.Sorted(maps.Keys(s.Ineligible)) {
+		for _, status := range s.Ineligible[kind] {
+			v.require(!s.Eligible.Has(kind, status), "settlement.ineligible."+kind,
+				"the %s status %q is both eligible and ineligible; list it once", kind, status)
+		}
+	}
+}
+
+func (v *validator) statusKinds(key string, statuses Statuses) {
+	for _, kind := range slices.Sorted(maps.Keys(statuses)) {
+		v.require(kind == "invoice" || kind == "payment", "settlement."+key+"."+kind,
+			"%s lists statuses for invoice and payment, not %q", key, kind)
+	}
+}

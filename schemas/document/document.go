@@ -110,6 +110,9 @@ type Version struct {
 	ID   string
 	Content
 	Position Position
+	Source   Source
+	// Mapping rises with each change of the config. It is that by which the version was read.
+	Mapping int64
 	// Stored says that the warehouse has it already.
 	Stored bool
 }

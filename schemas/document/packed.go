@@ -13,6 +13,7 @@ func (v *Version) Append(dst []byte) []byte {
 	dst = AppendFlag(AppendFlag(dst, v.Stored), v.Deleted)
 	dst = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, v.PartyID), v.Currency), v.Status), v.Columns)
 	dst = v.TaxRate.Append(AppendDecimal(wire.AppendUint(dst, uint64(v.Date)), v.Amount))
+	dst = wire.AppendUint(wire.AppendUint(dst, uint64(v.Source)), uint64(v.Mapping))
 	return wire.AppendUint(wire.AppendBytes(v.Position.Version.Append(dst), v.Position.Log), uint64(v.Position.SnapshotAt))
 }
 
@@ -53,11 +54,9 @@ func (b *Block) Version(key string, v *Version) {
 	v.Kind, v.ID, v.Stored, v.Deleted = Kind(key[0]), key[1:], b.Flag(), b.Flag()
 	v.PartyID, v.Currency, v.Status, v.Columns = b.Text(), b.Text(), b.Text(), b.Text()
 	v.Date, v.Amount, v.TaxRate = calendar.Day(b.Uint()), b.Decimal(), b.Optional()
+	v.Source, v.Mapping = Source(b.Uint()), int64(b.Uint())
 	v.Position = Position{Version: b.Optional(), Log: b.Text(), SnapshotAt: int64(b.Uint())}
 }
-
-// AppendStored appends a block of one version, as one that is stored.
-func (b Block) AppendStored(dst []byte) []byte { return append(AppendFlag(dst, true), b[1:]...) }
 
 // Uint unpacks what wire.AppendUint packed.
 func (b *Block) Uint() (n uint64) {

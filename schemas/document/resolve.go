@@ -11,19 +11,23 @@ import (
 // Resolution is what a document's versions come to. It does not depend on their order, nor on
 // whether they were resolved at once or some at a time.
 type Resolution struct {
-	// Kept is all that a later resolution needs: the last versions of each clock, and any deletion
-	// with the highest version in a binlog.
+	// Kept is all that a later resolution needs: the last versions of each clock, each binlog's last
+	// commit and its deletion with the highest version, and the rows that Sift must know again.
 	Kept []*Version
 	// Current is nil if the last versions differ, and their positions cannot be compared.
 	Current *Version
 	// Rivals are the versions that nothing supersedes, if they differ.
 	Rivals []*Version
+	// Reset says that the rivals differ in whether their position or their commit is the later.
+	Reset bool
 }
 
 // Resolver finds current versions.
 type Resolver struct {
 	// Servers lists the UUIDs of GTIDs in order of failover.
 	Servers []string
+	// Resets lists when the binlog's positions began anew, in Unix milliseconds.
+	Resets []int64
 	// Party returns the key on which a version is matched. Other columns make no conflict.
 	Party func(*Version) string
 }
@@ -35,11 +39,13 @@ type placed struct {
 	clock string
 	// readAt orders snapshots that name no server, since their files may be those of different ones.
 	readAt int64
+	// resets counts those of the binlog before it.
+	resets int
 }
 
 const columnClock = "column"
 
-func place(v *Version) *placed {
+func (r *Resolver) place(v *Version) *placed {
 	p := &placed{Version: v, log: parseLog(v.Position.Log)}
 	switch {
 	case len(p.log.GTIDs) > 0:
@@ -50,6 +56,10 @@ func place(v *Version) *placed {
 		p.clock = fmt.Sprint("log in ", p.log.Name, " ", p.log.Server)
 	case v.Position.Version.Valid:
 		p.clock = columnClock
+	}
+	p.resets = r.resetsBefore(&p.log)
+	if p.resets > 0 {
+		p.clock += fmt.Sprint(" after reset ", p.resets)
 	}
 	return p
 }
@@ -73,6 +83,8 @@ func (r *Resolver) compare(a, b *placed) (order int, ok bool) {
 		return a.compareOnClock(b), true
 	case a.clock == "" || b.clock == "":
 		return strings.Compare(a.clock, b.clock), true
+	case a.resets != b.resets && a.log.Time > 0 && b.log.Time > 0:
+		return cmp.Compare(a.resets, b.resets), true
 	}
 	if order, ok = a.log.compareAcross(&b.log, r.Servers); ok {
 		return order, true
@@ -88,13 +100,18 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 	if len(versions) == 1 {
 		return Resolution{Kept: versions, Current: versions[0]}
 	}
-	all := latestFirst(versions)
+	versions, replacements := withoutOldReadings(versions)
+	all := r.latestFirst(versions)
 	kept := lastOfEachClock(all)
 	ends := earlierDeletions(all, kept)
+	commits := lastCommits(all)
 	var resolution Resolution
-	for _, p := range slices.Concat(kept, ends) {
-		resolution.Kept = append(resolution.Kept, p.Version)
+	for _, p := range slices.Concat(kept, ends, commits) {
+		resolution.keep(p.Version)
 	}
+	resolution.keep(replacements...)
+	resolution.keep(r.rowsToRemember(all)...)
+	kept, doubts := afterResets(kept, commits)
 	// A row that is inserted again may count its versions anew, and those that its deletion ended stay ended.
 	kept = slices.DeleteFunc(kept, func(p *placed) bool {
 		return p.clock == columnClock && slices.ContainsFunc(ends, func(end *placed) bool { return p.Position.compareVersions(end.Position) <= 0 })
@@ -124,14 +141,26 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 	for i := 0; differ && i < len(last); i++ {
 		resolution.Rivals = append(resolution.Rivals, last[i].Version)
 	}
+	passed := doubts[resolution.Current]
+	if passed != nil && !differ && !r.agree(resolution.Current, passed) {
+		resolution.Rivals, resolution.Reset = []*Version{resolution.Current, passed}, true
+	}
 	return resolution
 }
 
+func (r *Resolution) keep(versions ...*Version) {
+	for _, v := range versions {
+		if !slices.Contains(r.Kept, v) {
+			r.Kept = append(r.Kept, v)
+		}
+	}
+}
+
 // latestFirst sorts by clock, those of binlogs first, and at one position puts the larger amount first.
-func latestFirst(versions []*Version) []*placed {
+func (r *Resolver) latestFirst(versions []*Version) []*placed {
 	all := make([]*placed, len(versions))
 	for i, v := range versions {
-		all[i] = place(v)
+		all[i] = r.place(v)
 	}
 	slices.SortFunc(all, func(b, a *placed) int {
 		return cmp.Or(strings.Compare(a.clock, b.clock), a.compareOnClock(b), cmp.Compare(a.log.Row, b.log.Row), a.compare(&b.Content),

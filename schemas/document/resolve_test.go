@@ -36,6 +36,8 @@ func TestWhichPositionIsLater(t *testing.T) {
 		{"gtid=x:9", "gtid=x:tag:1", false},
 		{"gtid=old:9", "gtid=unlisted:1", false},
 		{"file=b.000009 pos=4 server=1", "file=b.000001 pos=4 server=2", false},
+		{"file=b.000009 pos=4 server=1 ms=1", "file=b.000001 pos=4 server=1 ms=70000", true}, // after a reset
+		{"file=b.000001 pos=4 server=1 ms=60000", "file=b.000001 pos=5 server=1 ms=1", true},
 		{"file=a.000001 pos=4 server=1", "file=b.000002 pos=4 server=1", false},
 	} {
 		earlier, later := &Version{Content: Content{PartyID: "z"}, Position: Position{Log: c.earlier}}, &Version{Position: Position{Log: c.later}}
@@ -81,6 +83,7 @@ func TestResolvingSomeAtATimeGivesTheSame(t *testing.T) {
 		} else if v.Position.Log == "" {
 			v.Position.SnapshotAt = int64(small())
 		}
+		v.Source = Source(small())
 		return v
 	})
 	outcome := func(r Resolution) string { return fmt.Sprint(r.Current, r.Rivals) }

@@ -22,6 +22,8 @@ type Document struct {
 	Version    Number       `parquet:"version,decimal(18:38)" doc:"The version column; a time counts in milliseconds."`
 	Binlog     string       `parquet:"binlog,plain" doc:"The change's place in a binlog; else empty."`
 	SnapshotAt *Micros      `parquet:"snapshot_at,timestamp(microsecond)" doc:"The rank of a row that has neither."`
+	Source     *int64       `parquet:"source_hash" doc:"A hash of its file's path; 0 for a message."`
+	Mapping    *int64       `parquet:"mapping" doc:"Rises with each change of the config that reads documents."`
 }
 
 // DocumentFile is a file that a settle run read.
@@ -81,8 +83,8 @@ type AccountState struct {
 // The tables of settlement. Their keys drop only repeats, since a later row may never be committed.
 var (
 	DocumentRows = Table[Document]{
-		Name: "document_rows", Doc: "The versions of documents that were not stale when they were read.", Newest: lastRun,
-		Key: "run_id, segment, kind, id, deleted, party_id, date, amount, currency, status, tax_rate, other_columns, version, binlog, snapshot_at",
+		Name: "document_rows", Doc: "The versions of documents that were not stale when they were read, and rows without a position.", Newest: lastRun,
+		Key: "run_id, segment, kind, id, deleted, party_id, date, amount, currency, status, tax_rate, other_columns, version, binlog, snapshot_at, source_hash, mapping",
 	}
 	DocumentFiles = Table[DocumentFile]{Name: "document_files", Doc: "The rank that each settle run gave to each file."}
 	EntryRows     = Table[Entry]{

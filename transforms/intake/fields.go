@@ -55,13 +55,16 @@ type row struct {
 
 func (r *row) untyped() bool { return r.change.Encoded() && !r.change.Typed }
 
+// isText reports whether a field is a string in a JSON object.
+func (r *row) isText(field string) bool { return r.object.GetStringBytes(r.column(field)) != nil }
+
 func (r *row) get(field int) []byte {
 	value := r.fields[field].of(r.values)
 	if len(r.Scales) == 0 || !r.untyped() {
 		return value
 	}
 	name := document.FieldNames[field]
-	if scale, stated := r.Scales[name]; stated && len(value) > 0 && r.object.GetStringBytes(r.column(name)) != nil {
+	if scale, stated := r.Scales[name]; stated && len(value) > 0 && r.isText(name) {
 		digits, ok := cdc.Decimal(value, scale)
 		if value = []byte(digits); !ok {
 			r.fail(field, "is not in base64, though it is listed under scales")
@@ -157,6 +160,10 @@ func (r *Reader) content(row *row, c *document.Content) {
 	c.PartyID = row.text(document.FieldParty, row.unrounded(document.FieldParty, row.get(document.FieldParty)))
 	c.Date, c.Amount = row.day(), row.number(document.FieldAmount, row.required(document.FieldAmount))
 	c.Currency = r.currencies.of(row, document.FieldCurrency, row.required(document.FieldCurrency), strings.ToUpper)
+	c.Amount = row.inMajorUnits(c.Amount, c.Currency)
+	if row.fault == nil && r.refusal == nil {
+		r.refusal = row.checkUnit()
+	}
 	c.Status = r.statuses.of(row, document.FieldStatus, row.get(document.FieldStatus), strings.ToLower)
 	if value := row.get(document.FieldTaxRate); len(value) > 0 {
 		number, percent := bytes.CutSuffix(value, []byte("%"))

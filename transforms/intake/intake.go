@@ -27,6 +27,9 @@ type Receiver interface {
 
 // Reader reads chunks. It is not safe for concurrent use.
 type Reader struct {
+	// Tombstones must be flushed after the last chunk, or some are never accounted for.
+	Tombstones *Tombstones
+
 	tables  []*table
 	native  *table
 	csv     config.CSV
@@ -35,6 +38,10 @@ type Reader struct {
 	to         Receiver
 	record     *files.Record
 	snapshotAt int64
+	// afterDeletion says that the last record deleted a row.
+	afterDeletion bool
+	// refusal is a fault of the config that a row has shown. No other row can be trusted then.
+	refusal error
 
 	shapes               map[string]shape
 	currencies, statuses words
@@ -50,7 +57,7 @@ type Reader struct {
 func NewReader(s config.Settlement, zone config.Zone, csv config.CSV) *Reader {
 	r := &Reader{
 		native: newTable("", config.SettlementTable{}, zone.Location()), csv: csv, matchOn: s.MatchOn,
-		shapes: map[string]shape{},
+		shapes: map[string]shape{}, Tombstones: new(Tombstones),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
 		r.tables = append(r.tables, newTable(name, s.Tables[name], zone.Location()))
@@ -87,13 +94,15 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 		if r.record, r.snapshotAt = record, snapshotAt; record.Message != nil && record.Message.PublishTime.Unix() > 0 {
 			r.snapshotAt = record.Message.PublishTime.UnixMicro()
 		}
+		followsDeletion := r.afterDeletion
+		r.afterDeletion = false
 		switch {
 		case record.Message != nil && len(record.Raw) == 0:
-			to.Skip(noRow)
+			r.readTombstone(chunk.Source, followsDeletion)
 		case record.Fault != nil:
 			to.Reject(record, brokenRow(ofFile, record))
 		case chunk.Layout == nil:
-			r.readJSON(chunk.Source)
+			r.readJSON(chunk.Source, followsDeletion)
 		case deleted >= 0 && strings.EqualFold(string(record.Cells[deleted]), "true"):
 			r.versions = r.versions[:0]
 			if fault := r.readOldRow(shapeOf(record.Cells), record.Cells, plain); fault != nil {
@@ -107,6 +116,9 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 					to.Reject(record, fault)
 				}
 			}
+		}
+		if r.refusal != nil {
+			return fmt.Errorf("%s, %s: %w", chunk.Source, record.Position(), r.refusal)
 		}
 		return nil
 	})
@@ -129,13 +141,21 @@ func brokenRow(s shape, record *files.Record) error {
 
 const noRow = "tombstones, heartbeats and DDL"
 
-func (r *Reader) readJSON(source string) {
+func (r *Reader) readJSON(source string, followsDeletion bool) {
 	value, err := r.parser.ParseBytes(r.record.Raw)
 	if err != nil {
 		r.to.Reject(r.record, errors.New("the record is not valid JSON"))
 		return
 	}
+	if cdc.IsTombstone(value) {
+		r.readTombstone(source, followsDeletion)
+		return
+	}
 	r.changes, err = cdc.Read(r.changes[:0], value)
+	if len(r.changes) == 1 && r.changes[0].Before != nil && r.changes[0].After == nil {
+		r.Tombstones.addDeletion(keyOf(r.record, source))
+		r.afterDeletion = true
+	}
 	switch {
 	case err != nil && len(r.changes) == 1 && r.changes[0].Before == nil && r.changes[0].After == nil && len(r.tablesOf(&r.changes[0], source)) == 0:
 		r.to.Skip("table " + r.changes[0].Table)

@@ -99,7 +99,7 @@ func unmarked(err error) error {
 func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit, error) {
 	defer f.cursor.Close()
 	fresh := arrivals{}
-	to := &receiver{rows: h.rows, source: f.job.Live.Archive, accept: fresh.add}
+	to := &receiver{rows: h.rows, source: f.job.Live.Archive, mapping: f.terms.Mapping, accept: fresh.add}
 	for f.Next <= head && h.report.Changes.Read < tickChanges {
 		var segment archive.Segment
 		var messages *files.Reader
@@ -119,6 +119,7 @@ func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit,
 		}
 		f.Next, f.Stamp = segment.Number+1, segment.Stamp()
 	}
+	f.reader.Tombstones.Flush(func(string) intake.Receiver { return to })
 	edits, err := f.index.edits(f.judge, fresh)
 	for i := range edits {
 		h.routeItem(edits[i].key, append(append(h.body[:0], edits[i].stored...), fresh[edits[i].key]...))

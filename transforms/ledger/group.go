@@ -48,17 +48,14 @@ func (g *grouper) each(data []byte, visit func(key string, bodies []string)) {
 type versions struct {
 	values   []document.Version
 	pointers []*document.Version
-	packed   []document.Block // each of the values
 }
 
 func (u *versions) unpack(key string, bodies ...string) []*document.Version {
-	u.values, u.pointers, u.packed = u.values[:0], u.pointers[:0], u.packed[:0]
+	u.values, u.pointers = u.values[:0], u.pointers[:0]
 	for _, body := range bodies {
 		for block := document.Block(body); block != ""; {
 			u.values = append(u.values, document.Version{})
-			whole := block
 			block.Version(key, &u.values[len(u.values)-1])
-			u.packed = append(u.packed, whole[:len(whole)-len(block)])
 		}
 	}
 	for i := range u.values {
@@ -67,12 +64,12 @@ func (u *versions) unpack(key string, bodies ...string) []*document.Version {
 	return u.pointers
 }
 
-// appendStored packs some of the versions as the warehouse will have them.
-func (u *versions) appendStored(dst []byte, kept []*document.Version) []byte {
-	for i := range u.values {
-		if slices.Contains(kept, &u.values[i]) {
-			dst = u.packed[i].AppendStored(dst)
-		}
+// appendStored packs versions as the warehouse will have them.
+func appendStored(dst []byte, kept []*document.Version) []byte {
+	for _, v := range kept {
+		stored := *v
+		stored.Stored = true
+		dst = stored.Append(dst)
 	}
 	return dst
 }

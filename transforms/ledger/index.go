@@ -28,7 +28,7 @@ type Index struct {
 
 // indexFormat must rise with any change to how documents are packed, resolved, admitted or cleared:
 // what a party's documents in an index come to is taken for its standing in the warehouse.
-const indexFormat = 1
+const indexFormat = 2
 
 type manifest struct {
 	Format int

@@ -56,7 +56,6 @@ func (a arrivals) add(v *document.Version) {
 type edit struct {
 	key, stored   string
 	before, after card
-	versions      *versions // of after
 }
 
 func (x *Index) edits(j *judge, fresh arrivals) ([]edit, error) {
@@ -64,11 +63,11 @@ func (x *Index) edits(j *judge, fresh arrivals) ([]edit, error) {
 	edits := make([]edit, 0, len(fresh))
 	var uncounted Census
 	for key, packed := range fresh {
-		e := edit{key: key, stored: stored[key], versions: new(versions)}
+		e := edit{key: key, stored: stored[key]}
 		if e.stored != "" {
 			e.before = j.card(j.Resolve(new(versions).unpack(key, e.stored)), &uncounted)
 		}
-		e.after = j.card(j.Resolve(e.versions.unpack(key, e.stored, string(packed))), &uncounted)
+		e.after = j.card(j.Resolve(new(versions).unpack(key, e.stored, string(packed))), &uncounted)
 		edits = append(edits, e)
 	}
 	return edits, err
@@ -83,7 +82,7 @@ func (x *Index) apply(j *judge, edits []edit) {
 	}
 	for i := range edits {
 		e := &edits[i]
-		next.document(e.key, &e.after, e.versions, j)
+		next.document(e.key, &e.after, j)
 		if e.before.party != e.after.party || e.before.document != e.after.document {
 			enter(retractedItem, &e.before)
 			enter(storedItem, &e.after)

@@ -11,6 +11,7 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/io/parcel"
+	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tally"
 	"tallyline/transforms/decode"
@@ -34,20 +35,28 @@ func (fn *readFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch))
 	return withCrew(&fn.Job, fn.Terms, fmt.Sprint("read-", task.First), 0, emit, func(c *crew) error {
 		queue := &queue{task: task}
 		defer queue.close()
-		return parcel.Share(c.hands, func(_ int, h *hand) (err error) {
-			reader, to := c.terms.NewReader(), &receiver{rows: h.rows, accept: h.routeVersion}
+		tombstones := new(intake.Tombstones)
+		err := parcel.Share(c.hands, func(_ int, h *hand) (err error) {
+			reader, to := c.terms.NewReader(), &receiver{rows: h.rows, mapping: c.terms.Mapping, accept: h.routeVersion}
+			reader.Tombstones = tombstones
 			for chunk := new(files.Chunk); err == nil; {
 				var file int64
 				if file, err = queue.next(chunk, reader, h.report.Found); err == io.EOF {
 					return nil
 				} else if to.source = chunk.Source; err == nil {
-					err = cmp.Or(reader.Read(chunk, c.terms.SnapshotAt[file], to), h.err)
+					to.file = c.terms.Files[file].Source
+					if chunk.Segment.Number > 0 { // an archive has the messages that a stream has read
+						to.file = document.Message
+					}
+					err = cmp.Or(reader.Read(chunk, c.terms.Files[file].Rank, to), h.err)
 					h.stage(fn.Job.Output, fileRows)
 				}
 			}
 			queue.close()
 			return err
 		})
+		tombstones.Flush(func(source string) intake.Receiver { return &receiver{rows: c.hands[0].rows, source: source} })
+		return err
 	})
 }
 

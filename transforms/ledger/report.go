@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"tallyline/io/blob"
@@ -32,14 +34,31 @@ type Census struct {
 	Credits    int64            `json:"credits"`
 	Held       int64            `json:"held"`
 	Ineligible map[string]int64 `json:"ineligible,omitempty"` // by status
-	Future     int64            `json:"after_as_of"`
-	Deleted    int64            `json:"deleted"`
-	Undecided  int64            `json:"incomparable"`
-	Unkeyed    int64            `json:"without_match_column"`
+	// Unknown counts the credits whose status is neither eligible nor ineligible, by kind and status.
+	Unknown   map[string]int64 `json:"unknown_statuses,omitempty"`
+	Future    int64            `json:"after_as_of"`
+	Deleted   int64            `json:"deleted"`
+	Undecided int64            `json:"incomparable"`
+	Unkeyed   int64            `json:"without_match_column"`
 
 	Parties      int64 `json:"parties"`
 	Blocked      int64 `json:"blocked_parties"`
 	WithoutBills int64 `json:"parties_without_bills"`
+}
+
+// CheckStatuses refuses results that rest on a guess at whether a credit counts.
+func (c *Census) CheckStatuses() error {
+	if len(c.Unknown) == 0 {
+		return nil
+	}
+	const mostNamed = 20
+	statuses := slices.Sorted(maps.Keys(c.Unknown))
+	var named []string
+	for _, status := range statuses[:min(len(statuses), mostNamed)] {
+		named = append(named, fmt.Sprintf("%s (%d)", status, c.Unknown[status]))
+	}
+	return fmt.Errorf("it is not known whether these statuses count as paid: %s; list each under "+
+		"settlement.ineligible, or under settlement.eligible with all the others that count", strings.Join(named, ", "))
 }
 
 // Effect is what differs from before.
@@ -93,6 +112,9 @@ func (r *Report) Merge(other *Report) {
 	}
 	for status, n := range od.Ineligible {
 		count(&d.Ineligible, status, n)
+	}
+	for status, n := range od.Unknown {
+		count(&d.Unknown, status, n)
 	}
 	r.Found.Merge(other.Found)
 	r.Layers = append(r.Layers, other.Layers...)

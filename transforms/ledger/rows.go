@@ -46,6 +46,7 @@ func (r *rows) document(v *document.Version) {
 		RunID: r.runID, Segment: r.segment, Kind: v.Kind.String(), ID: v.ID, Deleted: v.Deleted, PartyID: v.PartyID, Date: v.Date,
 		Amount: r.documents.number(v.Amount), Currency: v.Currency, Status: v.Status, TaxRate: r.documents.optional(v.TaxRate), Others: v.Columns,
 		Version: r.documents.optional(v.Position.Version), Binlog: v.Position.Log,
+		Source: new(int64(v.Source)), Mapping: new(v.Mapping),
 	}
 	if !v.Position.Known() {
 		row.SnapshotAt = new(tables.Micros(v.Position.SnapshotAt))
@@ -58,6 +59,10 @@ func versionOf(row *tables.Document) document.Version {
 	v.Content = document.Content{
 		Deleted: row.Deleted, PartyID: row.PartyID, Date: row.Date, Amount: optionalOf(row.Amount).Decimal, Currency: row.Currency,
 		Status: row.Status, TaxRate: optionalOf(row.TaxRate), Columns: row.Others,
+	}
+	v.Source = document.UnknownSource
+	if row.Source != nil && row.Mapping != nil {
+		v.Source, v.Mapping = document.Source(*row.Source), *row.Mapping
 	}
 	if v.Kind, _ = document.KindOf(row.Kind); row.SnapshotAt != nil {
 		v.Position.SnapshotAt = int64(*row.SnapshotAt)
@@ -113,12 +118,15 @@ func (r *rows) reject(row tables.Reject, cause string) {
 // receiver accounts for the records of one source.
 type receiver struct {
 	*rows
-	source string
-	accept func(*document.Version)
+	source  string
+	file    document.Source
+	mapping int64
+	accept  func(*document.Version)
 }
 
 func (r *receiver) Accept(v *document.Version) {
 	r.report.Changes.Read++
+	v.Source, v.Mapping = r.file, r.mapping
 	r.accept(v)
 }
 

@@ -67,8 +67,8 @@ func (f *filer) add(slot int, key string, body []byte) {
 }
 
 // document files all that is known of a document but its entry under its party.
-func (f *filer) document(key string, c *card, of *versions, j *judge) {
-	f.body = of.appendStored(f.body[:0], c.Kept)
+func (f *filer) document(key string, c *card, j *judge) {
+	f.body = appendStored(f.body[:0], c.Kept)
 	f.add(slotOf(versionSlots, key), key, f.body)
 	if c.party != "" && c.document.Date > j.Horizon {
 		f.add(agendaSlot, c.party, wire.AppendUint(f.body[:0], uint64(c.document.Date)))

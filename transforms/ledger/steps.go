@@ -35,7 +35,7 @@ func (fn *resolveFn) ProcessElement(shard int, batch parcel.Batch, emit func(int
 				h.routeDocument(found.party, resolvedItem, &found.document)
 			}
 			if c.terms.Indexes {
-				h.filer.document(key, &found, &h.versions, h.judge)
+				h.filer.document(key, &found, h.judge)
 			}
 		})
 	})

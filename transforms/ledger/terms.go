@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/valyala/fastjson"
 
@@ -31,8 +32,10 @@ type Terms struct {
 	// Indexes says that the steps write a new index, whose agenda has the dates after Horizon.
 	Indexes bool
 	Horizon calendar.Day
-	// SnapshotAt holds the rank of each input file's rows that have no position.
-	SnapshotAt []int64
+	// Files are the run's input, in order.
+	Files []document.File
+	// Mapping is that of the versions that the run reads.
+	Mapping int64
 	// Opening is the run under which problems of stored documents are listed.
 	Opening string
 }
@@ -65,16 +68,31 @@ func (t *Terms) newRule(asOf calendar.Day) *clearing.Rule {
 type judge struct {
 	*Terms
 	document.Resolver
-	eligible [document.Payment + 1][]string
-	parser   fastjson.Parser
-	folded   string
+	files  map[document.Source]document.File
+	parser fastjson.Parser
+	folded string
 }
 
 func newJudge(t *Terms) *judge {
-	j := &judge{Terms: t, folded: property.Fold(t.MatchOn)}
+	j := &judge{Terms: t, folded: property.Fold(t.MatchOn), files: map[document.Source]document.File{}}
 	j.Resolver = document.Resolver{Servers: t.Servers, Party: j.party}
-	j.eligible[document.Invoice], j.eligible[document.Payment] = t.Eligible["invoice"], t.Eligible["payment"]
+	for _, reset := range t.BinlogResets {
+		j.Resets = append(j.Resets, time.Unix(0, int64(reset)).UnixMilli())
+	}
+	for _, file := range t.Files {
+		j.files[file.Source] = file
+	}
 	return j
+}
+
+func (j *judge) isEligible(v *document.Version) bool {
+	return v.Kind == document.Bill || v.Status == "" || j.Eligible.Has(v.Kind.String(), v.Status)
+}
+
+// hasUnknownStatus is false for a kind without a list of ineligible statuses, which has all the others.
+func (j *judge) hasUnknownStatus(v *document.Version) bool {
+	kind := v.Kind.String()
+	return !v.Deleted && !j.isEligible(v) && j.Ineligible[kind] != nil && !j.Ineligible.Has(kind, v.Status)
 }
 
 // party returns the value of the matchOn column, or nothing.
@@ -125,8 +143,10 @@ func (j *judge) card(found document.Resolution, c *Census) card {
 		return card{Resolution: found}
 	}
 	party, held := j.party(v), v.Kind == document.Bill && v.Status != "" && listed(j.Hold, v.Status)
-	eligible := v.Kind == document.Bill || v.Status == "" || listed(j.eligible[v.Kind], v.Status)
+	eligible := j.isEligible(v)
 	switch {
+	case !eligible && j.hasUnknownStatus(v):
+		count(&c.Unknown, fmt.Sprintf("%s %.80q", v.Kind, v.Status), 1)
 	case party == "":
 		c.Unkeyed++
 	case v.Date > j.AsOf:
@@ -151,8 +171,18 @@ const StoredDocuments = "stored documents"
 
 // resolve finds a document's current version, accounts for the new ones, and writes those to keep.
 func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolution {
-	found, counts := j.Resolve(versions), &out.report.Changes
-	for _, v := range versions {
+	sifted := j.Sift(versions, j.files)
+	found, counts := j.Resolve(sifted.Rest), &out.report.Changes
+	counts.Stale += int64(sifted.Repeated)
+	for _, v := range sifted.Returned {
+		if found.Current == nil || found.Current.Position.Known() {
+			counts.Stale++
+			continue
+		}
+		counts.Conflict++
+		out.reject(j.returnedRow(v, out.runID), returnedRow)
+	}
+	for _, v := range sifted.Rest {
 		switch {
 		case v.Stored:
 		case v == found.Current:
@@ -181,12 +211,28 @@ func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolu
 	return found
 }
 
+const returnedRow = "conflict: the row says what the document said before a later row changed it, and does not count; " +
+	"if the document has changed back, read the file with --snapshot-at and the present time"
+
+// returnedRow is listed under its file, until a later run takes in the document.
+func (j *judge) returnedRow(v *document.Version, runID string) tables.Reject {
+	return tables.Reject{
+		RunID: runID, Reason: returnedRow, Source: j.files[v.Source].Path, Position: v.Name(), Raw: v.String(),
+		DocumentKind: new(v.Kind.String()), DocumentID: new(v.ID),
+	}
+}
+
 func (j *judge) problem(found document.Resolution) string {
 	switch {
 	case found.Current == nil:
 		return "the document has positions that cannot be compared, and is left out; list the GTIDs' servers under settlement.servers in the order in which they were the primary, map a version column, or change the row again"
+	case found.Reset:
+		return "conflict: the change that was committed later, which is listed first and counts, has the lower position; " +
+			"if the binlog was reset, add the time of that to settlement.binlogResets"
 	case found.Rivals != nil:
 		return "conflict: the document has different contents at one position, of which the first listed counts; send a later version, or read a file without versions with a later --snapshot-at"
+	case j.hasUnknownStatus(found.Current):
+		return "the status is neither eligible nor ineligible"
 	case !found.Current.Deleted && j.party(found.Current) == "":
 		return "the document has no " + j.MatchOn + " to match on, and is left out"
 	}
