@@ -28,7 +28,9 @@ type Backfill struct {
 func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.File, error) {
 	c := b.Claims.Config
 	mode, byFolder := c.Overlap()
-	if mode != config.Separate && mode != config.Replace { // files that merge are found by their identities
+	past := newHistory(b.Claims, b.Earlier)
+	merges := mode == config.Merge || mode == ""
+	if merges && (past.isWithin(inputs) || slices.ContainsFunc(inputs, isPipe)) {
 		return Resolve(ctx, c, b.Now, inputs)
 	}
 	read := rowReader{config: c, now: b.Now}
@@ -36,13 +38,14 @@ func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.Fi
 	if err != nil {
 		return nil, err
 	}
-	past := newHistory(b.Claims, b.Earlier)
-
-	var more []files.File
 	if mode == config.Separate {
 		if err := past.refuseCopies(ctx, read, outlines); err != nil {
 			return nil, err
 		}
+	}
+
+	var more []files.File
+	if mode != config.Replace {
 		more = b.widenToWholeDays(past, outlines)
 	} else if byFolder {
 		more = past.otherParts(outlines)
@@ -54,10 +57,10 @@ func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.Fi
 	b.announce(more)
 	outlines = append(outlines, added...)
 
-	if mode == config.Separate {
-		return separate(outlines), nil
+	if mode == config.Replace {
+		return replace(outlines, b.settleDays(past, outlines, byFolder)), nil
 	}
-	return replace(outlines, b.settleDays(past, outlines, byFolder)), nil
+	return resolve(ctx, read, outlines)
 }
 
 // widenToWholeDays returns the other files behind the days that the run computes. Their further days

@@ -69,6 +69,21 @@ func newHistory(request *claims.Backfill, earlier []tables.Source) *history {
 	return h
 }
 
+// isWithin reports whether the paths of all files behind final numbers are among those of some files.
+func (h *history) isWithin(inputs []files.File) bool {
+	paths := map[string]bool{}
+	for _, file := range inputs {
+		absolute, _ := blob.Absolute(file.Path) // without it, the run only looks more closely
+		paths[files.Label(absolute)] = true
+	}
+	for _, sources := range h.behind {
+		if slices.ContainsFunc(sources, func(s tables.Source) bool { return !paths[s.Path] }) {
+			return false
+		}
+	}
+	return true
+}
+
 // ranks returns the rank of each file's delivery, if its run replaced days and dated rows as this one does.
 func (h *history) ranks(byFolder bool) map[runSource]rank {
 	configs := claims.ConfigsOf(h.request.Run, h.request.Before)

@@ -45,8 +45,7 @@ func (r rowReader) outlines(ctx context.Context, inputs []files.File) ([]outline
 }
 
 func (r rowReader) outline(ctx context.Context, file files.File) (outline, error) {
-	info, err := os.Stat(file.Path)
-	if err == nil && !info.Mode().IsRegular() {
+	if isPipe(file) {
 		return outline{}, fmt.Errorf("%s can be read only once, and identity: row needs to compare it with "+
 			"other files first; save it as a file, or set input.overlap: merge", file.Path)
 	}
@@ -95,6 +94,11 @@ func (r rowReader) each(
 		})
 	})
 	return reader.Digest(), err
+}
+
+func isPipe(file files.File) bool {
+	info, err := os.Stat(file.Path)
+	return err == nil && !info.Mode().IsRegular()
 }
 
 // uncompressed returns the path that a file had before it was compressed.

@@ -13,7 +13,7 @@ import (
 // Resolve returns the files, each with its Overlap. If the config states none, it fails on files
 // that share only some of their rows. now is the present, as the decoder will have it.
 func Resolve(ctx context.Context, c *config.Config, now time.Time, inputs []files.File) ([]files.File, error) {
-	mode, byFolder := c.Overlap()
+	mode, _ := c.Overlap()
 	if !c.HasRowIdentity() || mode == config.Merge || mode == "" && len(inputs) < 2 {
 		return inputs, nil
 	}
@@ -22,11 +22,24 @@ func Resolve(ctx context.Context, c *config.Config, now time.Time, inputs []file
 	if err != nil {
 		return nil, err
 	}
+	return resolve(ctx, read, outlines)
+}
+
+func resolve(ctx context.Context, read rowReader, outlines []outline) ([]files.File, error) {
+	mode, byFolder := read.config.Overlap()
 	switch mode {
 	case config.Separate:
 		return separate(outlines), nil
 	case config.Replace:
 		return replace(outlines, winners(deliveriesOf(outlines, byFolder))), nil
+	case "":
+		if err := checkMerge(ctx, read, outlines, rowsAtOnce); err != nil {
+			return nil, err
+		}
 	}
-	return inputs, checkMerge(ctx, read, outlines, rowsAtOnce)
+	var merged []files.File
+	for _, o := range outlines {
+		merged = append(merged, o.file)
+	}
+	return merged, nil
 }
