@@ -31,6 +31,11 @@ func (r *run) makeFolders() error {
 			return errors.New("settle runs on Prism, or on Flink with workers that share a disk with it; give a local --temp_location")
 		}
 	}
+	if own := r.folder(""); !blob.IsRemote(own) { // --temp_location may be open to all
+		if err := blob.MakePrivateFolder(own); err != nil {
+			return err
+		}
+	}
 	for _, dir := range []string{r.job.Scratch, r.folder("scratch"), r.job.Reports, r.job.Output} {
 		if dir == "" || blob.IsRemote(dir) {
 			continue

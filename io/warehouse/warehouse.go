@@ -25,6 +25,8 @@ type Warehouse interface {
 	Append(ctx context.Context, write func(dir string) ([]tally.Output, error)) error
 	// Read opens the views.
 	Read(ctx context.Context) (Reader, error)
+	// Verify checks all that the warehouse holds, and changes nothing.
+	Verify(ctx context.Context) (*Verdict, error)
 }
 
 // Writer publishes runs of one kind.
@@ -82,15 +84,15 @@ func (s Settings) Fixed() bool { return s.Window != 0 }
 
 // CheckFormat refuses a warehouse that this program could misread.
 func (s Settings) CheckFormat() error {
-	if s.Format != tables.FormatVersion {
-		return fmt.Errorf("the warehouse has format version %d, and this program reads version %d; use a newer Tallyline", s.Format, tables.FormatVersion)
+	if s.Format < 1 || s.Format > tables.FormatVersion {
+		return fmt.Errorf("the warehouse has format version %d, and this program reads versions up to %d; use a newer Tallyline", s.Format, tables.FormatVersion)
 	}
 	return nil
 }
 
 // Accept refuses settings other than those that the warehouse has.
 func (s Settings) Accept(wanted Settings) error {
-	if err := s.CheckFormat(); err != nil || !s.Fixed() || s == wanted {
+	if err := s.CheckFormat(); err != nil || !s.Fixed() || s.Window == wanted.Window && s.Timezone == wanted.Timezone {
 		return err
 	}
 	return &MismatchError{Has: s, Wanted: wanted}

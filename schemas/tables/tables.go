@@ -12,7 +12,7 @@ import (
 )
 
 // FormatVersion is stored in every warehouse. It rises when an older program could misread one.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Table is one table of rows of type R.
 type Table[R any] struct {
@@ -20,8 +20,6 @@ type Table[R any] struct {
 	Doc  string
 	// Key and Newest are SQL. Of a stream's rows with one key, only the first in that order matters.
 	Key, Newest string
-	// Widened says that an earlier release wrote the table without some of its columns.
-	Widened bool
 }
 
 const (
@@ -41,14 +39,14 @@ var (
 		Name: "fast_members", Doc: "The distinct values behind fast UNIQUE_COUNT rows.", Key: seriesKey + ", member", Newest: lastRun,
 	}
 	RejectRows = Table[Reject]{
-		Name: "reject_rows", Doc: "What each run could not read.", Key: "meter, window_start, key, position", Newest: lastRun, Widened: true,
+		Name: "reject_rows", Doc: "What each run could not read.", Key: "meter, window_start, key, position", Newest: lastRun,
 	}
 	LateRows = Table[Late]{
 		Name: "late_rows", Doc: "The events that a stream left out of its windows.", Key: "day, fingerprint, arrived_at", Newest: lastRun,
 	}
 	DivergenceRows = Table[Divergence]{Name: "divergence_rows", Doc: "The differences that each reconcile found."}
 	FindingRows    = Table[Finding]{Name: "finding_rows", Doc: "The alarms that each reconcile raised."}
-	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill or recount expects, where they are not its final ones.", Widened: true}
+	ExpectedRows   = Table[Expected]{Name: "expected_rows", Doc: "The fast numbers that each backfill or recount expects, where they are not its final ones."}
 	AlertLog       = Table[Alert]{Name: "alert_log", Doc: "The findings that have been sent."}
 	DraftClaims    = Table[Claim]{Name: "draft_claims", Doc: "The claims that each draft would make."}
 	Closings       = Table[Closing]{Name: "closings", Doc: "The periods that each close closed or adjusted."}
@@ -62,7 +60,6 @@ var (
 	}
 	ProgressLog = Table[Progress]{
 		Name: "progress", Doc: "How far each stream from Pub/Sub has got, which is where the next one goes on.", Key: "run_id, folder", Newest: "segment DESC",
-		Widened: true,
 	}
 	RunLog = Table[Run]{Name: "run_log", Doc: "The states that each run went through."}
 )
@@ -85,7 +82,6 @@ type Description struct {
 	Columns []Column
 
 	Key, Newest string
-	Widened     bool
 }
 
 // Column is one field of a row type.
@@ -110,7 +106,7 @@ const (
 
 // Describe reads the row type's tags.
 func (t Table[R]) Describe() Description {
-	description := Description{Name: t.Name, Doc: t.Doc, Key: t.Key, Newest: t.Newest, Widened: t.Widened}
+	description := Description{Name: t.Name, Doc: t.Doc, Key: t.Key, Newest: t.Newest}
 	for field := range reflect.TypeFor[R]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
 		column := Column{Name: name, Type: columnTypes[field.Type], Doc: field.Tag.Get("doc")}

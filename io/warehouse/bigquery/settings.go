@@ -43,7 +43,7 @@ type layout struct {
 
 func (d *Dataset) layout(window time.Duration) (layout, error) {
 	views, err := tables.Views(d.dialect(), window)
-	return layout{append(tables.All(), commitsTable), views}, err
+	return layout{append(tables.All(), commitsTable, countsTable), views}, err
 }
 
 func (l layout) digest() string {
@@ -116,7 +116,7 @@ func (c connection) planChange(ctx context.Context, wanted warehouse.Settings, w
 		return plan, err
 	}
 	present, err := c.relations(ctx)
-	plan.migrates = has.Layout != plan.layout.digest() || slices.ContainsFunc(plan.layout.names(), func(name string) bool { return !present[name] })
+	plan.migrates = has.Format != tables.FormatVersion || has.Layout != plan.layout.digest() || slices.ContainsFunc(plan.layout.names(), func(name string) bool { return !present[name] })
 	return plan, err
 }
 
@@ -146,8 +146,8 @@ func (c connection) migrate(ctx context.Context, wanted warehouse.Settings, with
 		}
 	}
 	err = c.exec(ctx, "store the settings of", fmt.Sprintf(
-		"UPDATE %s SET window_nanoseconds = %d, timezone = %s, layout = %s WHERE window_nanoseconds = 0 OR window_nanoseconds = %[2]d AND timezone = %[3]s",
-		c.relation(settingsTable), int64(plan.settings.Window), quote(plan.settings.Timezone), quote(plan.layout.digest())))
+		"UPDATE %s SET window_nanoseconds = %d, timezone = %s, layout = %s, format_version = %d WHERE window_nanoseconds = 0 OR window_nanoseconds = %[2]d AND timezone = %[3]s",
+		c.relation(settingsTable), int64(plan.settings.Window), quote(plan.settings.Timezone), quote(plan.layout.digest()), tables.FormatVersion))
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"tallyline/io/blob"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
@@ -22,7 +20,7 @@ import (
 // over the files that it needs.
 type engine struct {
 	mutex  sync.Mutex
-	duck   *reader
+	duck   *duckDB
 	views  []tables.View
 	closed bool
 }
@@ -38,7 +36,7 @@ func (e *engine) open(ctx context.Context, settings warehouse.Settings) (err err
 	}
 	if e.views, err = tables.Views(dialect, settings.Window); err == nil {
 		// The cache would keep the content of files long after a stream has merged them.
-		e.duck, err = openDuckDB(ctx, "SET enable_external_file_cache = false;"+macros)
+		e.duck, err = openDuckDB(ctx, "SET enable_external_file_cache = false;")
 	}
 	return err
 }
@@ -66,28 +64,21 @@ type excerpt struct {
 
 func (*excerpt) Dialect() tables.Dialect { return dialect }
 
-var word = regexp.MustCompile(`\w+`)
-
 func (e *excerpt) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
 	var definitions []string
-	named := word.FindAllString(query, -1)
 	define := func(name, sql string) {
-		definitions = slices.Insert(definitions, 0, fmt.Sprintf("%s AS NOT MATERIALIZED (\n%s\n)", name, sql))
+		definitions = append(definitions, fmt.Sprintf("%s AS NOT MATERIALIZED (\n%s\n)", name, sql))
 	}
-	for _, view := range slices.Backward(e.follower.engine.views) {
-		if slices.Contains(named, view.Name) {
-			define(view.Name, view.SQL)
-			named = append(named, word.FindAllString(view.SQL, -1)...)
+	neededTables, neededViews := needs(query, e.follower.tables, e.follower.engine.views)
+	for _, table := range neededTables {
+		sql, err := e.selectRows(table)
+		if err != nil {
+			return err
 		}
+		define(table.Name, sql)
 	}
-	for _, table := range e.follower.tables {
-		if slices.Contains(named, table.Name) {
-			sql, err := e.selectRows(table)
-			if err != nil {
-				return err
-			}
-			define(table.Name, sql)
-		}
+	for _, view := range neededViews {
+		define(view.Name, view.SQL)
 	}
 	if rest, hasOwn := strings.CutPrefix(query, "WITH "); hasOwn {
 		query = "WITH " + strings.Join(append(definitions, rest), ", ")
@@ -99,14 +90,16 @@ func (e *excerpt) Query(ctx context.Context, query string, header func([]string)
 
 func (e *excerpt) selectRows(table tables.Description) (string, error) {
 	files, err := e.Files(table.Name, e.meter, e.span, 0)
-	var paths []string
-	for _, file := range files {
-		if !expires(table.Name) || blob.Exists(file.path) {
-			paths = append(paths, file.path)
-		}
+	if err != nil {
+		return "", err
 	}
-	sql := selectTable(table, paths)
-	if len(paths) > 0 && hasColumn(table, "window_start") && hasColumn(table, "meter") {
+	listed := make([]stored, len(files))
+	for i, file := range files {
+		listed[i] = file.stored
+	}
+	whole, err := e.follower.folder.requireWhole(listed)
+	sql := selectTable(table, whole)
+	if len(whole) > 0 && hasColumn(table, "window_start") && hasColumn(table, "meter") {
 		sql += fmt.Sprintf(" WHERE meter = %s AND window_start >= '%s' AND window_start < '%s'", dialect.Quote(e.meter), instant.Format(e.span.From), instant.Format(e.span.To))
 	}
 	return sql, err

@@ -2,32 +2,44 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"slices"
 
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
+// expires reports whether writers delete a table's files, once the views hide their rows.
+func expires(table string) bool { return slices.Contains(tables.Expiring(), table) }
+
 // Expire deletes the files in which every row has expired.
 func (w *writer) Expire(_ context.Context, today calendar.Day) error {
-	byTable, err := w.folder.list()
-	if err != nil {
+	found, err := w.folder.currentContents()
+	if found == nil {
 		return err
 	}
-	for _, table := range tables.Expiring() {
-		for _, path := range byTable[table] {
-			last, err := rowfile.LastDay(path, "expires_on")
-			if err == nil && last <= today {
-				err = os.Remove(path)
-			}
-			if err != nil && !errors.Is(err, fs.ErrNotExist) { // a writer of another kind may have been first
-				return fmt.Errorf("deleting expired detail: %w", err)
-			}
+	byFolder := map[string][]stored{}
+	for _, file := range slices.Concat(found.of(tables.Expiring()...), found.retired) {
+		if file.ExpiresOn != 0 && file.ExpiresOn <= today {
+			byFolder[file.dir] = append(byFolder[file.dir], file)
+		}
+	}
+	for dir, files := range byFolder {
+		if err := w.folder.discard(dir, files); err != nil {
+			return fmt.Errorf("deleting expired detail: %w", err)
 		}
 	}
 	return nil
+}
+
+// discard takes some files off their folder's list, and then deletes them.
+func (f *Folder) discard(dir string, files []stored) error {
+	err := f.update(dir, func(l *list) error {
+		l.retire(files, "")
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return f.sweep(dir, func(e entry) bool { return e.MergedInto == "" })
 }

@@ -15,9 +15,9 @@ import (
 
 // File is one of a table's.
 type File struct {
-	path   string
-	run    string // empty for a live stream's
-	serial int64  // of the first snapshot that had it
+	stored
+	folder *Folder
+	serial int64 // of the first snapshot that had it
 
 	mutex  sync.Mutex
 	groups []rowGroup // nil until described, and fixed from then on
@@ -29,8 +29,16 @@ type rowGroup struct {
 	rows    int64
 }
 
+// open checks the file first. It returns fs.ErrNotExist for detail that has expired and gone.
 func (f *File) open(do func(*parquet.File) error) error {
-	file, err := os.Open(f.path)
+	if _, err := f.folder.requireWhole([]stored{f.stored}); err != nil {
+		return err
+	}
+	return openParquet(f.path(), do)
+}
+
+func openParquet(path string, do func(*parquet.File) error) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -44,7 +52,7 @@ func (f *File) open(do func(*parquet.File) error) error {
 		err = do(opened)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", f.path, err)
+		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
 }

@@ -1,12 +1,10 @@
 package local
 
 import (
-	"errors"
-	"io/fs"
+	"bytes"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +14,8 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// Follower knows a warehouse's files as writers add to them. It lists each commit once, and a
-// stream's folders only when they change. It is safe for concurrent use.
+// Follower knows a warehouse's files as writers add to them. It reads each commit's list once, and
+// that of the live files only when it changes. It is safe for concurrent use.
 type Follower struct {
 	folder   *Folder
 	settings warehouse.Settings
@@ -27,12 +25,13 @@ type Follower struct {
 
 	mutex    sync.Mutex
 	last     *Snapshot
-	listings map[string]listing // by folder, as of last
+	// listed is when the folder of commits had last changed, if any later change would show.
+	listed time.Time
 }
 
 // Follow returns a follower, which refuses a warehouse with other settings.
 func (f *Folder) Follow(settings warehouse.Settings, days calendar.Calendar) *Follower {
-	follower := &Follower{folder: f, settings: settings, days: days, tables: tables.All(), listings: map[string]listing{}}
+	follower := &Follower{folder: f, settings: settings, days: days, tables: tables.All()}
 	follower.last = &Snapshot{follower: follower}
 	return follower
 }
@@ -42,7 +41,7 @@ func (f *Follower) Close() error { return f.engine.close() }
 
 // LastCommit returns a time that changes when a run is published. It never waits.
 func (f *Follower) LastCommit() time.Time {
-	info, err := os.Stat(f.folder.path("commits"))
+	info, err := os.Stat(f.folder.path(commitsFolder))
 	if err != nil {
 		return time.Time{}
 	}
@@ -60,83 +59,76 @@ func (f *Follower) Now() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	next, listings := *f.last, maps.Clone(f.listings)
+	next := *f.last
 	next.Serial++
-	if err := f.addCommits(&next, listings); err != nil {
-		return nil, err
-	}
-	for _, table := range f.tables {
-		if err := f.addLive(&next, listings, table.Name); err != nil {
+	changed := f.LastCommit()
+	settled := time.Since(changed) > clockStep
+	if changed.IsZero() || !changed.Equal(f.listed) || has.Format != next.format {
+		if err := f.addCommits(&next, has.Format); err != nil {
 			return nil, err
 		}
 	}
-	f.last, f.listings = &next, listings
+	if err := f.addLive(&next); err != nil {
+		return nil, err
+	}
+	f.last = &next
+	if settled {
+		f.listed = changed
+	}
 	return f.last, nil
 }
 
-// listing is the names in a folder.
-type listing struct {
-	names    []string
-	modified time.Time
-	// settled says that any later change would have another time, however coarse the disk's clock is.
-	settled bool
-}
-
-// relist brings a folder's listing up to date.
-func relist(listings map[string]listing, dir string) (changed bool, err error) {
-	var now listing
-	last := listings[dir]
-	info, err := os.Stat(dir)
-	if err == nil {
-		if now.modified = info.ModTime(); last.settled && now.modified.Equal(last.modified) {
-			return false, nil
-		}
-		now.settled = time.Since(now.modified) > 3*time.Second
-		now.names, err = namesIn(dir)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
-	}
-	listings[dir] = now
-	return !slices.Equal(now.names, last.names), nil
-}
-
-func (f *Follower) addCommits(s *Snapshot, listings map[string]listing) error {
-	dir := f.folder.path("commits")
-	known := listings[dir].names
-	if changed, err := relist(listings, dir); err != nil || !changed {
+func (f *Follower) addCommits(s *Snapshot, format int) error {
+	names, lost, err := f.folder.commits(format)
+	if err != nil {
 		return err
 	}
-	fresh := map[string]bool{}
-	for _, name := range listings[dir].names {
-		fresh[name] = true
+	if len(lost) > 0 {
+		return lost[0]
 	}
-	if slices.ContainsFunc(known, func(name string) bool { return !fresh[name] }) { // it is another warehouse
-		*s, known = Snapshot{follower: f, Serial: s.Serial, Since: s.Serial}, nil
-		maps.DeleteFunc(listings, func(other string, _ listing) bool { return other != dir })
-	}
-	for _, name := range known {
-		delete(fresh, name)
-	}
-	s.committed, s.final = cloned(s.committed), cloned(s.final)
-	for _, name := range slices.Sorted(maps.Keys(fresh)) {
-		files, err := rowfile.List(f.folder.path("commits", name))
-		if err != nil {
-			return err
+	absentFrom := func(sorted []string) func(string) bool {
+		return func(name string) bool {
+			_, found := slices.BinarySearch(sorted, name)
+			return !found
 		}
-		run, _, _ := strings.Cut(name, ".")
-		for _, file := range files {
-			// Earlier snapshots do not look past their own lengths.
-			s.committed[file.Table] = append(s.committed[file.Table], &File{path: file.Path, run: run, serial: s.Serial})
-			if file.Table != tables.Claims.Name {
-				continue
-			}
-			if err := rowfile.Each(file.Path, s.addClaims); err != nil {
-				return err
-			}
+	}
+	migrated := s.format != 0 && s.format != format
+	if migrated || slices.ContainsFunc(s.commits, absentFrom(names)) { // or it is another warehouse
+		*s = Snapshot{follower: f, Serial: s.Serial, Since: s.Serial}
+	}
+	s.format = format
+	if len(names) == len(s.commits) {
+		return nil
+	}
+	isNew := absentFrom(s.commits)
+	s.commits, s.committed, s.final = names, cloned(s.committed), cloned(s.final)
+	for _, name := range names {
+		if !isNew(name) {
+			continue
+		}
+		if err := f.addCommit(s, f.folder.path(commitsFolder, name)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (f *Follower) addCommit(s *Snapshot, dir string) error {
+	listed, err := f.folder.listOf(dir, s.format)
+	if err != nil {
+		return err
+	}
+	commit := contents{current: map[string][]stored{}}
+	commit.add(dir, listed)
+	for _, file := range commit.all() {
+		// Earlier snapshots do not look past their own lengths.
+		s.committed[file.Table] = append(s.committed[file.Table], &File{stored: file, folder: f.folder, serial: s.Serial})
+	}
+	claims, err := f.folder.requireWhole(commit.of(tables.Claims.Name))
+	for i := 0; i < len(claims) && err == nil; i++ {
+		err = rowfile.Each(claims[i].path(), s.addClaims)
+	}
+	return err
 }
 
 func cloned[K comparable, V any](m map[K]V) map[K]V {
@@ -145,31 +137,53 @@ func cloned[K comparable, V any](m map[K]V) map[K]V {
 	return clone
 }
 
-// liveSet is a stream's files of one table.
+// liveSet is a stream's files of one table, by name.
 type liveSet struct {
-	liveFiles
-	present map[string]*File // those that have been replaced too
+	current []string
+	present map[string]*File // those that have been merged too
+	// replaced has the parts of each merged file, and mergedAt since when, in Unix seconds.
+	replaced map[string][]string
+	mergedAt map[string]int64
 }
 
-func (f *Follower) addLive(s *Snapshot, listings map[string]listing, table string) error {
-	dir := f.folder.path("live", table)
-	changed, err := relist(listings, dir)
-	if err != nil || !changed {
+func (f *Follower) addLive(s *Snapshot) error {
+	dir := f.folder.path(liveFolder)
+	listed, err := f.changedLiveList(s, dir)
+	if listed == nil {
 		return err
 	}
-	last, names := s.live[table], listings[dir].names
-	set := liveSet{present: make(map[string]*File, len(names))}
-	if set.liveFiles, err = resolveLive(dir, names, last.replaced); err != nil {
-		return err
-	}
-	for _, name := range slices.Concat(names, set.current) {
-		if set.present[name] == nil && strings.HasSuffix(name, rowfile.Extension) {
-			if set.present[name] = last.present[name]; set.present[name] == nil {
-				set.present[name] = &File{path: set.path(name), serial: s.Serial}
-			}
+	live := map[string]liveSet{}
+	for _, e := range listed.Files {
+		set, known := live[e.Table]
+		if !known {
+			set = liveSet{present: map[string]*File{}, replaced: map[string][]string{}, mergedAt: map[string]int64{}}
 		}
+		file := s.live[e.Table].present[e.Name]
+		if file == nil {
+			file = &File{stored: stored{entry: e, dir: dir}, folder: f.folder, serial: s.Serial}
+		}
+		set.present[e.Name] = file
+		if e.RetiredAt == 0 {
+			set.current = append(set.current, e.Name)
+		} else if e.MergedInto != "" {
+			set.replaced[e.MergedInto] = append(set.replaced[e.MergedInto], e.Name)
+			set.mergedAt[e.MergedInto] = e.RetiredAt
+		}
+		live[e.Table] = set
 	}
-	s.live = cloned(s.live)
-	s.live[table] = set
+	s.live = live
 	return nil
+}
+
+// changedLiveList returns nil if the list is as the snapshot last had it.
+func (f *Follower) changedLiveList(s *Snapshot, dir string) (*list, error) {
+	if s.format == formatWithoutLists {
+		return lookInto(dir)
+	}
+	text, err := readListText(dir)
+	if err != nil || s.liveList != nil && bytes.Equal(text, s.liveList) {
+		return nil, err
+	}
+	s.liveList = text
+	return parseList(dir, text)
 }

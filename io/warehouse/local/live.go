@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -25,166 +24,114 @@ const (
 	filesPerMerge = 8
 	smallestTier  = 32 << 10
 	largestMerged = 24 << 20
-	// Beside a merged file stands the list of those that it replaces. Running queries may still read
-	// them, so they stay for a while.
-	replacesExtension = ".replaces"
-	grace             = 5 * time.Minute
+	// Running queries may still read the files that a merged one replaces, so they stay for a while.
+	grace = 5 * time.Minute
 )
 
 // Append implements warehouse.Warehouse.
 func (f *Folder) Append(_ context.Context, write func(dir string) ([]tally.Output, error)) error {
 	files, err := write(f.path("staging", tables.Stream))
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = f.addLive(files[i].Table, files[i].Path)
-	}
-	return err
-}
-
-func (f *Folder) addLive(table, path string) error {
-	dir := f.path("live", table)
-	if err := errors.Join(blob.MakeFolder(dir), os.Rename(path, filepath.Join(dir, filepath.Base(path)))); err != nil {
+	if err != nil || len(files) == 0 {
 		return err
 	}
-	return blob.Sync(dir)
-}
-
-// liveFiles are those of one table, by name.
-type liveFiles struct {
-	dir     string
-	current []string
-	// replaced has, for each file with a list beside it, those that it has replaced. A list counts
-	// once its file is there.
-	replaced map[string][]string
-}
-
-func (l *liveFiles) path(name string) string { return filepath.Join(l.dir, name) }
-
-func (l *liveFiles) gone(name string) bool { return gone(l.path(name)) }
-
-func gone(path string) bool {
-	_, err := os.Lstat(path)
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-// namesIn returns nothing for a folder that is not there.
-func namesIn(dir string) ([]string, error) {
-	folder, err := os.Open(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	return folder.Readdirnames(0)
-}
-
-func (f *Folder) listLive(table string) (liveFiles, error) {
-	return relistLive(f.path("live", table), nil)
-}
-
-func relistLive(dir string, known map[string][]string) (liveFiles, error) {
-	names, err := namesIn(dir)
-	if err != nil {
-		return liveFiles{}, err
-	}
-	return resolveLive(dir, names, known)
-}
-
-// resolveLive reads the lists among some names, except those that are known.
-func resolveLive(dir string, names []string, known map[string][]string) (liveFiles, error) {
-	live, isCurrent := liveFiles{dir: dir, replaced: map[string][]string{}}, make(map[string]bool, len(names))
-	for _, name := range names {
-		if strings.HasSuffix(name, rowfile.Extension) {
-			isCurrent[name] = true
+	added := make([]entry, len(files))
+	for i, file := range files {
+		if added[i], err = f.moveToLive(file.Table, file.Path); err != nil {
+			return err
 		}
 	}
-	for _, name := range names {
-		merged, isList := strings.CutSuffix(name, replacesExtension)
-		if !isList {
-			continue
-		}
-		_, present := isCurrent[merged]
-		if live.replaced[merged] = known[merged]; present && known[merged] == nil {
-			list, err := os.ReadFile(live.path(name))
-			if errors.Is(err, fs.ErrNotExist) { // it has just gone, and taken its files with it
-				return relistLive(dir, known)
-			} else if err != nil {
-				return live, err
-			}
-			live.replaced[merged] = strings.Fields(string(list))
-		}
-		for _, part := range live.replaced[merged] {
-			if _, present := isCurrent[part]; present {
-				isCurrent[part] = false
+	return f.update(f.path(liveFolder), func(l *list) error {
+		for _, e := range added {
+			if !l.counts(e) { // or this is a repeat
+				l.Files = append(l.Files, e)
 			}
 		}
+		return nil
+	})
+}
+
+func (l *list) counts(file entry) bool {
+	return slices.ContainsFunc(l.Files, func(e entry) bool {
+		return e.Table == file.Table && e.Name == file.Name && e.RetiredAt == 0
+	})
+}
+
+// moveToLive returns the entry that makes the file count.
+func (f *Folder) moveToLive(table, path string) (entry, error) {
+	dir := f.path(liveFolder, table)
+	moved := filepath.Join(dir, filepath.Base(path))
+	if err := errors.Join(blob.MakeFolder(dir), os.Rename(path, moved)); err != nil {
+		return entry{}, err
 	}
-	live.current = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isCurrent[name] })
-	slices.Sort(live.current)
-	// A listing takes several calls, so it can have a replaced file and lack the list that went just after it.
-	if slices.ContainsFunc(live.current, live.gone) {
-		return relistLive(dir, known)
+	if err := blob.Sync(dir); err != nil {
+		return entry{}, err
 	}
-	return live, nil
+	return describeFile(moved)
 }
 
 func (w *writer) Compact(ctx context.Context) error {
+	dir := w.folder.path(liveFolder)
+	listed, err := readList(dir)
+	if err != nil {
+		return err
+	}
+	live := contents{current: map[string][]stored{}}
+	live.add(dir, listed)
 	for _, table := range tables.All() {
-		live, err := w.folder.listLive(table.Name)
-		if err == nil {
-			err = live.removeReplaced(time.Now().Add(-grace))
-		}
-		tiers := map[int][]string{}
-		for _, name := range live.current {
-			if file, err := os.Stat(live.path(name)); err == nil && file.Size() < largestMerged {
-				tier := (bits.Len64(uint64(file.Size()/smallestTier)) + 2) / 3
-				tiers[tier] = append(tiers[tier], live.path(name))
+		for _, files := range tiersOf(live.current[table.Name]) {
+			if err := w.mergeWhole(ctx, table, files); err != nil {
+				return fmt.Errorf("compacting %s: %w", table.Name, err)
 			}
-		}
-		for _, paths := range tiers {
-			if len(paths) >= filesPerMerge && err == nil {
-				err = w.replace(ctx, table, paths)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("compacting %s: %w", table.Name, err)
 		}
 	}
-	return nil
+	due := func(e entry) bool { return time.Since(time.Unix(e.RetiredAt, 0)) > grace }
+	if !slices.ContainsFunc(live.retired, func(file stored) bool { return due(file.entry) }) {
+		return nil
+	}
+	return w.folder.sweep(dir, due)
 }
 
-func (w *writer) replace(ctx context.Context, table tables.Description, paths []string) error {
-	name := strings.ToLower(rand.Text()[:16]) + rowfile.Extension
-	merged := filepath.Join(w.staging, name)
-	if err := merge(ctx, table, paths, merged); err != nil {
-		return err
+// tiersOf groups files of like size.
+func tiersOf(files []stored) map[int][]stored {
+	tiers := map[int][]stored{}
+	for _, file := range files {
+		if file.Size < largestMerged {
+			tier := (bits.Len64(uint64(file.Size/smallestTier)) + 2) / 3
+			tiers[tier] = append(tiers[tier], file)
+		}
 	}
-	var names string
-	for _, path := range paths {
-		names += filepath.Base(path) + "\n"
-	}
-	list := w.folder.path("live", table.Name, name+replacesExtension)
-	if err := errors.Join(blob.Sync(merged), blob.At(list).Create(list, blob.Bytes([]byte(names)))); err != nil {
-		return err
-	}
-	return w.folder.addLive(table.Name, merged)
+	return tiers
 }
 
-// removeReplaced deletes the files that were replaced before a time. A list goes after its files, and
-// before the file that it stands beside.
-func (l *liveFiles) removeReplaced(before time.Time) error {
-	for merged, names := range l.replaced {
-		list := merged + replacesExtension
-		info, err := os.Stat(l.path(list))
-		waits := slices.ContainsFunc(names, func(name string) bool { return blob.Exists(l.path(name + replacesExtension)) })
-		if err != nil || info.ModTime().After(before) || waits {
-			continue
-		}
-		for _, name := range append(names, list) {
-			if err := blob.At(l.dir).Remove(l.path(name)); err != nil {
-				return err
-			}
-		}
+// mergeWhole replaces files with one, if there are enough. It leaves a damaged file where it shows,
+// since the merged one gets a checksum of its own.
+func (w *writer) mergeWhole(ctx context.Context, table tables.Description, files []stored) error {
+	if len(files) < filesPerMerge {
+		return nil
 	}
-	return nil
+	parts, _, err := w.folder.check(files)
+	if err != nil || len(parts) < filesPerMerge {
+		return err
+	}
+	path := filepath.Join(w.staging, strings.ToLower(rand.Text()[:16])+rowfile.Extension)
+	if err := merge(ctx, table, parts, path); err != nil {
+		return err
+	}
+	if err := blob.Sync(path); err != nil {
+		return err
+	}
+	merged, err := w.folder.moveToLive(table.Name, path)
+	if err != nil {
+		return err
+	}
+	return w.folder.update(w.folder.path(liveFolder), func(l *list) error {
+		// A stream of the other kind may have merged some of them meanwhile.
+		if slices.ContainsFunc(parts, func(part stored) bool { return !l.counts(part.entry) }) {
+			merged.RetiredAt = time.Now().Unix()
+		} else {
+			l.retire(parts, merged.Name)
+		}
+		l.Files = append(l.Files, merged)
+		return nil
+	})
 }

@@ -1,36 +1,38 @@
 // Package local is a warehouse in a folder:
 //
 //	tallyline.json                 its format version, window and timezone
+//	commits/list.json              the names of all commits
 //	commits/RUN/TABLE/*.parquet    rows; a run's folder appears all at once
-//	live/TABLE/*.parquet           rows of streams from Pub/Sub, which appear file by file
+//	commits/RUN/list.json          the size and checksum of each of those files
+//	live/TABLE/*.parquet           rows of streams from Pub/Sub
+//	live/list.json                 those of them that count, with sizes and checksums
 //	staging/KIND/                  the work of the current writer of each kind
 //	locks/                         held through the operating system, so never by the dead
 package local
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
-	"tallyline/schemas/tables"
 )
 
 // Folder is a warehouse, which need not exist yet.
-type Folder struct{ dir string }
+type Folder struct {
+	dir string
+	checker checker
+}
 
 // At returns the warehouse in dir.
 func At(dir string) (*Folder, error) {
@@ -43,33 +45,10 @@ func (f *Folder) path(parts ...string) string { return filepath.Join(f.dir, file
 // Location implements warehouse.Warehouse.
 func (f *Folder) Location() string { return f.dir }
 
-const settingsFile = "tallyline.json"
-
-func (f *Folder) settings() (settings warehouse.Settings, err error) {
-	text, err := os.ReadFile(f.path(settingsFile))
-	if err != nil {
-		return settings, err
-	}
-	if err := json.Unmarshal(text, &settings); err != nil {
-		return settings, fmt.Errorf("%s is damaged: %w", f.path(settingsFile), err)
-	}
-	return settings, nil
-}
-
-func (f *Folder) readableSettings() (warehouse.Settings, error) {
-	settings, err := f.settings()
-	if errors.Is(err, fs.ErrNotExist) {
-		err = &warehouse.AbsentError{Location: f.dir}
-	} else if err == nil {
-		err = settings.CheckFormat()
-	}
-	return settings, err
-}
-
 // Lock implements warehouse.Warehouse.
 func (f *Folder) Lock(ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string)) (warehouse.Writer, error) {
-	w := &writer{folder: f, staging: f.path("staging", kind), settings: settings, lock: flock.New(f.path("locks", kind))}
-	if err := w.checkSettings(); err != nil {
+	w := &writer{folder: f, kind: kind, staging: f.path("staging", kind), settings: settings, lock: flock.New(f.path("locks", kind))}
+	if err := f.checkSettings(settings); err != nil {
 		return nil, err
 	}
 	if err := f.prepare(); err != nil {
@@ -89,62 +68,65 @@ func (f *Folder) Lock(ctx context.Context, kind string, settings warehouse.Setti
 	if err = os.RemoveAll(w.staging); errors.Is(err, syscall.ENOTEMPTY) {
 		err = nil
 	}
-	err = errors.Join(err, w.checkSettings(), os.WriteFile(holderFile, []byte(warehouse.Holder(kind)), 0o666), os.MkdirAll(w.staging, 0o777))
+	err = errors.Join(err, f.checkSettings(settings), os.WriteFile(holderFile, []byte(warehouse.Holder(kind)), 0o666), os.MkdirAll(w.staging, 0o777))
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
 }
 
-// prepare refuses a folder that has other files, which its marker would hide from --input.
+// prepare makes the folder ready for a writer: a new warehouse, or one of the current format.
 func (f *Folder) prepare() error {
-	entries, _ := os.ReadDir(f.dir) // any fault shows when the folders are made
-	for _, entry := range entries {
-		if _, err := os.Stat(f.path(files.IgnoreMarker)); err == nil {
-			break
+	if !blob.Exists(f.path(files.IgnoreMarker)) && !blob.Exists(f.path(settingsFile)) {
+		if err := f.claimFolder(); err != nil {
+			return err
 		}
-		if _, err := os.Stat(f.path(settingsFile)); err != nil && !strings.HasPrefix(entry.Name(), ".") && entry.Name() != "lost+found" {
+	}
+	err := errors.Join(os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666), os.MkdirAll(f.path("locks"), 0o777))
+	if err != nil {
+		return err
+	}
+	return f.locked("settings", func() error {
+		settings, err := f.readableSettings()
+		switch {
+		case errors.As(err, new(*warehouse.AbsentError)):
+			return f.startLists()
+		case err == nil && settings.Format == formatWithoutLists:
+			return f.migrate(settings)
+		}
+		return err
+	})
+}
+
+// claimFolder makes a folder that only its owner can read. It refuses one that has other files, which
+// its marker would hide from --input.
+func (f *Folder) claimFolder() error {
+	entries, _ := os.ReadDir(f.dir) // any fault shows when the folder is made
+	for _, entry := range entries {
+		foreign := !strings.HasPrefix(entry.Name(), ".") && entry.Name() != "lost+found"
+		if foreign && !blob.Exists(f.path(files.IgnoreMarker)) { // another writer may have just begun
 			return fmt.Errorf("%s holds %s, and is not a warehouse; give --warehouse an empty or new folder", f.dir, entry.Name())
 		}
 	}
-	if err := os.MkdirAll(f.dir, 0o777); err != nil {
+	if err := blob.MakePrivateFolder(f.dir); err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666), os.MkdirAll(f.path("locks"), 0o777), os.MkdirAll(f.path("commits"), 0o777))
+	info, err := os.Stat(f.dir)
+	if err == nil && info.Mode()&fs.ModeSetgid == 0 { // which says that a group is meant to share it
+		_ = os.Chmod(f.dir, 0o700) // a mounted volume may belong to another, who decides
+	}
+	return err
 }
 
-// list returns the current files of each table. A commit is there whole or not at all. If one appears
-// meanwhile it starts again, because live rows may build on that.
-func (f *Folder) list() (map[string][]string, error) {
-	for {
-		before, beforeErr := namesIn(f.path("commits"))
-		byTable, err := f.listOnce()
-		after, afterErr := namesIn(f.path("commits"))
-		if err = cmp.Or(beforeErr, err, afterErr); err != nil || len(after) == len(before) {
-			return byTable, err
+// startLists writes the empty lists of a new warehouse.
+func (f *Folder) startLists() error {
+	for _, name := range []string{commitsFolder, liveFolder} {
+		if blob.Exists(f.path(name, listFile)) {
+			continue
+		}
+		if err := f.relist(f.path(name)); err != nil {
+			return err
 		}
 	}
-}
-
-func (f *Folder) listOnce() (map[string][]string, error) {
-	byTable := map[string][]string{}
-	found, err := rowfile.List(f.path("commits"))
-	for _, file := range found {
-		byTable[file.Table] = append(byTable[file.Table], file.Path)
-	}
-	// Progress and claims vouch for what a stream has added before them, so they are listed before that.
-	order := []string{tables.ProgressLog.Name, tables.Claims.Name}
-	for _, table := range tables.All() {
-		if !slices.Contains(order, table.Name) {
-			order = append(order, table.Name)
-		}
-	}
-	for _, table := range order {
-		live, liveErr := f.listLive(table)
-		for _, name := range live.current {
-			byTable[table] = append(byTable[table], live.path(name))
-		}
-		err = errors.Join(err, liveErr)
-	}
-	return byTable, err
+	return nil
 }

@@ -3,187 +3,172 @@
 package local
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 
-	_ "github.com/duckdb/duckdb-go/v2" // registers the driver
-
 	"tallyline/io/warehouse"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
-// reader is a DuckDB of its own, in memory, whose views list the files that were published when it
-// opened. It takes no lock, and writers never wait for it.
+// reader is a DuckDB of its own, whose views list the files that were published when it opened. It
+// checks a table's files, and defines it, when a query first needs it. It takes no lock, and
+// writers never wait for it.
 type reader struct {
-	db       *sql.DB
-	spill    string
+	*duckDB
+	folder   *Folder
 	settings warehouse.Settings
-	// define makes the views, which a reader that is never asked anything can do without.
-	define func() error
+	contents *contents
+	// wanted leaves out files that no query will look at.
+	wanted func(stored) bool
+
+	mutex   sync.Mutex // guards the rest
+	views   []tables.View
+	defined map[string]bool
+	checked map[string]*checkedTable
+}
+
+type checkedTable struct {
+	whole  []stored
+	faults []*warehouse.Fault
 }
 
 // Read implements warehouse.Warehouse.
 func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
-	if _, err := f.readableSettings(); err != nil { // or any folder would be listed
-		return nil, err
-	}
-	byTable, listErr := f.list()
-	settings, err := f.readableSettings() // which the first of those numbers may just have fixed
-	if err = cmp.Or(err, listErr); err != nil {
-		return nil, err
-	}
-	r, err := openDuckDB(ctx, "")
+	settings, err := f.readableSettings()
 	if err != nil {
 		return nil, err
 	}
-	r.settings = settings
-	r.define = sync.OnceValue(func() error {
-		if err := r.defineViews(context.WithoutCancel(ctx), byTable); err != nil {
-			return fmt.Errorf("opening %s: %w", f.dir, err)
-		}
-		return nil
-	})
-	return r, nil
-}
-
-func openDuckDB(ctx context.Context, script string) (_ *reader, err error) {
-	r := new(reader)
-	if r.spill, err = os.MkdirTemp("", "tallyline-"); err != nil {
+	found, err := f.contents(settings.Format)
+	if err != nil {
 		return nil, err
 	}
-	if r.db, err = sql.Open("duckdb", "?autoinstall_known_extensions=false"); err != nil {
-		return nil, errors.Join(err, os.Remove(r.spill))
+	if settings, err = f.readableSettings(); err != nil { // which the first numbers may just have fixed
+		return nil, err
 	}
-	if _, err := r.db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = "+quote(r.spill)+";"+script); err != nil {
-		return nil, errors.Join(err, r.Close())
+	return f.newReader(ctx, settings, found, func(stored) bool { return true })
+}
+
+func (f *Folder) newReader(ctx context.Context, settings warehouse.Settings, c *contents, wanted func(stored) bool) (warehouse.Reader, error) {
+	duck, err := openDuckDB(ctx, "")
+	if err != nil {
+		return nil, err
 	}
-	return r, nil
+	return &reader{
+		duckDB: duck, folder: f, settings: settings, contents: c, wanted: wanted,
+		defined: map[string]bool{}, checked: map[string]*checkedTable{},
+	}, nil
+}
+
+// Within implements warehouse.FileReader.
+func (r *reader) Within(ctx context.Context, first, last calendar.Day) (warehouse.Reader, error) {
+	return r.folder.newReader(ctx, r.settings, r.contents, func(file stored) bool {
+		isUsage := strings.HasPrefix(file.Table, "final_") || strings.HasPrefix(file.Table, "fast_") || file.Table == tables.ExpectedRows.Name
+		return !isUsage || file.touches(first, last)
+	})
+}
+
+// SkipDamaged implements warehouse.FileReader.
+func (r *reader) SkipDamaged(table string) ([]*warehouse.Fault, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	checked, err := r.check(table)
+	if err != nil {
+		return nil, err
+	}
+	faults := checked.faults
+	checked.faults = nil
+	return faults, nil
+}
+
+func (r *reader) check(table string) (*checkedTable, error) {
+	if r.checked[table] != nil {
+		return r.checked[table], nil
+	}
+	files := slices.DeleteFunc(r.contents.of(table), func(file stored) bool { return !r.wanted(file) })
+	whole, harmed, err := r.folder.check(files)
+	if err != nil {
+		return nil, err
+	}
+	diagnoses, err := r.folder.diagnose(r.contents, harmed)
+	if err != nil {
+		return nil, err
+	}
+	r.checked[table] = &checkedTable{whole: whole, faults: faultsOf(diagnoses)}
+	return r.checked[table], nil
+}
+
+// prepare defines what a query needs, unless it could read a damaged file.
+func (r *reader) prepare(ctx context.Context, query string) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	definitions, err := r.definitionsFor(query)
+	if err != nil {
+		return err
+	}
+	for _, view := range definitions {
+		// Others may share the reader, so a definition is not broken off.
+		_, err := r.db.ExecContext(context.WithoutCancel(ctx), fmt.Sprintf("CREATE VIEW %s AS %s", view.Name, view.SQL))
+		if err != nil {
+			return fmt.Errorf("opening %s: %w", r.folder.dir, err)
+		}
+		r.defined[view.Name] = true
+	}
+	return nil
+}
+
+// definitionsFor returns the tables and views that a query needs and that are not defined yet.
+func (r *reader) definitionsFor(query string) (definitions []tables.View, err error) {
+	if r.views == nil {
+		if r.views, err = tables.Views(dialect, r.settings.Window); err != nil {
+			return nil, err
+		}
+	}
+	neededTables, neededViews := tables.All(), r.views
+	if !indirect.MatchString(query) {
+		neededTables, neededViews = needs(query, neededTables, neededViews)
+	}
+	for _, table := range neededTables {
+		checked, err := r.check(table.Name)
+		if err != nil {
+			return nil, err
+		}
+		for _, fault := range checked.faults {
+			if !fault.Harmless || readsSuperseded(query, table.Name) {
+				return nil, fault
+			}
+		}
+		if !r.defined[table.Name] {
+			definitions = append(definitions, tables.View{Name: table.Name, SQL: selectTable(table, checked.whole)})
+		}
+	}
+	for _, view := range neededViews {
+		if !r.defined[view.Name] {
+			definitions = append(definitions, view)
+		}
+	}
+	return definitions, nil
 }
 
 func (r *reader) Dialect() tables.Dialect { return dialect }
 
 func (r *reader) Settings() warehouse.Settings { return r.settings }
 
-func (r *reader) Close() error { return errors.Join(r.db.Close(), os.RemoveAll(r.spill)) }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
-var columnTypes = map[tables.ColumnType]string{
-	tables.Text: "VARCHAR", tables.Integer: "BIGINT", tables.Boolean: "BOOLEAN", tables.Decimal: "DECIMAL(38, 18)",
-	tables.Date: "DATE", tables.Timestamp: "TIMESTAMPTZ",
-}
-
-var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
-
-func selectFiles(table tables.Description, paths []string) string {
-	quoted := make([]string, len(paths))
-	for i, path := range paths {
-		quoted[i] = quote(globEscaper.Replace(path))
-	}
-	return fmt.Sprintf("SELECT * FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t)", strings.Join(quoted, ", "), table.Widened)
-}
-
-func selectTable(table tables.Description, paths []string) string {
-	if len(paths) > 0 && !table.Widened {
-		return selectFiles(table, paths)
-	}
-	var parts []string
-	for _, column := range table.Columns {
-		parts = append(parts, fmt.Sprintf(`NULL::%s AS "%s"`, columnTypes[column.Type], column.Name))
-	}
-	empty := "SELECT " + strings.Join(parts, ", ") + " WHERE false"
-	if len(paths) > 0 {
-		return fmt.Sprintf("SELECT * FROM (%s UNION ALL BY NAME %s)", empty, selectFiles(table, paths))
-	}
-	return empty
-}
-
-// merge writes the rows of some files into one, less those that others supersede. It leaves the
-// stream all cores but one.
-func merge(ctx context.Context, table tables.Description, paths []string, merged string) error {
-	r, err := openDuckDB(ctx, fmt.Sprintf(
-		"SET threads = 1; SET memory_limit = '512MB'; COPY (%s QUALIFY ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) = 1 ORDER BY %[2]s) TO %[4]s (FORMAT parquet)",
-		selectFiles(table, paths), table.Key, table.Newest, quote(merged)))
-	if err != nil {
-		return err
-	}
-	return r.Close()
-}
-
-// defineViews does without detail that has expired and been deleted since it was listed.
-func (r *reader) defineViews(ctx context.Context, byTable map[string][]string) error {
-	_, err := r.db.ExecContext(ctx, macros)
-	for err == nil {
-		var script string
-		if script, err = definitions(byTable, r.settings); err != nil {
-			break
-		}
-		if _, err = r.db.ExecContext(ctx, script); err == nil {
-			break
-		}
-		for _, table := range tables.Expiring() {
-			if listed := byTable[table]; slices.ContainsFunc(listed, gone) {
-				byTable[table], err = slices.DeleteFunc(listed, gone), nil
-			}
-		}
-	}
-	return err
-}
-
-func definitions(byTable map[string][]string, settings warehouse.Settings) (string, error) {
-	var script strings.Builder
-	for _, table := range tables.All() {
-		fmt.Fprintf(&script, "CREATE OR REPLACE VIEW %s AS %s;\n", table.Name, selectTable(table, byTable[table.Name]))
-	}
-	views, err := tables.Views(dialect, settings.Window)
-	for _, view := range views {
-		fmt.Fprintf(&script, "CREATE OR REPLACE VIEW %s AS %s;\n", view.Name, view.SQL)
-	}
-	return script.String(), err
-}
-
 func (r *reader) Export(ctx context.Context, query, dir string) error {
-	if err := r.define(); err != nil {
+	if err := r.prepare(ctx, query); err != nil {
 		return err
 	}
-	_, err := r.db.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, PER_THREAD_OUTPUT, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256)", query, quote(dir)))
+	const options = "FORMAT parquet, PER_THREAD_OUTPUT, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256"
+	_, err := r.db.ExecContext(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", query, quote(dir), options))
 	return err
 }
 
 func (r *reader) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
-	if err := r.define(); err != nil {
+	if err := r.prepare(ctx, query); err != nil {
 		return err
 	}
 	return r.query(ctx, query, header, row)
-}
-
-func (r *reader) query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
-	rows, err := r.db.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	columns, err := rows.ColumnTypes()
-	if err != nil {
-		return err
-	}
-	names, scanners, targets := make([]string, len(columns)), make([]cellScanner, len(columns)), make([]any, len(columns))
-	cells := make([]warehouse.Cell, len(columns))
-	for i, column := range columns {
-		scanners[i] = cellScanner{cell: &cells[i], typeName: column.DatabaseTypeName()}
-		names[i], targets[i] = column.Name(), &scanners[i]
-	}
-	for err = header(names); err == nil && rows.Next(); {
-		if err = rows.Scan(targets...); err == nil {
-			err = row(cells)
-		}
-	}
-	return errors.Join(err, rows.Err())
 }

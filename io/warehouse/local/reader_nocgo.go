@@ -16,7 +16,7 @@ var errNoCgo = errors.New("this program was built without cgo, so it cannot quer
 // Read implements warehouse.Warehouse. Workers, which are built without cgo, never call it.
 func (f *Folder) Read(context.Context) (warehouse.Reader, error) { return nil, errNoCgo }
 
-func merge(context.Context, tables.Description, []string, string) error { return errNoCgo }
+func merge(context.Context, tables.Description, []stored, string) error { return errNoCgo }
 
 type engine struct{}
 

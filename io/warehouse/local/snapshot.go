@@ -3,7 +3,6 @@ package local
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,10 @@ type Snapshot struct {
 	Serial, Since int64
 
 	follower  *Follower
+	format    int
+	commits   []string // in order
 	committed map[string][]*File
+	liveList  []byte // the text that live was made from
 	live      map[string]liveSet
 	final     map[meterDay]finalDay
 }
@@ -79,15 +81,21 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 	candidates := slices.DeleteFunc(slices.Clone(s.committed[table]), func(file *File) bool { return file.serial <= after })
 	if strings.HasPrefix(table, "final_") {
 		claims, _ := s.Claims(meter, span)
-		runs := map[string]bool{}
+		days := map[string][]calendar.Day{}
 		for _, claim := range claims {
-			runs[claim.RunID] = true
+			days[claim.RunID] = append(days[claim.RunID], claim.Day)
 		}
-		candidates = slices.DeleteFunc(candidates, func(file *File) bool { return !runs[file.run] })
+		candidates = slices.DeleteFunc(candidates, func(file *File) bool {
+			return !slices.ContainsFunc(days[file.run], func(day calendar.Day) bool { return file.touches(day, day) })
+		})
 	}
+	firstDay, lastDay := s.follower.days.Day(span.From), s.follower.days.Day(span.To-1)
 	set := s.live[table]
 	var found []*File
 	for _, file := range set.appendNew(candidates, set.current, after) {
+		if !file.touches(firstDay, lastDay) {
+			continue
+		}
 		err := file.describe(s.follower.days)
 		if errors.Is(err, fs.ErrNotExist) && expires(table) {
 			continue
@@ -100,9 +108,6 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 	}
 	return found, nil
 }
-
-// expires reports whether writers delete a table's files, once the views hide their rows.
-func expires(table string) bool { return slices.Contains(tables.Expiring(), table) }
 
 // appendNew prefers the parts of a merged file while they are sure to stay, since most are not new.
 func (l *liveSet) appendNew(files []*File, names []string, after int64) []*File {
@@ -120,11 +125,7 @@ func (l *liveSet) appendNew(files []*File, names []string, after int64) []*File 
 
 func (l *liveSet) hasParts(name string) bool {
 	parts := l.replaced[name]
-	if len(parts) == 0 || slices.ContainsFunc(parts, func(part string) bool { return l.present[part] == nil }) {
-		return false
-	}
-	list, err := os.Stat(l.path(name + replacesExtension))
-	return err == nil && time.Since(list.ModTime()) < grace/2
+	return len(parts) > 0 && time.Since(time.Unix(l.mergedAt[name], 0)) < grace/2
 }
 
 // Empty reports whether a meter is sure to have no usage in a span.

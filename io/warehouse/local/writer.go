@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +19,7 @@ import (
 
 type writer struct {
 	folder   *Folder
+	kind string
 	staging  string
 	settings warehouse.Settings
 	lock     *flock.Flock
@@ -39,63 +39,57 @@ func (*writer) Hold(context.Context) error { return nil }
 
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.Close()) }
 
-func (w *writer) checkSettings() error {
-	has, err := w.folder.settings()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return has.Accept(w.settings)
-}
-
-// fixSettings gives a new warehouse its format version and, with its first numbers, its window and
-// timezone.
-func (w *writer) fixSettings(withNumbers bool) error {
-	lock := flock.New(w.folder.path("locks", "settings"))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	has, err := w.folder.settings()
-	if err == nil && (has.Fixed() || !withNumbers) || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return w.checkSettings()
-	}
-	settings := w.settings
-	if !withNumbers {
-		settings = warehouse.Settings{Format: settings.Format}
-	}
-	draft, err := os.Create(filepath.Join(w.staging, settingsFile))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(draft).Encode(settings), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(draft.Name(), w.folder.path(settingsFile)), blob.Sync(w.folder.dir))
-}
+// settlementTables are checked before each settle, whose index could hide their damage.
+var settlementTables = []string{tables.DocumentRows.Name, tables.EntryRows.Name, tables.BillRows.Name, tables.AccountRows.Name}
 
 func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
-	byTable, err := w.folder.list()
-	if err != nil {
+	found, err := w.folder.currentContents()
+	if found == nil {
+		return new(tables.Ledger), err
+	}
+	if err := w.mend(found.of(tables.StatementRows.Name, tables.DocumentFiles.Name), false); err != nil {
 		return nil, err
 	}
-	return rowfile.ReadLedger(func(table string) ([]string, error) { return byTable[table], nil })
+	if w.kind == tables.Settle {
+		if _, err := w.folder.requireWhole(found.of(settlementTables...)); err != nil {
+			return nil, err
+		}
+	}
+	return rowfile.ReadLedger(func(table string) ([]string, error) {
+		files := found.of(table)
+		return pathsOf(files), w.mend(files, true)
+	})
+}
+
+// mend restores damaged files from their spares. If they are needed, it fails at one that has none.
+func (w *writer) mend(files []stored, needed bool) error {
+	_, harmed, err := w.folder.check(files)
+	if err != nil {
+		return err
+	}
+	left, err := w.folder.restoreFromSpares(harmed)
+	if err != nil || len(left) == 0 || !needed {
+		return err
+	}
+	return w.folder.refusal(left[0])
 }
 
 func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables.Ledger) error {
-	if err := w.fixSettings(!ledger.Failed()); err != nil {
+	if err := w.folder.fixSettings(w.settings, !ledger.Failed()); err != nil {
 		return err
 	}
+	name := ledger.Runs[0].RunID + "." + ledger.Runs[0].State
 	commit := filepath.Join(w.staging, "commit")
 	defer os.RemoveAll(commit) // or the next publish would take along what a failed one left
-	err := gather(commit, files, ledger)
+	err := gather(commit, name, files, ledger)
 	if err == nil {
-		err = os.Rename(commit, w.folder.path("commits", ledger.Runs[0].RunID+"."+ledger.Runs[0].State))
+		err = os.Rename(commit, w.folder.path(commitsFolder, name))
 	}
 	if err == nil {
-		err = blob.Sync(w.folder.path("commits"))
+		err = blob.Sync(w.folder.path(commitsFolder))
+	}
+	if err == nil {
+		err = w.folder.listCommits()
 	}
 	if err != nil {
 		return fmt.Errorf("publishing to %s: %w", w.folder.dir, err)
@@ -111,16 +105,27 @@ func fetch(from, to string) error {
 	return blob.Copy(from, to)
 }
 
-// gather puts all of a run's files into one folder, durably.
-func gather(commit string, files []tally.Output, ledger *tables.Ledger) error {
-	if _, err := rowfile.WriteLedger(commit, ledger); err != nil {
+// gather puts all of a run's files, and their list, into one folder, durably.
+func gather(commit, name string, files []tally.Output, ledger *tables.Ledger) error {
+	gathered, err := rowfile.WriteLedger(commit, ledger)
+	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		dir := filepath.Join(commit, file.Table)
-		if err := errors.Join(os.MkdirAll(dir, 0o777), fetch(file.Path, filepath.Join(dir, filepath.Base(file.Path)))); err != nil {
+		path := filepath.Join(commit, file.Table, filepath.Base(file.Path))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), fetch(file.Path, path)); err != nil {
 			return err
 		}
+		gathered = append(gathered, tally.Output{Table: file.Table, Path: path})
+	}
+	listed := &list{Folder: name, Files: make([]entry, len(gathered))}
+	for i, file := range gathered {
+		if listed.Files[i], err = describeFile(file.Path); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(listed.write(commit), writeSpares(commit, listed.Files)); err != nil {
+		return err
 	}
 	return filepath.WalkDir(commit, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {

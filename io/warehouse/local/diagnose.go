@@ -1,0 +1,215 @@
+package local
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyline/io/warehouse"
+	"tallyline/io/warehouse/rowfile"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+)
+
+const (
+	restoreAdvice = "restore it from a copy, or build a new warehouse from the input"
+	acceptAdvice  = "restore it from a copy, or run `tallyline verify --accept-loss` to go on without it"
+)
+
+// claimedTables are those whose rows count only while their run has a claim on their day.
+var claimedTables = []string{
+	tables.FinalRows.Name, tables.FinalMembers.Name, tables.FinalTop.Name, tables.FinalDetail.Name,
+	tables.ExpectedRows.Name, tables.IdentityBlocks.Name, tables.DivergenceRows.Name, tables.FindingRows.Name,
+}
+
+// diagnosis is what a damaged file means.
+type diagnosis struct {
+	warehouse.Fault
+	file stored
+	// recompute is the days whose backfill would supersede the file.
+	recompute []calendar.Day
+	// dispensable says that no bill changes if the file is given up.
+	dispensable bool
+}
+
+// history is what a diagnosis needs to know of the runs.
+type history struct {
+	ledger *tables.Ledger
+	// days has those on which each run has a current claim.
+	days map[string][]calendar.Day
+	// whole is false if the ledger is damaged too, so that no file is known to be superseded.
+	whole bool
+	// settlesLive says that a change stream has added rows, which its progress commits.
+	settlesLive bool
+}
+
+func (f *Folder) historyOf(c *contents) (*history, error) {
+	h := &history{whole: true}
+	var err error
+	h.ledger, err = rowfile.ReadLedger(func(table string) ([]string, error) {
+		files := c.current[table]
+		if table != tables.RunLog.Name && table != tables.Claims.Name && table != tables.Sources.Name {
+			return nil, nil
+		}
+		whole, harmed, err := f.check(files)
+		h.whole = h.whole && !slices.ContainsFunc(harmed, func(file damaged) bool { return file.run != "" })
+		return pathsOf(whole), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	h.whole = h.whole && len(c.faults) == 0
+	h.days = claimedDays(h.ledger.Claims)
+	h.settlesLive = slices.ContainsFunc(h.ledger.Runs, func(run tables.Run) bool {
+		return run.Kind == tables.Settle && run.State == tables.Running
+	})
+	return h, nil
+}
+
+func pathsOf(files []stored) []string {
+	paths := make([]string, len(files))
+	for i := range files {
+		paths[i] = files[i].path()
+	}
+	return paths
+}
+
+// claimedDays returns the days on which each run has a current claim, in order.
+func claimedDays(all []tables.Claim) map[string][]calendar.Day {
+	type subject struct {
+		kind string
+		meterDay
+	}
+	newest := map[subject]int64{}
+	for _, claim := range all {
+		key := subject{claim.Kind, meterDay{claim.Meter, claim.Day}}
+		newest[key] = max(newest[key], claim.Revision)
+	}
+	days := map[string][]calendar.Day{}
+	var recounts []tables.Claim
+	for _, claim := range all {
+		switch {
+		case claim.Revision < newest[subject{claim.Kind, meterDay{claim.Meter, claim.Day}}] || claim.Span().Empty():
+		case claim.Kind == tables.Recount:
+			recounts = append(recounts, claim)
+		default:
+			days[claim.RunID] = append(days[claim.RunID], claim.Day)
+		}
+	}
+	for _, claim := range recounts { // which matter only as long as the backfill that they repeat
+		if slices.Contains(days[claim.Basis], claim.Day) {
+			days[claim.RunID] = append(days[claim.RunID], claim.Day)
+		}
+	}
+	for run := range days {
+		slices.Sort(days[run])
+		days[run] = slices.Compact(days[run])
+	}
+	return days
+}
+
+// readAgain reports whether a later backfill has published each file that a run read.
+func (h *history) readAgain(runID string) bool {
+	runs := h.ledger.LatestRuns()
+	later := map[string]bool{}
+	for _, source := range h.ledger.Sources {
+		run := runs[source.RunID]
+		if run.Kind == tables.Backfill && run.State == tables.Published && run.StartedAt > runs[runID].StartedAt {
+			later[source.Digest] = true
+		}
+	}
+	return !slices.ContainsFunc(h.ledger.Sources, func(source tables.Source) bool {
+		return source.RunID == runID && !later[source.Digest]
+	})
+}
+
+// diagnose says of each file whether it matters, and how to repair it.
+func (f *Folder) diagnose(c *contents, harmed []damaged) ([]diagnosis, error) {
+	if len(harmed) == 0 {
+		return nil, nil
+	}
+	h, err := f.historyOf(c)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]diagnosis, len(harmed))
+	for i, file := range harmed {
+		found[i] = h.diagnose(file)
+		if f.hasWholeSpare(file.stored) {
+			found[i].Repair = fmt.Sprintf("the next backfill, close or settle restores it from %s", file.Name+spareExtension)
+			found[i].dispensable = false
+		}
+	}
+	return found, nil
+}
+
+func (h *history) diagnose(file damaged) diagnosis {
+	d := diagnosis{file: file.stored, Fault: warehouse.Fault{
+		Path: file.path(), Problem: file.problem, Repair: restoreAdvice,
+		RunID: file.run, FirstDay: file.FirstDay, LastDay: file.LastDay,
+	}}
+	days := slices.Clone(h.days[file.run])
+	days = slices.DeleteFunc(days, func(day calendar.Day) bool { return !d.MayHold(day) })
+	claimed := slices.Contains(claimedTables, file.Table)
+	backfillRejects := file.Table == tables.RejectRows.Name && strings.HasPrefix(file.run, tables.Backfill)
+	d.dispensable = h.canDoWithout(file.stored)
+	switch {
+	case !h.whole && (claimed || backfillRejects):
+		d.Repair = "repair the warehouse's other faults first, which `tallyline verify` lists"
+	case len(days) == 0 && (claimed || backfillRejects && h.readAgain(file.run)):
+		d.Harmless, d.dispensable = true, false
+		d.Repair = "it is superseded, and only `runs diff`, `runs publish` and `runs revert` could need it"
+	case claimed && strings.HasPrefix(file.run, tables.Reconcile):
+		d.Repair = "run `tallyline reconcile" + rangeOf(days) + "` again"
+	case len(days) > 0 && (claimed || backfillRejects):
+		d.Repair = "run `tallyline backfill" + rangeOf(days) + "` again with its input, or restore it from a copy"
+		d.recompute = days
+	case d.dispensable:
+		d.Repair = acceptAdvice
+	}
+	return d
+}
+
+// canDoWithout holds for what streams counted and for lists of rejects, none of which is billed.
+func (h *history) canDoWithout(file stored) bool {
+	switch file.Table {
+	case tables.LateRows.Name, tables.RejectRows.Name:
+		return true
+	case tables.Claims.Name:
+		return file.run == ""
+	case tables.ProgressLog.Name:
+		return file.run == "" && h.whole && !h.settlesLive
+	}
+	return strings.HasPrefix(file.Table, "fast_")
+}
+
+// rangeOf spells the flags for some days, which are in order.
+func rangeOf(days []calendar.Day) string {
+	if len(days) == 1 {
+		return " --day " + days[0].String()
+	}
+	return fmt.Sprintf(" --from %s --to %s", days[0], days[len(days)-1]+1)
+}
+
+// requireWhole fails at a damaged file. It returns the files but for detail that has expired and gone.
+func (f *Folder) requireWhole(files []stored) ([]stored, error) {
+	whole, harmed, err := f.check(files)
+	if err != nil || len(harmed) == 0 {
+		return whole, err
+	}
+	return nil, f.refusal(harmed[0])
+}
+
+// refusal returns the fault of a file that is needed.
+func (f *Folder) refusal(file damaged) error {
+	found, err := f.currentContents()
+	if found == nil {
+		return cmp.Or(err, error(&warehouse.AbsentError{Location: f.dir}))
+	}
+	diagnoses, err := f.diagnose(found, []damaged{file})
+	if err != nil {
+		return err
+	}
+	return &diagnoses[0].Fault
+}

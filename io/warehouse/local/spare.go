@@ -1,0 +1,65 @@
+package local
+
+import (
+	"os"
+	"slices"
+
+	"tallyline/io/notice"
+	"tallyline/schemas/tables"
+)
+
+// A commit keeps a second copy of the small files that say what it did. Nothing could compute them
+// again, and without them no run can start.
+const spareExtension = ".spare"
+
+var sparedTables = []string{
+	tables.RunLog.Name, tables.Claims.Name, tables.DraftClaims.Name, tables.Sources.Name, tables.DaySources.Name,
+	tables.Closings.Name, tables.StatementRows.Name, tables.QuotaRows.Name, tables.AlertLog.Name,
+	tables.ProgressLog.Name, tables.DocumentFiles.Name,
+}
+
+func (s *stored) hasSpare() bool { return s.run != "" && slices.Contains(sparedTables, s.Table) }
+
+// writeSpares syncs nothing: a spare is used only if it is whole.
+func writeSpares(dir string, files []entry) error {
+	for _, e := range files {
+		if !slices.Contains(sparedTables, e.Table) || e.Checksum == unreadable {
+			continue
+		}
+		content, err := os.ReadFile(e.pathIn(dir))
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(e.pathIn(dir)+spareExtension, content, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Folder) hasWholeSpare(file stored) bool {
+	if !file.hasSpare() {
+		return false
+	}
+	problem, err := f.checker.problemOf(file.path()+spareExtension, file.entry)
+	return problem == "" && err == nil
+}
+
+// restoreFromSpares mends the files that it can, and returns the others.
+func (f *Folder) restoreFromSpares(harmed []damaged) (left []damaged, err error) {
+	for _, file := range harmed {
+		if !f.hasWholeSpare(file.stored) {
+			left = append(left, file)
+			continue
+		}
+		content, err := os.ReadFile(file.path() + spareExtension)
+		if err != nil {
+			return nil, err
+		}
+		if err := f.locked(commitsFolder, func() error { return replaceFile(file.path(), content) }); err != nil {
+			return nil, err
+		}
+		notice.Printf("Restored %s from its spare copy, since %s.", file.path(), file.problem)
+	}
+	return left, nil
+}
