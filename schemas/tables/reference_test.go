@@ -3,11 +3,10 @@
 package tables_test
 
 import (
-	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -90,19 +89,16 @@ func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
 func openEmptyWarehouse(t *testing.T) warehouse.Reader {
 	t.Helper()
-	dir := t.TempDir()
-	settings, err := json.Marshal(warehouse.Settings{Format: tables.FormatVersion, Window: time.Minute, Timezone: "UTC"})
+	folder, err := local.At(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(dir, "tallyline.json"), settings, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Mkdir(filepath.Join(dir, "commits"), 0o777); err != nil {
-		t.Fatal(err)
-	}
-	folder, err := local.At(dir)
+	writer, err := folder.Lock(t.Context(), tables.Backfill, warehouse.Settings{Window: time.Minute, Timezone: "UTC"}, nil)
 	if err != nil {
+		t.Fatal(err)
+	}
+	first := &tables.Ledger{Runs: []tables.Run{{RunID: "first", State: tables.Published}}}
+	if err := errors.Join(writer.Publish(t.Context(), nil, first), writer.Close()); err != nil {
 		t.Fatal(err)
 	}
 	reader, err := folder.Read(t.Context())

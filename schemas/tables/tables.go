@@ -75,6 +75,14 @@ func All() []Description {
 	}, settlementTables...)
 }
 
+// ByClaim names the tables whose rows count only while their run has a claim on their day.
+func ByClaim() []string {
+	return []string{
+		FinalRows.Name, FinalMembers.Name, FinalTop.Name, FinalDetail.Name, ExpectedRows.Name,
+		IdentityBlocks.Name, TypeNotes.Name, DivergenceRows.Name, FindingRows.Name,
+	}
+}
+
 // Description is a table without its Go type.
 type Description struct {
 	Name    string

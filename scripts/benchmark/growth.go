@@ -87,10 +87,15 @@ func nightly(ctx context.Context, r *rig) ([]timing, error) {
 		for i, name := range []string{"short", "long"} {
 			commits := filepath.Join(dir, name+"-warehouse", "commits", "*")
 			before, _ := filepath.Glob(commits) // whose only fault is a bad pattern
+			list := filepath.Join(filepath.Dir(commits), "list.json")
+			listed, listErr := os.ReadFile(list)
 			s, counts, err := r.backfillOf(ctx, dir, "--input", name, "--warehouse", name+"-warehouse")
 			after, _ := filepath.Glob(commits)
 			for _, commit := range slices.DeleteFunc(after, func(path string) bool { return slices.Contains(before, path) }) {
 				err = errors.Join(err, os.RemoveAll(commit))
+			}
+			if listErr == nil { // or the run would be missed
+				err = errors.Join(err, os.WriteFile(list, listed, 0o666))
 			}
 			if err != nil {
 				return nil, err

@@ -18,8 +18,7 @@ func (w *writer) Compact(ctx context.Context) error {
 	}
 	w.compactedAt = time.Now() // a failure is not worth paying for again at once
 	for _, table := range tables.All() {
-		// In a table that is ordered by run alone, no row supersedes another of its run.
-		if table.Key == "" || table.Newest == "run_id DESC" || columnIndex(table, "run_id") < 0 {
+		if !isCompacted(table) {
 			continue
 		}
 		if err := w.exec(ctx, "compact "+table.Name+" in", w.compaction(table)); err != nil {
@@ -27,6 +26,11 @@ func (w *writer) Compact(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isCompacted is false for a table that is ordered by run alone, in which no row supersedes another of its run.
+func isCompacted(table tables.Description) bool {
+	return table.Key != "" && table.Newest != "run_id DESC" && columnIndex(table, "run_id") >= 0
 }
 
 // compaction deletes the recent rows of live streams that the same stream has superseded. Other runs'

@@ -3,6 +3,7 @@
 //
 //	tallyline_settings     one row: the format version, window and timezone
 //	tallyline_commits      a row for each Publish, written in the same transaction as its rows
+//	tallyline_row_counts   how many rows each of those added, by table and run
 //	tallyline_lock_KIND    one row: the lease of the current writer of a kind
 //	tallyline_staged_*     rows on their way in, which expire if their writer dies
 package bigquery

@@ -99,6 +99,8 @@ type change struct {
 	layout   layout
 	// Whether the settings are to be stored, and the tables and views to be made.
 	fixes, migrates bool
+	// uncounted says that its rows are from before commits counted them.
+	uncounted bool
 }
 
 func (c connection) planChange(ctx context.Context, wanted warehouse.Settings, withNumbers bool) (plan change, err error) {
@@ -115,6 +117,7 @@ func (c connection) planChange(ctx context.Context, wanted warehouse.Settings, w
 	if plan.layout, err = c.layout(plan.settings.Window); err != nil {
 		return plan, err
 	}
+	plan.uncounted = has.Format == 1
 	present, err := c.relations(ctx)
 	plan.migrates = has.Format != tables.FormatVersion || has.Layout != plan.layout.digest() || slices.ContainsFunc(plan.layout.names(), func(name string) bool { return !present[name] })
 	return plan, err
@@ -142,6 +145,11 @@ func (c connection) migrate(ctx context.Context, wanted warehouse.Settings, with
 	}
 	for _, view := range plan.layout.views {
 		if err := c.ensureView(ctx, view); err != nil {
+			return err
+		}
+	}
+	if plan.uncounted {
+		if err := c.countEarlierRows(ctx); err != nil {
 			return err
 		}
 	}

@@ -160,24 +160,21 @@ func (f *Folder) check(files []stored) (whole []stored, harmed []damaged, err er
 		switch {
 		case problems[i] == "":
 			whole = append(whole, file)
-		case problems[i] == problemMissing && expires(file.Table) && hasExpired(file):
-		default:
+		case problems[i] != problemMissing || isStillListed(file):
 			harmed = append(harmed, damaged{file, problems[i]})
+		case expires(file.Table) && file.ExpiresOn <= calendar.DayOf(time.Now().UTC()):
+		default:
+			return nil, nil, fmt.Errorf("%s has been merged into another file since this read began; try again", file.path())
 		}
 	}
 	return whole, harmed, nil
 }
 
-// hasExpired reports whether a file's list has let go of it, other than for a merged file.
-func hasExpired(file stored) bool {
+// isStillListed tells a lost file from one that a writer has deleted.
+func isStillListed(file stored) bool {
 	if file.Checksum == "" { // there is no list to ask
-		return true
+		return !expires(file.Table)
 	}
 	now, err := readList(file.dir)
-	if err != nil {
-		return false
-	}
-	return !slices.ContainsFunc(now.Files, func(e entry) bool {
-		return e.Name == file.Name && (e.RetiredAt == 0 || e.MergedInto != "")
-	})
+	return err != nil || now.counts(file.entry)
 }

@@ -17,12 +17,6 @@ const (
 	acceptAdvice  = "restore it from a copy, or run `tallyline verify --accept-loss` to go on without it"
 )
 
-// claimedTables are those whose rows count only while their run has a claim on their day.
-var claimedTables = []string{
-	tables.FinalRows.Name, tables.FinalMembers.Name, tables.FinalTop.Name, tables.FinalDetail.Name,
-	tables.ExpectedRows.Name, tables.IdentityBlocks.Name, tables.DivergenceRows.Name, tables.FindingRows.Name,
-}
-
 // diagnosis is what a damaged file means.
 type diagnosis struct {
 	warehouse.Fault
@@ -151,7 +145,7 @@ func (h *history) diagnose(file damaged) diagnosis {
 	}}
 	days := slices.Clone(h.days[file.run])
 	days = slices.DeleteFunc(days, func(day calendar.Day) bool { return !d.MayHold(day) })
-	claimed := slices.Contains(claimedTables, file.Table)
+	claimed := slices.Contains(tables.ByClaim(), file.Table)
 	backfillRejects := file.Table == tables.RejectRows.Name && strings.HasPrefix(file.run, tables.Backfill)
 	d.dispensable = h.canDoWithout(file.stored)
 	switch {

@@ -23,8 +23,8 @@ type Follower struct {
 	tables   []tables.Description
 	engine   engine
 
-	mutex    sync.Mutex
-	last     *Snapshot
+	mutex sync.Mutex
+	last  *Snapshot
 	// listed is when the folder of commits had last changed, if any later change would show.
 	listed time.Time
 }

@@ -3,7 +3,6 @@ package local
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -44,28 +43,12 @@ func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 		}
 	}
 	check(early.Export(ctx, "FROM usage_fast", t.TempDir()+"/out")) // its files are still there
-	for range 10 {
-		live, err := f.listLive(tables.FastRows.Name)
-		check(err)
-		check(live.removeReplaced(time.Now().Add(time.Hour)))
-	}
+	check(f.sweep(f.path(liveFolder), func(entry) bool { return true }))
 	left, err := os.ReadDir(f.path("live", tables.FastRows.Name))
 	check(err)
 	got, err := model.Rows(ctx, f, "SELECT tenant_id, value FROM usage_fast ORDER BY 1")
 	check(err)
 	if diff := cmp.Diff([][]string{{"0", "50"}, {"1", "49"}}, got); diff != "" || len(left) >= filesPerMerge {
 		t.Errorf("%d files are left; %s", len(left), diff)
-	}
-}
-
-// A folder is listed some names at a time, so a listing can have a replaced file and lack the list that went just after it.
-func TestAListingThatARemovalOvertakesHasNoDeletedFile(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "merged.parquet"), nil, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	live, err := resolveLive(dir, []string{"part.parquet", "merged.parquet"}, nil)
-	if diff := cmp.Diff([]string{"merged.parquet"}, live.current); diff != "" || err != nil {
-		t.Error(err, diff)
 	}
 }

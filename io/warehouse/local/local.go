@@ -30,7 +30,7 @@ import (
 
 // Folder is a warehouse, which need not exist yet.
 type Folder struct {
-	dir string
+	dir     string
 	checker checker
 }
 

@@ -16,13 +16,13 @@ import (
 	"tallyline/schemas/tally"
 )
 
-// readAcross opens a reader, and holds it up among the live tables while writers act: it has to read a
-// merged file's list, which is a pipe.
+// readAcross opens a reader, and holds it up while writers act: the list of live files is a pipe,
+// which gives it the list that there was before.
 func readAcross(h *conformance.House, act func()) warehouse.Reader {
-	h.Check(conformance.Append(h.Context(), h.Warehouse, tables.LateRows, tables.Late{}))
-	files, err := filepath.Glob(filepath.Join(h.Warehouse.Location(), "live", tables.LateRows.Name, "*"))
+	list := filepath.Join(h.Warehouse.Location(), "live", "list.json")
+	before, err := os.ReadFile(list)
 	h.Check(err)
-	list := files[0] + ".replaces"
+	h.Check(os.Rename(list, list+"-away"))
 	h.Check(syscall.Mkfifo(list, 0o666))
 	var reader warehouse.Reader
 	opened := make(chan error)
@@ -33,8 +33,10 @@ func readAcross(h *conformance.House, act func()) warehouse.Reader {
 	}()
 	pipe, err := os.OpenFile(list, os.O_WRONLY, 0)
 	h.Check(err)
-	h.Check(os.Remove(list))
+	h.Check(os.Rename(list+"-away", list))
 	act()
+	_, err = pipe.Write(before)
+	h.Check(err)
 	h.Check(pipe.Close())
 	h.Check(<-opened)
 	h.Cleanup(func() { h.Check(reader.Close()) })

@@ -82,7 +82,7 @@ func (f *Folder) DamagedDays(context.Context) ([]calendar.Day, error) {
 	if found == nil {
 		return nil, err
 	}
-	files := found.of(append([]string{tables.RejectRows.Name}, claimedTables...)...)
+	files := found.of(append([]string{tables.RejectRows.Name}, tables.ByClaim()...)...)
 	_, harmed, err := f.check(slices.DeleteFunc(files, looksUntouched))
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 
 type writer struct {
 	folder   *Folder
-	kind string
+	kind     string
 	staging  string
 	settings warehouse.Settings
 	lock     *flock.Flock
