@@ -78,7 +78,13 @@ func (s Setup) withRun(ctx context.Context, kind string, do func(*run) error) er
 			return err
 		}
 	}
-	return do(r)
+	if err := do(r); err != nil {
+		return err
+	}
+	if ctx.Err() != nil || !mayOverflow(r.row.Kind, r.report.LargeRows > 0, r.before.Runs) {
+		return nil
+	}
+	return s.listOverflows(ctx)
 }
 
 // execute runs a pipeline to its end, and collects its reports.

@@ -92,6 +92,9 @@ func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
 		if fn.report.Stored += batch.Usage[i].Events; batch.Usage[i].Value == nil {
 			fn.report.Overflows++
 		}
+		if batch.Usage[i].Large() {
+			fn.report.LargeRows++
+		}
 	}
 	add(&fn.buffer, usage, batch.Usage, func(row *tables.Usage) calendar.Day { return row.Day })
 	add(&fn.buffer, members, batch.Members, func(row *tables.Member) calendar.Day { return row.Day })
