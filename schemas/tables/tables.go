@@ -72,7 +72,7 @@ func All() []Description {
 		FindingRows.Describe(), ExpectedRows.Describe(), AlertLog.Describe(), DraftClaims.Describe(), Closings.Describe(), StatementRows.Describe(),
 		ProgressLog.Describe(), RunLog.Describe(),
 		FinalTop.Describe(), FastTop.Describe(), FinalDetail.Describe(), FastDetail.Describe(), QuotaRows.Describe(), IdentityBlocks.Describe(),
-		TypeNotes.Describe(),
+		TypeNotes.Describe(), MendedRejects.Describe(),
 	}, settlementTables...)
 }
 

@@ -44,6 +44,9 @@ func needs(query string, allTables []tables.Description, allViews []tables.View)
 
 // readsSuperseded reports whether a query reads a table itself, and so the rows of all its runs.
 func readsSuperseded(query, table string) bool {
+	if table == tables.TypeNotes.Name { // which has no view, and is asked only of current runs
+		return false
+	}
 	for _, kind := range []string{tables.Backfill, tables.Recount} {
 		query = strings.ReplaceAll(query, tables.Claimed(dialect, table, kind), "")
 	}
