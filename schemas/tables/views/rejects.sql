@@ -43,6 +43,11 @@ WITH settled AS (
   FROM {{from "reject_rows"}} AS r JOIN {{from "runs"}} AS n ON n.run_id = r.run_id AND n.kind = 'stream' AND n.state <> 'failed'
   LEFT JOIN {{from "coverage"}} AS c ON (c.kind = 'backfill' OR c.kind = 'stream' AND c.run_id > r.run_id) AND {{template "covers"}}
   WHERE r.meter IS NOT NULL AND c.meter IS NULL
+  UNION ALL
+  -- The days and months whose sums overflow, as last listed.
+  SELECT {{template "reject"}}
+  FROM {{from "reject_rows"}} AS r
+  JOIN (SELECT MAX(run_id) AS run_id FROM {{from "runs"}} WHERE kind = 'overflow') AS n ON n.run_id = r.run_id
 )
 -- A document that was taken in later mends its row, even if the bad file is read again.
 SELECT reason, r.source, position, raw, r.run_id, tenant_id, meter, arrived_at, window_start, s.digest
