@@ -40,6 +40,8 @@ type quiz struct {
 	// The events behind fast numbers, final ones, and the two combined.
 	fast, final, best []event
 	statuses          [][]string // the view quota_status
+	// The range that is final. The replay covers the windows of all events.
+	finalFrom, finalTo time.Time
 }
 
 // Run asks random questions as a replay and two backfills add to a warehouse.
@@ -76,6 +78,7 @@ func within(t, from, to time.Time) bool { return !t.Before(from) && t.Before(to)
 // ask is told the range that is final.
 func (q *quiz) ask(events []event, from, to time.Time) {
 	q.fast, q.final, q.best = nil, nil, nil
+	q.finalFrom, q.finalTo = from, to
 	for _, e := range events {
 		if e.source = "fast"; !e.late {
 			q.fast = append(q.fast, e)
@@ -98,6 +101,11 @@ func (q *quiz) ask(events []event, from, to time.Time) {
 		}
 		q.quotas(meter)
 	}
+}
+
+// inCommonWindows keeps the events of the windows that both sides cover.
+func (q *quiz) inCommonWindows(events []event) []event {
+	return slices.DeleteFunc(slices.Clone(events), func(e event) bool { return !within(e.at, q.finalFrom, q.finalTo) })
 }
 
 // expect compares what each asker says with what the model does.
@@ -178,7 +186,8 @@ func (q *quiz) usage(meter string) {
 	}
 	sorted := func(rows []string) []string { return slices.Sorted(slices.Values(rows)) }
 
-	q.expect(fmt.Sprintf("compare %+v", question), sorted(append(modelled(q.fast), modelled(q.final)...)), func(a *answers.Answers) (rows []string, err error) {
+	sides := append(modelled(q.inCommonWindows(q.fast)), modelled(q.inCommonWindows(q.final))...)
+	q.expect(fmt.Sprintf("compare %+v", question), sorted(sides), func(a *answers.Answers) (rows []string, err error) {
 		answer, err := a.Compare(q.Context(), question)
 		for i := 0; err == nil && i < len(answer.Rows); i++ {
 			for _, side := range []*answers.Reading{answer.Rows[i].Fast, answer.Rows[i].Final} {

@@ -24,17 +24,37 @@ const (
 // maxBuckets is a little more than a month of minutes.
 const maxBuckets = 50_000
 
-// edges returns the starts of a span's buckets, by the clocks of a zone, and the span's end.
-func (a *Answers) edges(span calendar.Span, by Bucket, zone *time.Location) ([]int64, error) {
+// bucketEnd returns a function from an instant to the end of its bucket, or nil for an unknown bucket.
+func (a *Answers) bucketEnd(span calendar.Span, by Bucket, zone *time.Location) func(int64) int64 {
 	days := calendar.Calendar{Zone: zone}
-	next := map[Bucket]func(int64) int64{
+	return map[Bucket]func(int64) int64{
 		Total:  func(int64) int64 { return span.To },
-		Window: func(at int64) int64 { return at + int64(a.days.Window) },
+		Window: func(at int64) int64 { return a.days.WindowStart(at) + int64(a.days.Window) },
 		Minute: func(at int64) int64 { return nextOnClock(at, time.Minute, zone) },
 		Hour:   func(at int64) int64 { return nextOnClock(at, time.Hour, zone) },
 		Day:    func(at int64) int64 { return dayAround(days, at).To },
 		Month:  func(at int64) int64 { return monthAround(days, at).To },
 	}[by]
+}
+
+// wholeBuckets returns the span that holds the buckets which are not cut, and have ended.
+func (a *Answers) wholeBuckets(edges []int64, by Bucket, zone *time.Location) calendar.Span {
+	last := len(edges) - 1
+	whole := calendar.Span{From: edges[0], To: edges[last]}
+	end := a.bucketEnd(whole, by, zone)
+	if by != Total && end(whole.From-1) != whole.From {
+		whole.From = edges[1]
+	}
+	if end(whole.To-1) != whole.To {
+		whole.To = edges[last-1]
+	}
+	whole.To = min(whole.To, a.options.Now().UnixNano())
+	return whole
+}
+
+// edges returns the starts of a span's buckets, by the clocks of a zone, and the span's end.
+func (a *Answers) edges(span calendar.Span, by Bucket, zone *time.Location) ([]int64, error) {
+	next := a.bucketEnd(span, by, zone)
 	if next == nil {
 		return nil, refuse("%q is not one of window, minute, hour, day, month", by)
 	}

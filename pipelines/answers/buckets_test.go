@@ -9,6 +9,39 @@ import (
 	"tallyline/schemas/calendar"
 )
 
+func TestBucketsThatAreCutOrHaveNotEndedAreNotWhole(t *testing.T) {
+	midnight := time.Date(2026, 3, 12, 0, 0, 0, 0, time.UTC)
+	hour := func(n int) int64 { return midnight.Add(time.Duration(n) * time.Hour).UnixNano() }
+	now := func() time.Time { return time.Unix(0, hour(100)) }
+	a := &Answers{days: calendar.Calendar{Window: time.Minute}, options: Options{Now: now}}
+	for _, c := range []struct {
+		from, to int // in hours
+		by       Bucket
+		whole    []bool
+	}{
+		{0, 48, Day, []bool{true, true}},
+		{13, 61, Day, []bool{false, true, false}},
+		{0, 5, Day, []bool{false}},
+		{72, 120, Day, []bool{true, false}},
+		{13, 15, Hour, []bool{true, true}},
+		{0, 48, Month, []bool{false}},
+		{13, 61, Total, []bool{true}},
+	} {
+		edges, err := a.edges(calendar.Span{From: hour(c.from), To: hour(c.to)}, c.by, time.UTC)
+		if err != nil {
+			t.Fatal(err)
+		}
+		q := &query{edges: edges, whole: a.wholeBuckets(edges, c.by, time.UTC)}
+		var got []bool
+		for bucket := range len(edges) - 1 {
+			got = append(got, !q.place(&total{bucket: bucket}, time.UTC).Partial)
+		}
+		if diff := cmp.Diff(c.whole, got); diff != "" {
+			t.Errorf("hours %d to %d by %s: %s", c.from, c.to, c.by, diff)
+		}
+	}
+}
+
 func TestBucketsFollowTheClocks(t *testing.T) {
 	a := &Answers{days: calendar.Calendar{Window: time.Minute}}
 	for _, c := range []struct {

@@ -161,7 +161,7 @@ func (m *memory) stretches(snapshot *local.Snapshot, q *query) (stretches []stre
 	whole, final := calendar.Spans{q.span}, snapshot.Final(q.meter.Slug, q.span)
 	wanted := map[Source]calendar.Spans{Fast: whole.Without(final), Final: final}
 	if q.only != "" {
-		wanted = map[Source]calendar.Spans{q.only: whole}
+		wanted = map[Source]calendar.Spans{q.only: q.common}
 	}
 	length, rows := blockWindows*int64(m.days.Window), int64(0)
 	for side, windows := range wanted {

@@ -72,6 +72,6 @@ END
 SELECT r.definition FROM {{from .View}} AS r WHERE {{.Windows}} AND r.definition <> {{.Definition}} LIMIT 1
 {{- end}}
 
-{{define "final spans" -}}
-SELECT r.covered_from, r.covered_to FROM {{from "coverage"}} AS r WHERE r.kind = 'backfill' AND {{.Days}}
+{{define "coverage" -}}
+SELECT r.kind, r.covered_from, r.covered_to FROM {{from "coverage"}} AS r WHERE {{.Days}}
 {{- end}}

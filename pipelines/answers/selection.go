@@ -56,8 +56,12 @@ type query struct {
 	groups  []field
 	// edges are the starts of the buckets, and the end of the last. Without any there is one bucket.
 	edges []int64
-	// only is Fast or Final to leave the other out. Else final numbers replace fast ones.
-	only Source
+	// whole holds the buckets that the range does not cut, and that have ended.
+	whole calendar.Span
+	// only is Fast or Final to take that side alone, in the windows of common, which is then not
+	// empty. Else final numbers replace fast ones.
+	only   Source
+	common calendar.Spans
 	// top is how many of each unit's largest totals are wanted, if not all.
 	top int
 	// maxRows refuses a larger result, unless it is zero.

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"time"
 
 	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/tables"
 )
 
 // bySQL has the warehouse work out a query's totals, and the source of them all.
@@ -44,14 +44,12 @@ func (a *Answers) bySQL(ctx context.Context, reader warehouse.Querier, q *query)
 	if err != nil || source != "" || q.only != "" {
 		return totals, cmp.Or(source, q.only), err
 	}
-	var final []calendar.Span
-	err = each("final spans", func(row []warehouse.Cell) error {
-		from, fromErr := time.Parse(time.RFC3339, row[0].Text)
-		to, toErr := time.Parse(time.RFC3339, row[1].Text)
-		final = append(final, calendar.Span{From: from.UnixNano(), To: to.UnixNano()})
-		return errors.Join(fromErr, toErr)
-	})
-	return nil, q.sourceOfNothing(calendar.Union(final...)), err
+	sql, err := s.render(reader.Dialect(), a.days, "coverage")
+	if err != nil {
+		return nil, "", err
+	}
+	covered, err := coverageByKind(ctx, reader, sql)
+	return nil, q.sourceOfNothing(covered[tables.Backfill]), err
 }
 
 // totalOf reads a row of the template "totals".

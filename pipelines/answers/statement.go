@@ -56,6 +56,9 @@ func (a *Answers) statement(d tables.Dialect, q *query) *statement {
 		s.MaxRows = q.maxRows + 1
 	}
 	s.Windows = fmt.Sprintf("%s AND r.window_start >= '%s' AND r.window_start < '%s'", s.Days, instant.Format(q.span.From), instant.Format(q.span.To))
+	if q.only != "" {
+		s.Windows += " AND " + windowsSQL(q.common)
+	}
 	s.Within = s.Windows
 	conditions := []string{"TRUE"}
 	for _, f := range q.filters {
@@ -86,6 +89,15 @@ func (s *statement) render(d tables.Dialect, days calendar.Calendar, name string
 		err = templates.ExecuteTemplate(&sql, name, s)
 	}
 	return sql.String(), err
+}
+
+func windowsSQL(windows calendar.Spans) string {
+	options := make([]string, len(windows))
+	for i, span := range windows {
+		options[i] = fmt.Sprintf("r.window_start >= '%s' AND r.window_start < '%s'",
+			instant.Format(span.From), instant.Format(span.To))
+	}
+	return "(" + strings.Join(options, " OR ") + ")"
 }
 
 func filterSQL(d tables.Dialect, f filter) string {

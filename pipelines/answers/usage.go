@@ -36,6 +36,8 @@ type Heading struct {
 type Place struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Partial says that the range cuts the bucket, or that it has not ended yet.
+	Partial bool `json:"partial"`
 	// Group has a value for each name of GroupBy, which is nil where it is missing.
 	Group map[string]*string `json:"group"`
 	Unit  string             `json:"unit"`
@@ -79,62 +81,19 @@ func (a *Answers) Usage(ctx context.Context, question UsageQuestion) (*Usage, er
 	return answer, nil
 }
 
-// Comparison is a Usage with fast and final numbers side by side.
-type Comparison struct {
-	Heading
-	Rows []ComparisonRow `json:"rows"`
-}
-
-// ComparisonRow lacks a side that has no events. A side may cover only part of the bucket.
-type ComparisonRow struct {
-	Place
-	Fast  *Reading `json:"fast"`
-	Final *Reading `json:"final"`
-}
-
-// Compare answers with fast numbers, also where there are final ones, and with final numbers.
-func (a *Answers) Compare(ctx context.Context, question UsageQuestion) (*Comparison, error) {
-	q, err := a.planUsage(&question)
+func (a *Answers) planUsage(question *UsageQuestion) (*query, error) {
+	q, err := a.plan(question.Selection, question.GroupBy)
 	if err != nil {
 		return nil, err
 	}
-	if q.needsDetail() {
-		return nil, refuse("detail is kept for a window's final numbers or its fast ones, so they cannot be compared under a filter on %s", q.fields(detailField)[0])
+	q.definition = a.config.Definition(q.meter)
+	question.Zone = cmp.Or(question.Zone, a.days.Zone)
+	q.edges, err = a.edges(q.span, question.By, question.Zone)
+	if err != nil {
+		return nil, err
 	}
-	var both []total
-	var source Source
-	for _, q.only = range []Source{Fast, Final} {
-		totals, side, err := a.totals(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		if both = append(both, totals...); len(totals) > 0 {
-			source = source.and(side)
-		}
-	}
-	slices.SortFunc(both, byPlace)
-	answer := &Comparison{Heading: q.heading(cmp.Or(source, Fast), question.Zone), Rows: []ComparisonRow{}}
-	for i, t := range both {
-		if i == 0 || byPlace(both[i-1], t) != 0 {
-			answer.Rows = append(answer.Rows, ComparisonRow{Place: q.place(&t, question.Zone)})
-		}
-		if row, reading := &answer.Rows[len(answer.Rows)-1], t.reading(q.meter.Aggregation); t.source == Fast {
-			row.Fast = &reading
-		} else {
-			row.Final = &reading
-		}
-	}
-	return answer, nil
-}
-
-func (a *Answers) planUsage(question *UsageQuestion) (*query, error) {
-	q, err := a.plan(question.Selection, question.GroupBy)
-	if err == nil {
-		q.definition = a.config.Definition(q.meter)
-		question.Zone = cmp.Or(question.Zone, a.days.Zone)
-		q.edges, err = a.edges(q.span, question.By, question.Zone)
-	}
-	return q, err
+	q.whole = a.wholeBuckets(q.edges, question.By, question.Zone)
+	return q, nil
 }
 
 func (q *query) heading(source Source, zone *time.Location) Heading {
@@ -143,6 +102,7 @@ func (q *query) heading(source Source, zone *time.Location) Heading {
 
 func (q *query) place(t *total, zone *time.Location) Place {
 	p := Place{From: timeOf(q.edges[t.bucket]).In(zone), To: timeOf(q.edges[t.bucket+1]).In(zone), Group: map[string]*string{}, Unit: t.unit}
+	p.Partial = q.edges[t.bucket] < q.whole.From || q.edges[t.bucket+1] > q.whole.To
 	for i, group := range q.groups {
 		p.Group[group.name] = tables.Optional(t.keys[i])
 	}
