@@ -101,7 +101,7 @@ func (f *serveFlags) open() (_ *openServer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.site = &dashboard.Site{Config: c, Warehouse: f.warehouse, Refresh: quickRefresh}
+	s.site = &dashboard.Site{Config: c, Warehouse: f.warehouse, Refresh: quickRefresh, Timeout: f.timeout}
 	if err := f.capCost(s, house); err != nil {
 		return nil, err
 	}

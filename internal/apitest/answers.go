@@ -27,6 +27,8 @@ var answers = []answer{
 	gives("usage?meter=calls&last=60m", "value"),
 	gives("usage/compare?meter=calls&tenant=acme&by=minute&group_by=region&where=region=us&where=region=eu&timezone=UTC"+march, "from fast_value final_value",
 		"2026-03-12T08:00:00Z 1 2", "2026-03-12T08:01:00Z null 1"),
+	gives("usage?meter=calls&by=day&from=2026-03-12T08:00Z&to=2026-03-13", "value partial", "4 true"),
+	gives("usage/compare?meter=calls&by=day"+march, "fast_value final_value compared_seconds", "2 4 120"),
 	gives("usage/compare?meter=calls&last=1h", "fast_value"),
 	gives("top?meter=spend"+march, "rank key value", "1 "+Tenant+" "+Large, "2 acme 7.5"),
 	gives("top?meter=calls&by=region&n=1&tenant=acme&where=region=eu&timezone=UTC"+march, "key value", "eu 1"),
@@ -39,7 +41,7 @@ var answers = []answer{
 	gives("quotas/check?meter=calls&tenant="+tenant, "allowed used remaining", "true 0 3"),
 
 	gives("coverage?meter=calls&limit=1", "kind covered_from covered_to stale_days", "backfill 2026-03-01T00:00:00Z 2026-04-01T00:00:00Z 0"),
-	gives("divergence/status", "uncompared_days alarms", "0 2"),
+	gives("divergence/status", "uncompared_days alarms uncovered_windows uncovered_events compared", "0 2 0 0 true"),
 	gives("divergence/causes", "cause differences net_events tenants", "unexplained 2 2 1", "late 2 2 1"),
 	gives("divergence/causes"+differences, "cause differences", "late 1"),
 	gives("divergence/days"+differences, "tenant_id meter day cause differences", "acme spend 2026-03-12 late 1"),

@@ -82,7 +82,11 @@ const (
 var rowParams = []Param{
 	{Name: "limit", Type: Integer, Doc: fmt.Sprintf("The most rows to return: %d unless given, and at most %d.", DefaultRows, MostRows)},
 	{Name: "offset", Type: Integer, Doc: "The rows to skip."},
-	{Name: "format", OneOf: []string{"json", "csv"}, Doc: "CSV has only the rows. It is refused, and never cut, if there are more than limit, which is then the most unless given."},
+	{
+		Name: "format", OneOf: []string{formatJSON, formatCSV, formatExcel},
+		Doc: "CSV has only the rows. It is refused, and never cut, if there are more than limit, " +
+			"which is then the most unless given. excel is CSV that opens unchanged in Excel.",
+	},
 }
 
 func (e *Endpoint) params() []Param {
@@ -98,7 +102,7 @@ type Args struct {
 	Limit, Offset int
 }
 
-func (a Args) csv() bool { return a.Get("format") == "csv" }
+func (a Args) csv() bool { return a.Get("format") == formatCSV || a.Get("format") == formatExcel }
 
 // Page cuts the rows that were asked for out of all.
 func Page[R any](a Args, all []R) []R {

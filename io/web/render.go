@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"encoding/csv"
 	"fmt"
 	"strconv"
 	"time"
@@ -28,7 +27,7 @@ func (e *Endpoint) render(a Args, answer Answer, asOf time.Time) (body []byte, e
 	case more: // a total of such a file would be wrong, and nothing in it would say so
 		return nil, BadRequest("there are more than %d rows, and CSV is never cut short; narrow the request, or use tallyline query --format csv", a.Limit)
 	default:
-		body, err = e.renderCSV(answer.Rows)
+		body, err = renderCSV(e.Columns, answer.Rows, a.Get("format"))
 	}
 	if len(body) > LargestAnswer {
 		return nil, ErrTooLarge
@@ -72,21 +71,4 @@ func appendFields(dst []byte, fields []Field, cells []warehouse.Cell) []byte {
 		}
 	}
 	return dst
-}
-
-func (e *Endpoint) renderCSV(rows [][]warehouse.Cell) ([]byte, error) {
-	records := [][]string{nil}
-	for _, column := range e.Columns {
-		records[0] = append(records[0], column.Name)
-	}
-	for _, row := range rows {
-		record := make([]string, len(row))
-		for i, cell := range row {
-			record[i] = cell.Inert()
-		}
-		records = append(records, record)
-	}
-	var body bytes.Buffer
-	err := csv.NewWriter(&body).WriteAll(records)
-	return body.Bytes(), err
 }

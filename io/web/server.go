@@ -9,10 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"mime"
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"tallyline/io/notice"
@@ -72,7 +72,8 @@ func (s *Server) endpoint(e *Endpoint, answers *cache) http.HandlerFunc {
 		case err != nil:
 			refuse(w, err)
 		case args.csv():
-			w.Header().Set("Content-Disposition", `attachment; filename="`+strings.ReplaceAll(e.Path, "/", "-")+`.csv"`)
+			disposition := mime.FormatMediaType("attachment", map[string]string{"filename": e.fileName(args)})
+			w.Header().Set("Content-Disposition", disposition)
 			send(w, "text/csv; charset=utf-8", body)
 		default:
 			send(w, "application/json", body)

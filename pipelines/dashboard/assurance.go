@@ -34,7 +34,7 @@ var (
 var assuranceReports = []report{
 	{
 		path: "coverage", summary: "How far backfills, streams and reconciles have got. There may be gaps between the ends.",
-		view: "coverage", filters: []filter{meterFilter},
+		view: "coverage", filters: []filter{meterFilter}, currentMeters: true,
 		columns: []column{
 			of("kind", web.Text, "backfill, stream, reconcile or recount."),
 			of("covered_from", web.Time, "The start of the first window.").from("MIN(covered_from)"),
@@ -45,19 +45,19 @@ var assuranceReports = []report{
 	},
 	{
 		path: "divergence/causes", summary: "The differences between fast and final numbers, by cause.",
-		view: "divergence", filters: divergenceFilters,
+		view: "divergence", filters: divergenceFilters, currentMeters: true,
 		columns: slices.Concat([]column{causeColumn}, differenceCounts, []column{count("tenants", "COUNT(DISTINCT tenant_id)", "The tenants that have any.")}),
 		groupBy: "cause", orderBy: "cause <> 'unexplained', differences DESC, cause",
 	},
 	{
 		path: "divergence/days", summary: "The differences by tenant, meter, day and cause.",
-		view: "divergence", filters: divergenceFilters,
+		view: "divergence", filters: divergenceFilters, currentMeters: true,
 		columns: slices.Concat([]column{tenantColumn, meterColumn, dayColumn, causeColumn}, differenceCounts),
 		groupBy: "tenant_id, meter, day, cause", orderBy: "cause <> 'unexplained', differences DESC, day DESC, tenant_id, meter, cause",
 	},
 	{
 		path: "divergence", summary: "Each series and window that differs: the unexplained first, and then the newest.",
-		view: "divergence", filters: divergenceFilters,
+		view: "divergence", filters: divergenceFilters, currentMeters: true,
 		columns: []column{
 			of("window_start", web.Time, "The start of the window."), meterColumn, tenantColumn, dimensionsColumn, unitColumn,
 			of("fast_value", web.Decimal, "The fast value, if there is one.").orNull(), of("final_value", web.Decimal, "The final value, if there is one.").orNull(),

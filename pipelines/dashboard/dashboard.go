@@ -24,6 +24,8 @@ type Site struct {
 	Billed    bool
 	// Refresh is how often an open dashboard asks again.
 	Refresh time.Duration
+	// Timeout is how long the server lets an answer take.
+	Timeout time.Duration
 
 	readers sharedReader
 }
@@ -66,6 +68,7 @@ func (s *Site) meters() web.Endpoint {
 			{Name: "window_seconds", Type: web.Integer, Doc: "The length of a window."},
 			{Name: "lateness_seconds", Type: web.Integer, Doc: "How long after its end a window stays open."},
 			{Name: "refresh_seconds", Type: web.Integer, Doc: "How often the dashboard asks again."},
+			{Name: "timeout_seconds", Type: web.Integer, Doc: "How long an answer may take."},
 			{Name: "billed", Type: web.Boolean, Doc: "Queries cost money."},
 		},
 		Columns: []web.Field{
@@ -78,7 +81,9 @@ func (s *Site) meters() web.Endpoint {
 		Answer: func(_ context.Context, a web.Args) (web.Answer, error) {
 			days := s.Config.Calendar()
 			answer := web.Answer{Facts: cells{
-				warehouse.TextCell(s.Warehouse), warehouse.TextCell(days.Zone.String()), seconds(days.Window), seconds(days.Lateness), seconds(s.Refresh), warehouse.BooleanCell(s.Billed),
+				warehouse.TextCell(s.Warehouse), warehouse.TextCell(days.Zone.String()),
+				seconds(days.Window), seconds(days.Lateness), seconds(s.Refresh), seconds(s.Timeout),
+				warehouse.BooleanCell(s.Billed),
 			}}
 			for _, m := range web.Page(a, s.Config.Meters) {
 				var topBy *string

@@ -21,6 +21,9 @@ type report struct {
 	columns       []column
 	// orderBy ends in a key, so that pages neither overlap nor skip.
 	groupBy, orderBy string
+	// currentMeters leaves out the meters that the config lacks, unless one is asked for. No
+	// run will ever bring their rows up to date.
+	currentMeters bool
 }
 
 // filter is a parameter, and a condition with a %s for its value.
@@ -74,7 +77,7 @@ func (c column) orNull() column {
 	return c
 }
 
-func (r *report) sql(d tables.Dialect, a web.Args) string {
+func (r *report) sql(d tables.Dialect, a web.Args, meters []string) string {
 	var selected []string
 	for _, c := range r.columns {
 		sql := cmp.Or(c.sql, c.Name)
@@ -84,6 +87,9 @@ func (r *report) sql(d tables.Dialect, a web.Args) string {
 		selected = append(selected, sql+" AS "+c.Name)
 	}
 	sql := "SELECT " + strings.Join(selected, ", ") + " FROM " + r.view + " AS v WHERE TRUE"
+	if r.currentMeters && !a.Has(meterFilter.Name) {
+		sql += " AND meter IN (" + d.List(meters) + ")"
+	}
 	for _, f := range r.filters {
 		if !a.Has(f.Name) {
 			continue
@@ -115,7 +121,7 @@ func (s *Site) endpointOf(r report) web.Endpoint {
 		}
 		defer release()
 		size := 0
-		err = warehouse.Each(ctx, reader, r.sql(reader.Dialect(), a), func(row cells) error {
+		err = warehouse.Each(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()), func(row cells) error {
 			for _, cell := range row {
 				if size += len(cell.Text); size > web.LargestAnswer {
 					return web.ErrTooLarge

@@ -44,6 +44,9 @@ var (
 		{Name: "value", Type: web.Decimal, Nullable: true, Doc: "The value; null if a sum overflowed, or the aggregation has changed."},
 		{Name: "events", Type: web.Integer, Doc: "The events behind the value."}, sourceField,
 	}
+	partialField = web.Field{
+		Name: "partial", Type: web.Boolean, Doc: "The range cuts the bucket, or it has not ended yet.",
+	}
 	sourceField = web.Field{Name: "source", Doc: "fast, final or mixed."}
 )
 
@@ -109,7 +112,7 @@ func answerWith[R any](a web.Args, facts cells, rows []R, row func(R) cells) web
 func (s *Site) usage() web.Endpoint {
 	return web.Endpoint{
 		Path: "usage", Summary: "A meter's value, from final numbers where there are any and else from fast ones.",
-		Params: usageParams, Facts: headingFields, Columns: slices.Concat(placeFields, readingFields),
+		Params: usageParams, Facts: headingFields, Columns: slices.Concat(placeFields, readingFields, []web.Field{partialField}),
 		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
 			q, err := s.question(a)
 			if err != nil {
@@ -119,7 +122,9 @@ func (s *Site) usage() web.Endpoint {
 			if err != nil {
 				return none, err
 			}
-			return answerWith(a, heading(found.Heading), found.Rows, func(r answers.UsageRow) cells { return append(place(r.Place), reading(r.Reading)...) }), nil
+			return answerWith(a, heading(found.Heading), found.Rows, func(r answers.UsageRow) cells {
+				return slices.Concat(place(r.Place), reading(r.Reading), cells{warehouse.BooleanCell(r.Partial)})
+			}), nil
 		},
 	}
 }
@@ -128,9 +133,13 @@ func (s *Site) comparison() web.Endpoint {
 	columns := slices.Clone(placeFields)
 	for _, side := range []string{"fast", "final"} {
 		columns = append(columns,
-			web.Field{Name: side + "_value", Type: web.Decimal, Nullable: true, Doc: "The " + side + " value, which may cover only part of the bucket; null if there is none."},
+			web.Field{Name: side + "_value", Type: web.Decimal, Nullable: true, Doc: "The " + side + " value; null if there is none."},
 			web.Field{Name: side + "_events", Type: web.Integer, Doc: "The events behind that."})
 	}
+	columns = append(columns, web.Field{
+		Name: "compared_seconds", Type: web.Integer,
+		Doc: "How much of the bucket both sides cover. The values are of those windows alone.",
+	})
 	side := func(r *answers.Reading) cells {
 		if r == nil {
 			r = new(answers.Reading)
@@ -138,7 +147,8 @@ func (s *Site) comparison() web.Endpoint {
 		return reading(*r)[:2]
 	}
 	return web.Endpoint{
-		Path: "usage/compare", Summary: "A meter's fast and final values, side by side.", Params: usageParams, Facts: headingFields, Columns: columns,
+		Path: "usage/compare", Summary: "A meter's fast and final values, in the windows that both cover.",
+		Params: usageParams, Facts: headingFields, Columns: columns,
 		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
 			q, err := s.question(a)
 			if err != nil {
@@ -149,7 +159,7 @@ func (s *Site) comparison() web.Endpoint {
 				return none, err
 			}
 			return answerWith(a, heading(found.Heading), found.Rows, func(r answers.ComparisonRow) cells {
-				return slices.Concat(place(r.Place), side(r.Fast), side(r.Final))
+				return slices.Concat(place(r.Place), side(r.Fast), side(r.Final), cells{seconds(r.Compared)})
 			}), nil
 		},
 	}
