@@ -118,3 +118,42 @@ func (b *browser) fits(name string) {
 		}
 	}
 }
+
+// press holds the mouse down on an element. Unlike click, that takes the focus from a field.
+func (b *browser) press(selector string) (release func()) {
+	b.Helper()
+	at := act(b, chromedp.Evaluate[[]float64](fmt.Sprintf(`{
+		const target = document.querySelector(%q);
+		target.scrollIntoView({block: 'center'});
+		const box = target.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2];
+	}`, selector)))
+	leftOnce := []chromedp.MouseOption{chromedp.ButtonLeft, chromedp.ClickCount(1)}
+	act(b, chromedp.MouseEvent(chromedp.MousePressed, at[0], at[1], leftOnce...))
+	return func() { act(b, chromedp.MouseEvent(chromedp.MouseReleased, at[0], at[1], leftOnce...)) }
+}
+
+// keepDownloads has the page keep each file for downloaded, and not save it.
+func (b *browser) keepDownloads() {
+	act(b, chromedp.Evaluate[bool](`{
+		let file;
+		URL.createObjectURL = (blob) => (file = blob, '');
+		const click = HTMLAnchorElement.prototype.click;
+		HTMLAnchorElement.prototype.click = async function () {
+			if (!this.download) return click.call(this);
+			const text = new TextDecoder('utf-8', {ignoreBOM: true}).decode(await file.arrayBuffer());
+			window.downloaded = [this.download, text];
+		};
+		true;
+	}`))
+}
+
+func (b *browser) downloaded() (name, text string) {
+	b.Helper()
+	var file []string
+	b.until("a file", func() bool {
+		file = act(b, chromedp.Evaluate[[]string](`window.downloaded ?? []`))
+		return len(file) > 0
+	})
+	return file[0], file[1]
+}

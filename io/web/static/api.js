@@ -21,11 +21,20 @@ export function queryString(params) {
   return query.size ? `?${query}` : '';
 }
 
+let timeLimitSeconds = 30;
+
+/** @param {number} seconds how long the server lets an answer take */
+export function setTimeLimit(seconds) {
+  timeLimitSeconds = seconds;
+}
+
 /** @param {string} path @param {Params} params @param {AbortSignal} [signal] */
 async function call(path, params, signal) {
   // A page's address may hold the token, which fetch refuses; location leaves it out.
   const address = new URL(`api/v1/${path}${queryString(params)}`, location.origin + location.pathname);
-  const response = await fetch(address, { signal }).catch(() => {
+  // A server that hangs keeps no limit. A request may also wait, in the browser, for another to end.
+  const limit = AbortSignal.timeout(Math.max(1, timeLimitSeconds) * 2000);
+  const response = await fetch(address, { signal: signal ? AbortSignal.any([signal, limit]) : limit }).catch(() => {
     throw new Problem('unreachable', 'The server does not answer. Is tallyline serve still running?');
   });
   if (response.ok) return response;
@@ -36,11 +45,18 @@ async function call(path, params, signal) {
 /** @param {string} path @param {Params} params @param {AbortSignal} [signal] @returns {Promise<Answer>} */
 export const get = async (path, params, signal) => (await call(path, params, signal)).json();
 
+/** @param {Response} response @returns {string} the name that the server gives a file */
+function fileName(response) {
+  const disposition = response.headers.get('Content-Disposition') ?? '';
+  return decodeURIComponent(disposition.match(/filename(?:\*=utf-8''|="?)([^"]+)/)?.[1] ?? 'tallyline.csv');
+}
+
 /** Saves all rows as a file, or throws why not. @param {string} path @param {Params} params */
 export async function download(path, params) {
+  const response = await call(path, { ...params, format: 'excel' });
   const link = document.createElement('a');
-  link.href = URL.createObjectURL(await (await call(path, { ...params, format: 'csv' })).blob());
-  link.download = `${path.replaceAll('/', '-')}.csv`;
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = fileName(response);
   link.click();
   URL.revokeObjectURL(link.href);
 }

@@ -1,7 +1,9 @@
 // Draws the page that the address names, and keeps it fresh.
-import { get } from './api.js';
+import { get, setTimeLimit } from './api.js';
+import { finishDownload, whenReleased } from './clicks.js';
 import { byId, el, present, update } from './dom.js';
 import { showFilters } from './filters.js';
+import { answered, asked, heldBy, pauseIfIdle, unanswered } from './freshness.js';
 import { arrears } from './pages/arrears.js';
 import { divergence } from './pages/divergence.js';
 import { overview } from './pages/overview.js';
@@ -40,12 +42,9 @@ const pages = new Map(Object.values(sections).flatMap(Object.entries));
 /** @type {Page} */
 const missing = { title: 'No such page', lead: 'Choose one from the menu.', draw: async () => [] };
 
-// Where queries are billed, a dashboard that nobody touches stops asking.
-const IDLE_MILLISECONDS = 60 * 60 * 1000;
-
 /** @type {import('./api.js').Answer | undefined} */
 let site;
-let loading = new AbortController(), timer = 0, paused = false, touched = Date.now();
+let loading = new AbortController(), timer = 0;
 /** @type {string | undefined} the address whose numbers are on show */
 let shown;
 
@@ -60,10 +59,9 @@ function drawMenu(current) {
 /** Numbers stay through a failed refresh, but never under another address's filters. @param {import('./api.js').Problem} problem */
 function drawProblem(problem) {
   const stale = shown === location.hash && problem.code !== 'no_warehouse';
-  byId('freshness').className = 'stale';
+  unanswered(stale);
   if (stale) return update(byId('trouble'), [banner('warn', 'These numbers are not up to date', problem.message)]);
   shown = undefined;
-  byId('freshness').textContent = 'No numbers';
   update(byId('trouble'), []);
   update(byId('content'), [problem.code === 'no_warehouse'
     ? el('section', { class: 'card' }, empty('There is no warehouse yet', `A backfill or a stream makes one at ${site?.warehouse}, and this page then fills by itself.`,
@@ -71,51 +69,92 @@ function drawProblem(problem) {
     : banner('bad', 'This cannot be shown', problem.message)]);
 }
 
+/** @param {import('./api.js').Answer} answer of meters */
+const configOf = (answer) => JSON.stringify({ ...answer, as_of: null });
+
+/**
+ * Asks for the config each time, since the server may have been started again with another.
+ * @param {AbortSignal} signal
+ */
+async function loadSite(signal) {
+  const fresh = await get('meters', {}, signal);
+  if (!site || configOf(fresh) !== configOf(site)) shown = byId('filters').dataset.address = undefined;
+  site = fresh;
+  setTimeLimit(site.timeout_seconds);
+  byId('warehouse').textContent = site.warehouse;
+  return site;
+}
+
+/**
+ * @param {import('./api.js').Answer} site @param {string} address @param {View['get']} get
+ * @returns {View}
+ */
+const viewOf = (site, address, get) => ({
+  filters: route(address).filters,
+  meters: site.rows,
+  zone: site.timezone,
+  window: site.window_seconds,
+  lateness: site.lateness_seconds,
+  get,
+});
+
+/** @param {Page} page @param {View} view @param {string} address */
+function drawFilters(page, view, address) {
+  if (byId('filters').dataset.address !== address) showFilters(byId('filters'), page.filters?.(view) ?? []);
+  byId('filters').dataset.address = address;
+}
+
+const refreshMilliseconds = () => 1000 * (site?.refresh_seconds ?? 5);
+
+/** @param {string} address @param {AbortSignal} signal */
+async function drawPage(address, signal) {
+  const page = pages.get(route(address).page) ?? missing;
+  /** @type {string[]} */
+  const times = [];
+  /** @type {View['get']} */
+  const getTimed = async (path, params = {}) => {
+    const answer = await get(path, params, signal);
+    times.push(answer.as_of);
+    return answer;
+  };
+  await whenReleased();
+  signal.throwIfAborted();
+  // The controls do not wait for the server, or they would change under someone's typing.
+  if (site) drawFilters(page, viewOf(site, address, getTimed), address);
+  const view = viewOf(await loadSite(signal), address, getTimed);
+  drawFilters(page, view, address);
+  const content = await page.draw(view);
+  await whenReleased();
+  signal.throwIfAborted();
+  update(byId('trouble'), []);
+  update(byId('content'), content);
+  shown = address;
+  answered(`${toSecond(times.sort()[0] ?? Date.now(), view.zone)} ${view.zone}`, refreshMilliseconds());
+}
+
 async function load() {
   clearTimeout(timer);
   loading.abort();
-  const { signal } = (loading = new AbortController()), { page: name, filters } = route(), page = pages.get(name) ?? missing;
-  /** @type {string[]} */
-  const times = [];
+  loading = new AbortController();
+  const { signal } = loading;
+  const address = location.hash;
+  asked();
   try {
-    site ??= await get('meters', {}, signal);
-    byId('warehouse').textContent = site.warehouse;
-    /** @type {View} */
-    const view = { filters, meters: site.rows, zone: site.timezone, window: site.window_seconds, lateness: site.lateness_seconds, get: async (path, params = {}) => {
-      const answer = await get(path, params, signal);
-      times.push(answer.as_of);
-      return answer;
-    } };
-    if (byId('filters').dataset.address !== location.hash) showFilters(byId('filters'), page.filters?.(view) ?? []);
-    byId('filters').dataset.address = location.hash;
-    const content = await page.draw(view);
-    if (signal.aborted) return;
-    update(byId('trouble'), []);
-    update(byId('content'), content);
-    shown = location.hash;
-    byId('freshness').className = '';
-    byId('freshness').textContent = `As of ${toSecond(times.sort()[0] ?? Date.now(), view.zone).slice(11)} ${view.zone}`;
+    await drawPage(address, signal);
   } catch (problem) {
     if (signal.aborted) return;
     drawProblem(/** @type {import('./api.js').Problem} */ (problem));
   }
   byId('content').ariaBusy = 'false';
-  byId('content').dataset.address = location.hash;
-  timer = setTimeout(refresh, 1000 * (site?.refresh_seconds ?? 5));
+  byId('content').dataset.address = address;
+  finishDownload(address);
+  timer = setTimeout(refresh, refreshMilliseconds());
 }
 
 function refresh() {
-  if (site?.billed && Date.now() - touched > IDLE_MILLISECONDS) setPaused(true);
-  // A refresh would take away the text that someone is about to copy.
-  if (paused || document.hidden || String(getSelection()) !== '') timer = setTimeout(refresh, 500);
+  if (site?.billed) pauseIfIdle();
+  if (heldBy()) timer = setTimeout(refresh, 500);
   else load();
-}
-
-/** @param {boolean} value */
-function setPaused(value) {
-  paused = value;
-  document.body.classList.toggle('paused', paused);
-  byId('pause').textContent = paused ? 'Resume' : 'Pause';
 }
 
 function navigate() {
@@ -133,7 +172,5 @@ function navigate() {
   load();
 }
 
-for (const event of ['pointerdown', 'keydown']) addEventListener(event, () => (touched = Date.now()));
-byId('pause').addEventListener('click', () => setPaused(!paused));
 addEventListener('hashchange', navigate);
 navigate();

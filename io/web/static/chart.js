@@ -1,7 +1,7 @@
 // Bars over time. Floats place things here; every number that is shown is the API's own text.
 import { grouped } from './decimal.js';
 import { el, placed, svg } from './dom.js';
-import { bucketName } from './time.js';
+import { bucketName, partOf } from './time.js';
 
 /**
  * @typedef {object} Bucket
@@ -9,7 +9,8 @@ import { bucketName } from './time.js';
  * @property {string} to
  * @property {string | null} value
  * @property {string} source
- * @property {string | null} [fast] the fast value, where the bar is final
+ * @property {boolean} partial the range cuts it, or it has not ended
+ * @property {string | null} [fast] the fast value, where a stream and a backfill both cover all of it
  */
 
 const WIDTH = 1000, HEIGHT = 100;
@@ -23,8 +24,10 @@ function levels(low, high) {
 
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
-/** @param {Bucket} bucket @param {string} name */
-function describe({ value, source, fast }, name) {
+/** @param {Bucket} bucket @param {string} zone @param {string} by */
+function describe(bucket, zone, by) {
+  const { value, source, fast } = bucket;
+  const name = bucketName(bucket.from, zone, by) + (bucket.partial ? `, ${partOf(bucket, zone)}` : '');
   const lines = [name, `${source}: ${value === null ? 'no value' : grouped(value)}`];
   return (fast ? [...lines, `fast: ${grouped(fast)}`] : lines).join('\n');
 }
@@ -47,8 +50,10 @@ function ticks(times, x, name) {
 function starts(buckets, by, start, length) {
   const step = { minute: 60e3, hour: 3600e3, day: 86400e3 }[by];
   if (!step || buckets.length * step > length / 2) return buckets.map((bucket) => bucket.from);
+  // The range may cut the first bucket at either end.
+  const edge = Date.parse(Date.parse(buckets[0].from) > start ? buckets[0].from : buckets[0].to);
   // An hour into a day is still that day after the clocks have gone back.
-  const first = start + ((Date.parse(buckets[0].to) - start) % step), lead = by === 'day' ? 3600e3 : 0, stride = step * Math.ceil(length / step / 400);
+  const first = start + ((edge - start) % step), lead = by === 'day' ? 3600e3 : 0, stride = step * Math.ceil(length / step / 400);
   return Array.from({ length: Math.ceil(length / stride) }, (_, i) => new Date(first + lead + i * stride).toISOString());
 }
 
@@ -69,9 +74,9 @@ export function chart(buckets, { from, to, by, zone, linkOf }) {
     const left = WIDTH * x(bucket.from), whole = WIDTH * x(bucket.to) - left, width = Math.max(0.6, Math.min(whole * 0.78, 90)), inset = left + (whole - width) / 2;
     const [top, bottom] = [y(Math.max(0, Number(bucket.value))), y(Math.min(0, Number(bucket.value)))];
     return svg(linkOf ? 'a' : 'g', { href: linkOf?.(bucket), tabindex: linkOf && -1 },
-      svg('rect', { class: bucket.source, x: inset, width, y: top, height: bottom - top }),
+      svg('rect', { class: bucket.partial ? `${bucket.source} partial` : bucket.source, x: inset, width, y: top, height: bottom - top }),
       bucket.fast && svg('line', { x1: inset, x2: inset + width, y1: y(Number(bucket.fast)), y2: y(Number(bucket.fast)) }),
-      svg('rect', { class: 'target', x: left, width: whole, y: 0, height: HEIGHT, 'data-tip': describe(bucket, name(bucket.from)) }));
+      svg('rect', { class: 'target', x: left, width: whole, y: 0, height: HEIGHT, 'data-tip': describe(bucket, zone, by) }));
   });
   const tip = el('div', { class: 'tip' });
   const plot = el('div', { class: 'chart' },
@@ -86,6 +91,7 @@ export function chart(buckets, { from, to, by, zone, linkOf }) {
   plot.addEventListener('pointerleave', () => (tip.textContent = ''));
 
   const keys = [['final', 'Final'], ['mixed', 'Partly final'], ['fast', 'Fast, not yet final']].filter(([source]) => buckets.some((bucket) => bucket.source === source));
+  if (buckets.some((bucket) => bucket.partial)) keys.push(['partial', `Only part of the ${by}`]);
   if (buckets.some((bucket) => bucket.fast)) keys.push(['marker', 'What the stream counted']);
   return [plot, el('div', { class: 'legend' }, keys.map(([key, text]) => el('span', {}, el('i', { class: `swatch ${key}` }), text)))];
 }

@@ -3,9 +3,9 @@ import { queryString } from './api.js';
 
 /** @typedef {Record<string, string>} Filters */
 
-/** @returns {{page: string, filters: Filters}} */
-export function route() {
-  const [, page, query] = /** @type {RegExpMatchArray} */ (location.hash.match(/^#?\/?([^?]*)\??(.*)$/));
+/** @param {string} [address] @returns {{page: string, filters: Filters}} */
+export function route(address = location.hash) {
+  const [, page, query] = /** @type {RegExpMatchArray} */ (address.match(/^#?\/?([^?]*)\??(.*)$/));
   return { page, filters: Object.fromEntries(new URLSearchParams(query)) };
 }
 

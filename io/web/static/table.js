@@ -32,7 +32,7 @@ export function pager({ rows, more }) {
 
 /** @param {string} path @param {import('./api.js').Params} params */
 export function csvButton(path, params) {
-  const button = el('button', { type: 'button', 'data-params': JSON.stringify(params) }, 'Download CSV');
+  const button = el('button', { type: 'button', 'data-csv': JSON.stringify([path, params]) }, 'Download CSV');
   button.addEventListener('click', () => download(path, params).catch((problem) => {
     byId('trouble').replaceChildren(banner('bad', 'There is no file', problem.message));
     byId('trouble').scrollIntoView();

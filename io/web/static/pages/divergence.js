@@ -22,6 +22,11 @@ const causeBadge = (cause) => badge(cause.replaceAll(',', ', '), cause === 'unex
 /** It reads usage, which may be past a budget that the rest of a page is within. @param {import('../app.js').View} view */
 export const statusOf = (view) => view.get('divergence/status').catch((/** @type {Error} */ problem) => ({ failed: problem.message }));
 
+/** @param {import('../api.js').Row} status */
+const notCompared = ({ uncovered_events: events, uncovered_windows: windows }) =>
+  `${counted(events, 'event')} in ${counted(windows, 'window')} that no stream covered `
+  + `${events === 1 ? 'was' : 'were'} not compared. `;
+
 /**
  * Says whether the books agree, and over which windows that is known.
  * @param {import('../api.js').Row[]} causes @param {import('../api.js').Row[]} coverage
@@ -29,23 +34,31 @@ export const statusOf = (view) => view.get('divergence/status').catch((/** @type
  */
 export function verdict(causes, coverage, status, zone) {
   const compared = coverage.find((row) => row.kind === 'reconcile');
-  if (!compared) return banner('plain', 'The books have not been compared', 'Once a stream and a backfill cover the same windows, run tallyline reconcile.');
+  const leftOut = status.uncovered_events > 0 && notCompared(status);
+  if (!compared) {
+    return banner('plain', 'The books have not been compared', leftOut,
+      'Once a stream and a backfill cover the same windows, run tallyline reconcile.');
+  }
   const [first, last] = [compared.covered_from, Date.parse(compared.covered_to) - 1].map((time) => bucketName(time, zone, 'day'));
   const range = `Reconcile has compared windows ${first === last ? `of ${first}` : `from ${first} to ${last}`}. `;
   const unexplained = causes.find((row) => row.cause === 'unexplained');
   const explained = causes.reduce((sum, row) => sum + (row === unexplained ? 0 : row.differences), 0);
   if (unexplained) {
     return banner('bad', `${counted(unexplained.differences, 'difference')} between fast and final numbers ${unexplained.differences === 1 ? 'is' : 'are'} unexplained`,
-      range, explained > 0 && `Known causes account for ${counted(explained, 'other')}. `, link(linkTo('divergence', { cause: 'unexplained' }), 'Show the windows'));
+      range, explained > 0 && `Known causes account for ${counted(explained, 'other')}. `, leftOut,
+      link(linkTo('divergence', { cause: 'unexplained' }), 'Show the windows'));
   }
   const found = explained ? 'Every difference between fast and final numbers is explained, as of the last reconcile. ' : 'It found no difference. ';
   if (status.failed) return banner('warn', 'Whether the books still agree is not known', range, found, status.failed);
   if (status.uncompared_days) {
-    return banner('warn', `${counted(status.uncompared_days, 'backfilled day has', 'backfilled days have')} not been reconciled since`, range, found, 'Run tallyline reconcile.');
+    return banner('warn', `${counted(status.uncompared_days, 'backfilled day has', 'backfilled days have')} not been reconciled since`, range, found, leftOut, 'Run tallyline reconcile.');
   }
   if (status.alarms) {
-    return banner('warn', 'Fast and final numbers differ by more than the tolerance', range, found, `That raises ${counted(status.alarms, 'alarm')}.`);
+    return banner('warn', 'Fast and final numbers differ by more than the tolerance', range, found,
+      `That raises ${counted(status.alarms, 'alarm')}. `, leftOut);
   }
+  if (leftOut) return banner('warn', 'Some final numbers were not compared', range, found, leftOut);
+  if (!status.compared && !explained) return banner('plain', 'There were no numbers to compare', range);
   if (!explained) return banner('good', 'Fast and final numbers agree', range);
   return banner('good', 'Every difference between fast and final numbers is explained', range, `Known causes account for ${counted(explained, 'difference')}.`);
 }

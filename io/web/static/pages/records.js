@@ -4,7 +4,7 @@ import { chipFilter, choiceFilter } from '../filters.js';
 import { linkTo, linkWith } from '../route.js';
 import { listCard, table } from '../table.js';
 import { moment, span, toSecond } from '../time.js';
-import { badge, banner, card, empty, link, muted, noMatch, number } from '../widgets.js';
+import { badge, banner, card, counted, empty, link, muted, noMatch, number } from '../widgets.js';
 
 const dispositions = [
   ['counted', 'Counted', 'A meter counted the event'],
@@ -31,7 +31,7 @@ export function accountOf(run, brief) {
   const lost = run.read - rows.reduce((sum, row) => sum + row.count, 0);
   /** @param {import('../api.js').Row} row */
   const key = (row) => [el('i', { class: `swatch ${row.key}` }), row.key === 'rejected' && row.count ? link(linkTo('rejects'), row.name) : row.name];
-  return card(`Where ${grouped(run.read)} records went`,
+  return card(`Where ${counted(run.read, 'record')} went`,
     [link(linkTo('records', { run: run.run_id }), run.run_id), lost ? badge(`${grouped(lost)} unaccounted for`, 'bad') : badge('all accounted for', 'good')],
     el('div', { class: 'stack' }, rows.map((row) => row.count > 0 && placed(el('i', { class: row.key, title: row.name }), 'width', row.count / run.read))),
     brief ? el('div', { class: 'legend' }, rows.map((row) => el('span', {}, key(row), el('b', {}, grouped(row.count))))) : table(rows, [

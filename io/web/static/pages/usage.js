@@ -3,8 +3,8 @@ import { minus, signed } from '../decimal.js';
 import { choiceFilter } from '../filters.js';
 import { bucketFor, meterOf, noMeters, noUsage, selection, selectionFilters, zoomInto } from '../selection.js';
 import { csvButton, pager, paging, table } from '../table.js';
-import { bucketName, span } from '../time.js';
-import { banner, card, muted, number, quantity, redefinedBanner, sourceBadge, tile, tiles } from '../widgets.js';
+import { bucketName, duration, partOf, span } from '../time.js';
+import { badge, banner, card, muted, number, quantity, redefinedBanner, sourceBadge, tile, tiles } from '../widgets.js';
 
 const MOST_BUCKETS = 3000;
 
@@ -14,8 +14,37 @@ const totals = { COUNT: 'Count', SUM: 'Sum', MIN: 'Least', MAX: 'Greatest', AVG:
 /** @type {Record<string, string>} */
 const sources = { fast: 'From the stream; a backfill may change it', final: 'From backfills alone', mixed: 'Final where a backfill has run, else fast' };
 
+/** @typedef {import('../api.js').Row} Row */
+
+/** A side without events counts as 0. @param {Row} sides @param {string} side @returns {string | null} */
+const valueOf = (sides, side) => (sides[`${side}_events`] ? sides[`${side}_value`] : '0');
+
+/** @param {Row} row of usage @param {Row | undefined} sides its row of usage/compare */
+function withSides(row, sides) {
+  const whole = sides && 1000 * sides.compared_seconds === Date.parse(row.to) - Date.parse(row.from);
+  const bucket = { ...row, sides, whollyCompared: whole, fast: whole ? valueOf(sides, 'fast') : null };
+  return /** @type {Row & import('../chart.js').Bucket} */ (/** @type {Row} */ (bucket));
+}
+
+/** @param {Row} bucket */
+function streamCounted({ source, value, sides, whollyCompared }) {
+  if (!sides) return number(source === 'fast' ? value : null);
+  const extent = !whollyCompared && muted(` in the ${duration(sides.compared_seconds)} that both cover`);
+  return [number(valueOf(sides, 'fast')), extent];
+}
+
+/** @param {Row} bucket */
+function finalLessFast({ sides }) {
+  const [final, fast] = ['final', 'fast'].map((side) => sides && valueOf(sides, side));
+  return final && fast ? signed(minus(final, fast)) : number(null);
+}
+
+/** @param {Row} bucket @param {string} zone @param {string} by */
+const startOf = (bucket, zone, by) =>
+  [bucketName(bucket.from, zone, by), bucket.partial && ' ', bucket.partial && badge(partOf(bucket, zone), 'warn')];
+
 /**
- * Fetches a meter's total and its buckets. One that is wholly final has the fast value too.
+ * Fetches a meter's total and its buckets. Each has both sides of the windows that both cover, if any.
  * @param {import('../app.js').View} view
  */
 export async function usageOf(view) {
@@ -24,9 +53,8 @@ export async function usageOf(view) {
   // Detail is kept for only one side.
   const compares = total.source !== 'fast' && !meterOf(view).detail.some((/** @type {string} */ name) => view.filters[`where.${name}`]);
   const [series, sides] = await Promise.all([view.get('usage', { ...params, limit }), compares ? view.get('usage/compare', { ...params, limit }) : undefined]);
-  const fast = new Map(sides?.rows.map((row) => [row.from + row.unit, row.fast_value]));
-  const buckets = series.rows.map((row) => /** @type {import('../api.js').Row & import('../chart.js').Bucket} */ (
-    { ...row, fast: row.source === 'final' ? fast.get(row.from + row.unit) : null }));
+  const compared = new Map(sides?.rows.map((row) => [row.from + row.unit, row]));
+  const buckets = series.rows.map((row) => withSides(row, compared.get(row.from + row.unit)));
   return { total, params, buckets, whole: !series.more, range: { from: series.from, to: series.to, by, zone: view.filters.timezone || view.zone } };
 }
 
@@ -49,7 +77,7 @@ export const usage = {
     const summary = tiles([
       ...total.rows.map((row) => tile({ label: `${totals[total.aggregation]} over the range`, value: quantity(row.value, row.unit), note: during })),
       total.aggregation !== 'COUNT' && tile({ label: 'Events', value: number(total.rows.reduce((sum, row) => sum + row.events, 0)), note: 'Each counted once' }),
-      peak && tile({ label: `Highest ${by}`, value: quantity(peak.value, peak.unit), note: bucketName(peak.from, zone, by) }),
+      peak && tile({ label: `Highest ${by}`, value: quantity(peak.value, peak.unit), note: startOf(peak, zone, by) }),
       tile({ label: 'Source', value: total.source[0].toUpperCase() + total.source.slice(1), note: sources[total.source] }),
     ]);
     if (!whole) return [redefinedBanner(total), summary, banner('warn', 'There are too many buckets to draw', 'Choose longer ones, or a shorter range. ', csvButton('usage', params))];
@@ -58,9 +86,9 @@ export const usage = {
       ...total.rows.map(({ unit }) => card(`${total.meter} by ${by}${unit && `, unit ${unit}`}`, muted(zone),
         chart(buckets.filter((bucket) => bucket.unit === unit), { ...range, linkOf }))),
       card(`Each ${by}`, csvButton('usage', params), table(rows, [
-        ['Start', (r) => bucketName(r.from, zone, by), 'tight'], ['Value', (r) => quantity(r.value, r.unit), 'number strong'], ['Source', (r) => sourceBadge(r.source)],
-        ['Events', (r) => number(r.events), 'number'], ['The stream counted', (r) => number(r.source === 'fast' ? r.value : r.fast ?? null), 'number'],
-        ['Final less fast', (r) => (r.fast && r.value ? signed(minus(r.value, r.fast)) : number(null)), 'number'],
+        ['Start', (r) => startOf(r, zone, by), 'tight'], ['Value', (r) => quantity(r.value, r.unit), 'number strong'], ['Source', (r) => sourceBadge(r.source)],
+        ['Events', (r) => number(r.events), 'number'], ['The stream counted', streamCounted, 'number'],
+        ['Final less fast', finalLessFast, 'number'],
       ]), pager({ rows, more: offset + limit < buckets.length })),
     ];
   },
