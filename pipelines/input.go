@@ -1,6 +1,8 @@
 package pipelines
 
 import (
+	"time"
+
 	"tallyline/io/archive"
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -14,8 +16,8 @@ type Input struct {
 	archives map[string]*archive.Archive // of the files in each folder; nil for others
 }
 
-// OpenInput finds the files that the paths name. It seals the archives among them, so that the
-// run sees every message that has been acknowledged.
+// OpenInput finds the files that the paths name. It checks and seals the archives among them, so
+// that the run sees every message that has been acknowledged.
 func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 	in = Input{MaxRejectRate: maxRejectRate, archives: map[string]*archive.Archive{}}
 	opened, grown := map[string]*archive.Archive{}, false
@@ -23,9 +25,9 @@ func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 		a, known := opened[dir]
 		if !known {
 			if a, err = archive.Open(dir); a != nil {
-				var made []string
-				made, err = a.Seal()
-				grown = grown || len(made) > 0
+				var sealed bool
+				sealed, err = prepareArchive(a)
+				grown = grown || sealed
 			}
 			opened[dir] = a
 		}
@@ -52,6 +54,18 @@ func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 		}
 	}
 	return in, nil
+}
+
+// prepareArchive reports whether it has sealed any file.
+func prepareArchive(a *archive.Archive) (bool, error) {
+	if err := a.Check(); err != nil {
+		return false, err
+	}
+	made, err := a.Seal()
+	if err != nil {
+		return false, err
+	}
+	return len(made) > 0, a.CheckClock(time.Now())
 }
 
 func (in *Input) archiveOf(file files.File) *archive.Archive { return in.archives[blob.Dir(file.Path)] }

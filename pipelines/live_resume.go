@@ -31,6 +31,10 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 	if progress.RunID == "" || progress.Segment > head.Number {
 		progress = tables.Progress{Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}
 	}
+	withdrawn, err := r.rewindProgress(a, &progress)
+	if err != nil {
+		return err
+	}
 	r.job.Scratch, progress.RunID = "", r.row.RunID
 	r.job.Live = &job.Live{
 		Subscription: o.Subscription, Archive: a.Dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.row.Revision,
@@ -40,7 +44,8 @@ func (r *run) resume(ctx context.Context, o StreamOptions) error {
 		return err
 	}
 	progress.Folder = a.Dir
-	return r.publish(ctx, tables.Running, nil, &tables.Ledger{Progress: []tables.Progress{progress}, Limits: r.changedLimits()})
+	ledger := &tables.Ledger{Progress: []tables.Progress{progress}, Claims: withdrawn, Limits: r.changedLimits()}
+	return r.publish(ctx, tables.Running, nil, ledger)
 }
 
 // lastProgress is that of the latest run. An earlier one may have got further, in an archive that was then restored from a copy.
@@ -54,7 +59,8 @@ func (r *run) lastProgress(a *archive.Archive) (last tables.Progress) {
 }
 
 // openArchive refuses that of the other kind of stream. Each would take the other's progress for its own, and a
-// backfill would take the marks of a change stream to say that no usage is missing.
+// backfill would take the marks of a change stream to say that no usage is missing. It also refuses one
+// that has lost files, and takes back the marks of a clock that was ahead.
 func (r *run) openArchive(path string) (*archive.Archive, error) {
 	dir, err := blob.Absolute(path)
 	if err != nil {
@@ -69,7 +75,10 @@ func (r *run) openArchive(path string) (*archive.Archive, error) {
 			return nil, fmt.Errorf("%s is the archive of %s; usage events and changes of documents each need an --archive of their own", dir, progress.RunID)
 		}
 	}
-	return a, nil
+	if err := a.Check(); err != nil {
+		return nil, err
+	}
+	return a, a.Rewind(time.Now())
 }
 
 // firstSegment goes back to the first event of any window that was still open, and a horizon more.

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"tallyline/io/archive"
 	"tallyline/pipelines/explain"
 	"tallyline/schemas/calendar"
 )
@@ -52,6 +54,9 @@ copy, into the folder corrections of the archive. The next backfill applies it t
 			written, err := correction.Write(c, answer.Deliveries, dir, time.Now())
 			if err != nil {
 				return err
+			}
+			if err := archive.ListCorrection(written.Path); err != nil {
+				return fmt.Errorf("wrote %s, but cannot add it to the archive's manifest: %w", written.Path, err)
 			}
 			say(cmd.OutOrStdout(), "Wrote %s, which the next backfill applies:", written.Path)
 			say(cmd.OutOrStdout(), "%s", strings.TrimSpace(string(written.Record)))

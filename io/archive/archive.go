@@ -5,21 +5,27 @@
 //	journal/000000000301.avro         one numbered segment for each flush
 //	2026-03-12/081530-000000000001.avro   segments joined and sealed, by arrival; never changed again
 //	corrections/                      what tallyline correct wrote
+//	manifest/                         the size and checksum of each of those files
 //	index/                            can be rebuilt from those
 //
-// No file is ever replaced, and the name of each follows from the segment that it begins with.
+// Only Rewind replaces a file, and the name of each follows from the segment that it begins with.
 // So two writers, or two that seal, can repeat messages but never lose one.
 package archive
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -35,6 +41,7 @@ type Archive struct {
 	store blob.Store
 	// nextSealed is the segment with which the next sealed file would have begun, when it was last looked for.
 	nextSealed atomic.Pointer[Segment]
+	headNoted  atomic.Pointer[time.Time]
 }
 
 type marker struct {
@@ -44,63 +51,90 @@ type marker struct {
 
 // Open returns the archive in dir, or nil if dir is not one.
 func Open(dir string) (*Archive, error) {
-	var m marker
 	text, err := blob.ReadFile(blob.Join(dir, files.ArchiveMarker))
+	if errors.Is(err, fs.ErrNotExist) && looksLikeArchive(dir) {
+		if text, err = blob.ReadFile(blob.Join(dir, files.ArchiveMarker)); errors.Is(err, fs.ErrNotExist) {
+			return nil, markerFault(dir, "the file is missing") // and not just written by a rival
+		}
+	}
 	// An outage must not make it plain files. But a user may be let into some files and not into the folders above.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &m)
-	}
-	if err == nil && m.Format != formatVersion {
-		err = fmt.Errorf("it has format version %d, and this program reads version %d; use a newer Tallyline", m.Format, formatVersion)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the archive %s: %w", dir, err)
 	}
+	var m marker
+	err = json.Unmarshal(text, &m)
+	if err == nil && m.Format > formatVersion {
+		return nil, fmt.Errorf("the archive %s has format version %d, and this program reads version %d; use a newer Tallyline",
+			dir, m.Format, formatVersion)
+	}
+	if err != nil || m.Format != formatVersion || m.ID == "" || m.ID != cmp.Or(recordedID(dir), m.ID) {
+		return nil, markerFault(dir, "the file is damaged, or belongs to another archive")
+	}
 	return &Archive{Dir: dir, ID: m.ID, store: blob.At(dir)}, nil
+}
+
+// looksLikeArchive reports whether dir has what only an archive has. One without a manifest is known by its journal.
+func looksLikeArchive(dir string) bool {
+	journal, _ := blob.Names(blob.Join(dir, journalFolder), "000") // plain files may be beside what cannot be listed
+	return recordedID(dir) != "" || slices.ContainsFunc(journal, func(name string) bool { return firstIn(name) > 0 })
+}
+
+func markerFault(dir, problem string) Fault {
+	repair := "restore it from a copy, or run `tallyline verify --archive " + dir + " --accept-loss`, " +
+		"which writes it again"
+	if recordedID(dir) == "" {
+		repair = `restore it from a copy, or write it as {"format_version":1,"id":"ID"}, ` +
+			"with the id that `tallyline query 'SELECT DISTINCT archive, folder FROM progress'` shows"
+	}
+	return Fault{Path: blob.Join(dir, files.ArchiveMarker), Problem: problem, Repair: repair}
 }
 
 // Create opens the archive in dir, and begins one if dir is empty or new.
 func Create(dir string) (*Archive, error) {
 	a, err := Open(dir)
-	if a == nil && err == nil {
-		if err = begin(dir); err == nil || errors.Is(err, fs.ErrExist) {
-			a, err = Open(dir)
-		}
+	if a != nil || err != nil {
+		return a, err
 	}
-	if err != nil {
+	if err := begin(dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	for _, folder := range []string{journalFolder, indexFolder} {
-		if path := blob.Join(dir, folder, files.IgnoreMarker); !blob.Exists(path) {
-			err = errors.Join(err, a.store.Put(path, nil))
-		}
+	if a, err = openExisting(dir); err != nil {
+		return nil, err
 	}
-	return a, err
+	return a, a.addRecord(idPrefix + a.ID)
 }
 
 func begin(dir string) error {
-	entries, err := blob.At(dir).List(dir)
-	if err != nil {
+	names, err := blob.Names(dir, "")
+	if err != nil || slices.Contains(names, files.ArchiveMarker) { // a rival has begun it
 		return err
 	}
-	for _, entry := range entries {
-		if name := path.Base(entry.Path); !strings.HasPrefix(name, ".") && name != "lost+found" && name != files.ArchiveMarker {
+	for _, name := range names {
+		if !strings.HasPrefix(name, ".") && name != "lost+found" {
 			return fmt.Errorf("%s holds %s, and is not an archive; give --archive an empty or new folder", dir, name)
 		}
 	}
-	text, err := json.Marshal(marker{Format: formatVersion, ID: strings.ToLower(rand.Text())})
-	if err != nil {
-		return err
+	if !blob.IsRemote(dir) {
+		if err := blob.MakePrivateFolder(dir); err != nil {
+			return err
+		}
+		_ = os.Chmod(dir, 0o700) // for an empty folder that was there; only its owner may
 	}
-	return blob.At(dir).Create(blob.Join(dir, files.ArchiveMarker), blob.Bytes(text, []byte("\n")))
+	return blob.At(dir).Create(blob.Join(dir, files.ArchiveMarker), markerContent(strings.ToLower(rand.Text())))
+}
+
+func markerContent(id string) func(io.Writer) error {
+	return func(w io.Writer) error { return json.NewEncoder(w).Encode(marker{Format: formatVersion, ID: id}) }
 }
 
 const (
-	journalFolder = "journal"
-	indexFolder   = "index"
+	journalFolder     = "journal"
+	indexFolder       = "index"
+	correctionsFolder = "corrections"
+	damagedFolder     = "damaged"
 )
 
 // IndexPath returns where an index of the given kind keeps what it knows of one of the archive's files.

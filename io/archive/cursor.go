@@ -1,12 +1,15 @@
 package archive
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
+	"slices"
 
+	"tallyline/io/archive/manifest"
 	"tallyline/io/files"
+	"tallyline/io/notice"
 )
 
 // Cursor reads segments, wherever they are by then. It is not safe for concurrent use.
@@ -18,27 +21,36 @@ type Cursor struct {
 // NewCursor returns a cursor, which is quickest when it reads in order.
 func (a *Archive) NewCursor() *Cursor { return &Cursor{archive: a} }
 
-// Read returns the first segment from the given number on, which is a later one if files have been
-// deleted, and its messages. The number must not be past the head.
+// Read returns the first segment from the given number on, and its messages. That is a later one only if
+// the archive was pruned, or a loss accepted. The number must not be past the head.
 func (c *Cursor) Read(number int64) (Segment, *files.Reader, error) {
+	segment, messages, err := c.read(number)
+	if err == nil && segment.Number != number {
+		err = c.archive.Check()
+	}
+	if err != nil {
+		c.Close()
+	}
+	if errors.As(err, new(Fault)) {
+		err = notice.Permanent(err)
+	}
+	return segment, messages, err
+}
+
+func (c *Cursor) read(number int64) (_ Segment, _ *files.Reader, err error) {
 	if c.open == nil || number < c.open.segments[0].Number || number > c.open.segments[len(c.open.segments)-1].Number {
 		c.Close()
-		var err error
 		if c.open, err = c.find(number); err != nil {
 			return Segment{}, nil, err
 		}
+		if !c.open.summed {
+			if _, err := manifest.Measure(c.open.path, 0); err != nil {
+				return Segment{}, nil, err
+			}
+		}
 	}
 	index := int(max(0, number-c.open.segments[0].Number))
-	header, err := c.archive.header(nil)
-	if err != nil {
-		return Segment{}, nil, err
-	}
-	blocks, err := c.open.blocks(index)
-	if err != nil {
-		c.Close()
-		return Segment{}, nil, err
-	}
-	messages, err := files.OpenMessages(c.archive.Dir, io.MultiReader(bytes.NewReader(header), bytes.NewReader(blocks)))
+	messages, err := c.open.messages(index)
 	return c.open.segments[index], messages, err
 }
 
@@ -52,8 +64,8 @@ func (c *Cursor) find(number int64) (*container, error) {
 		return nil, err
 	}
 	var later string
-	if len(journal) > 0 {
-		later = journal[0]
+	if i := slices.IndexFunc(journal, func(file string) bool { return firstIn(file) > number }); i >= 0 {
+		later = journal[i]
 	}
 	for file, err := range c.archive.Backward() {
 		if err != nil {
@@ -63,13 +75,16 @@ func (c *Cursor) find(number int64) (*container, error) {
 			later = file.Path
 			continue
 		}
-		if found, err = openContainer(file.Path); err != nil || found.segments[len(found.segments)-1].Number >= number {
+		if found, err = c.archive.openContainer(file.Path); err != nil || found.segments[len(found.segments)-1].Number >= number {
 			return found, err
 		}
 		_ = found.Close() // it was only read
 		break
 	}
-	return openContainer(later)
+	if later == "" {
+		return nil, cmp.Or(c.archive.Check(), fmt.Errorf("segment %d: %w", number, fs.ErrNotExist))
+	}
+	return c.archive.openContainer(later)
 }
 
 // Close releases the cursor's file. It can be used again.

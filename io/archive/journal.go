@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
@@ -63,20 +63,18 @@ func (a *Archive) Head() (Segment, error) {
 }
 
 // Append writes a segment after head, or after whatever another writer has put there. Once it
-// returns, the messages are durable. The mark rises by at least a millisecond, which orders ticks.
+// returns, the messages are durable.
 func (a *Archive) Append(head Segment, mark int64, messages []files.Message) (Segment, error) {
+	var published int64
+	for i := range messages {
+		published = max(published, messages[i].PublishTime.UnixNano())
+	}
 	blocks, err := a.blocks(messages)
 	for err == nil {
-		next := Segment{Number: head.Number + 1, From: head.Mark, Since: head.Since, Messages: int64(len(messages)), Size: int64(len(blocks))}
-		next.Mark = max(mark-mark%int64(time.Millisecond), head.Mark+int64(time.Millisecond))
-		if next.Since == 0 && Marked(next.Mark) {
-			next.Since = next.Mark
-		}
-		next.Newest = max(head.Newest, next.Mark)
-		for i := range messages {
-			next.Newest = max(next.Newest, messages[i].PublishTime.UnixNano())
-		}
+		next := head.next(mark, published)
+		next.Messages, next.Size, next.Checksum = int64(len(messages)), int64(len(blocks)), crc32.ChecksumIEEE(blocks)
 		if err = a.write(next, blocks); err == nil {
+			a.noteHead(next.Number)
 			return next, nil
 		}
 		if errors.Is(err, fs.ErrExist) {
@@ -99,7 +97,7 @@ func (a *Archive) write(segment Segment, blocks []byte) error {
 
 // openUnsealed opens a segment of the journal. One that has been sealed is fs.ErrNotExist.
 func (a *Archive) openUnsealed(number int64) (*container, error) {
-	found, err := openContainer(a.journalPath(number))
+	found, err := a.openContainer(a.journalPath(number))
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +124,7 @@ func (a *Archive) refuseSealed(number int64, refusal error) error {
 	if err != nil || last.Number >= number {
 		return cmp.Or(err, refusal)
 	}
-	if next, err := Segments(a.journalPath(last.Number + 1)); err == nil {
+	if next, err := a.Segments(a.journalPath(last.Number + 1)); err == nil {
 		if still, err := a.lastSealed(); err == nil && still == last { // or it may have been a stray
 			a.nextSealed.Store(&next[0])
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"tallyline/io/archive/manifest"
 	"tallyline/io/blob"
 )
 
@@ -40,7 +41,7 @@ func (a *Archive) Backward() iter.Seq2[Sealed, error] {
 		days, err := a.store.List(a.Dir)
 		for _, day := range slices.Backward(days) {
 			var paths []string
-			if _, notDay := time.Parse(dayLayout, path.Base(day.Path)); notDay == nil {
+			if isDay(path.Base(day.Path)) {
 				if paths, err = a.numbered(day.Path); err != nil {
 					break
 				}
@@ -62,7 +63,7 @@ func (a *Archive) lastSealed() (Segment, error) {
 	for file, err := range a.Backward() {
 		var segments []Segment
 		if err == nil {
-			segments, err = Segments(file.Path)
+			segments, err = a.Segments(file.Path)
 		}
 		if err != nil {
 			return Segment{}, err
@@ -88,6 +89,10 @@ func (a *Archive) Seal() (made []string, err error) {
 			err = nil // another has sealed them
 		}
 	}
+	for _, file := range made { // a killed sealer was writing the same file, so in the same folder
+		blob.RemoveDeadDrafts(blob.Dir(file))
+	}
+	blob.RemoveDeadDrafts(a.journalDir())
 	if err != nil {
 		err = fmt.Errorf("sealing the archive %s: %w", a.Dir, err)
 	}
@@ -113,10 +118,32 @@ func (a *Archive) trim(journal []string) (left, unsealed []string, err error) {
 	for ; err == nil && len(journal) > 0 && firstIn(journal[0]) < last.Number; journal = journal[1:] {
 		err = a.store.Remove(journal[0])
 	}
-	if unsealed = journal; len(journal) > 0 && firstIn(journal[0]) == last.Number {
-		unsealed = journal[1:]
+	if err != nil {
+		return nil, nil, err
 	}
+	unsealed, err = a.sealable(journal, last.Number)
 	return journal, unsealed, err
+}
+
+// sealable returns the segments that have never been sealed. It refuses to go past a gap that nobody has
+// accepted, since a segment that is put back would then be taken for a stray.
+func (a *Archive) sealable(journal []string, sealed int64) ([]string, error) {
+	records, err := a.readRecords()
+	if err != nil {
+		return nil, err
+	}
+	listed, err := a.lastListed(records) // whose file may have been deleted
+	sealed = max(sealed, listed)
+	for len(journal) > 0 && firstIn(journal[0]) <= sealed {
+		journal = journal[1:]
+	}
+	if err != nil || len(journal) == 0 {
+		return nil, err
+	}
+	if gaps := uncovered(span{sealed + 1, firstIn(journal[0]) - 1}, records.accepted); len(gaps) > 0 {
+		return nil, a.lostSpan(gaps[0], nil)
+	}
+	return journal, nil
 }
 
 // join seals as many of the first segments as belong in one file.
@@ -124,7 +151,7 @@ func (a *Archive) join(journal []string) (string, error) {
 	var segments []Segment
 	var size int64
 	for _, file := range journal[:min(len(journal), sealedSegments)] {
-		found, err := Segments(file)
+		found, err := a.Segments(file)
 		if err != nil {
 			return "", err
 		}
@@ -134,26 +161,46 @@ func (a *Archive) join(journal []string) (string, error) {
 		}
 		segments, size = append(segments, found[0]), size+found[0].Size
 	}
-	header, err := a.header(segments)
-	if err == nil { // a stray would give the file another name than a rival's
-		err = a.refuseSealed(segments[0].Number, fs.ErrExist)
-	}
-	if err != nil {
+	// A stray would give the file another name than a rival's.
+	if err := a.refuseSealed(segments[0].Number, fs.ErrExist); err != nil {
 		return "", err
 	}
-	return a.sealedPath(segments[0]), a.store.Create(a.sealedPath(segments[0]), func(w io.Writer) error {
-		_, err := w.Write(header)
+	return a.sealedPath(segments[0]), a.writeSealed(a.store.Create, segments, func(w io.Writer) (err error) {
 		for i := 0; i < len(segments) && err == nil; i++ {
 			if segments[i].Size > 0 {
-				err = copyBlocks(w, journal[i])
+				err = a.copyBlocks(w, journal[i])
 			}
 		}
 		return err
 	})
 }
 
-func copyBlocks(w io.Writer, file string) error {
-	c, err := openContainer(file)
+// content writes the bytes of a file.
+type content = func(io.Writer) error
+
+// writeSealed stores a sealed file, and then lists it in the manifest.
+func (a *Archive) writeSealed(store func(string, content) error, segments []Segment, blocks content) error {
+	header, err := a.header(segments)
+	if err != nil {
+		return err
+	}
+	file := a.sealedPath(segments[0])
+	var sum manifest.Summer
+	err = store(file, func(w io.Writer) error {
+		w = io.MultiWriter(w, &sum)
+		if _, err := w.Write(header); err != nil {
+			return err
+		}
+		return blocks(w)
+	})
+	if err != nil {
+		return err
+	}
+	return sum.Entry(file, segments[len(segments)-1].Number).Add()
+}
+
+func (a *Archive) copyBlocks(w io.Writer, file string) error {
+	c, err := a.openContainer(file)
 	if err != nil {
 		return err
 	}

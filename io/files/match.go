@@ -73,7 +73,7 @@ func (m *matcher) addGlob(pattern string) error {
 	}
 	slices.Sort(paths)
 	for _, path := range paths {
-		if !isData(path) || blob.Exists(filepath.Join(filepath.Dir(path), IgnoreMarker)) {
+		if !isData(path) || inArchiveWork(path) || blob.Exists(filepath.Join(filepath.Dir(path), IgnoreMarker)) {
 			continue
 		}
 		if err := m.add(path); err != nil {
@@ -116,7 +116,7 @@ func (m *matcher) addResolved(path, resolved string, info fs.FileInfo) error {
 }
 
 func (m *matcher) addFolder(dir, resolved string) error {
-	if _, err := os.Stat(filepath.Join(dir, IgnoreMarker)); err == nil || m.seen[resolved] {
+	if _, err := os.Stat(filepath.Join(dir, IgnoreMarker)); err == nil || m.seen[resolved] || isArchiveWork(resolved) {
 		return nil
 	}
 	m.seen[resolved] = true

@@ -107,6 +107,9 @@ func (a *avroChunker) next(c *Chunk) error {
 	for size := 0; size < chunkBytes && segment.Messages > 0; a.read, segment.Messages = a.read+1, segment.Messages-1 {
 		var message Message
 		err := a.reader.Decode(&message)
+		if err == io.EOF && len(a.segments) > 0 { // which promise more messages
+			return io.ErrUnexpectedEOF
+		}
 		if err == io.EOF && size > 0 {
 			return nil
 		}
@@ -128,3 +131,6 @@ func (a *avroChunker) next(c *Chunk) error {
 	}
 	return nil
 }
+
+// Messages returns those that a chunk of Avro holds.
+func (c *Chunk) Messages() []Message { return c.messages }

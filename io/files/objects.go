@@ -29,10 +29,16 @@ func (m *matcher) addObjects(pattern string) error {
 	if wildcard := strings.IndexAny(pattern, "*?[{"); wildcard >= 0 {
 		dir = pattern[:strings.LastIndexByte(pattern[:wildcard], '/')]
 	}
+	if inArchiveWork(dir) {
+		return nil
+	}
 	return m.addObjectsIn(dir, pattern)
 }
 
 func (m *matcher) addObjectsIn(dir, pattern string) error {
+	if isArchiveWork(dir) {
+		return nil
+	}
 	entries, err := blob.At(dir).List(dir)
 	if slices.ContainsFunc(entries, func(entry blob.Entry) bool { return path.Base(entry.Path) == IgnoreMarker }) {
 		return nil

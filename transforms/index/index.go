@@ -9,6 +9,8 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"slices"
@@ -23,7 +25,7 @@ import (
 	"tallyline/transforms/decode"
 )
 
-// Entry describes one file. It is stored as a line of JSON, with its groups' fingerprints behind it.
+// Entry describes one file. It is stored as a line with a checksum and JSON, and then its groups' fingerprints.
 type Entry struct {
 	Size     int64
 	Digest   string
@@ -36,6 +38,11 @@ type Entry struct {
 	Completes calendar.Span
 	Newest    int64
 
+	// Checksum is the CRC-32 of the fingerprints.
+	Checksum uint32
+
+	// rebuild is set until the stored fingerprints have been checked.
+	rebuild func() (*Entry, error)
 	stored  string // where it is, unless it is in memory
 	content []byte
 	start   int64
@@ -55,22 +62,35 @@ func Of(c *config.Config, now time.Time, a *archive.Archive, file files.File) (*
 	}
 	stored := a.IndexPath(c.Reading(), file.Path)
 	if e, err := load(stored); err == nil && e.Size == file.Size {
+		e.rebuild = func() (*Entry, error) { return buildStored(c, now, a, file) }
 		return e, nil
 	}
+	return buildStored(c, now, a, file)
+}
+
+func buildStored(c *config.Config, now time.Time, a *archive.Archive, file files.File) (*Entry, error) {
 	e, err := build(c, now, file)
 	if err != nil {
 		return nil, err
 	}
-	if segments, err := archive.Segments(file.Path); err == nil { // a file of corrections has none
+	if segments, err := a.Segments(file.Path); err == nil { // a file of corrections has none
 		last := segments[len(segments)-1]
 		e.Completes, e.Newest = calendar.Span{From: max(segments[0].From, cmp.Or(last.Since, last.Mark)), To: last.Mark}, last.Newest
 	}
-	head, err := json.Marshal(e)
-	if err == nil && blob.At(stored).Put(stored, slices.Concat(head, []byte{'\n'}, e.content)) == nil {
-		e.stored, e.content, e.start = stored, nil, int64(len(head)+1)
+	e.Checksum = crc32.ChecksumIEEE(e.content)
+	text, err := json.Marshal(e)
+	head, stored := headLine(text), a.IndexPath(c.Reading(), file.Path)
+	if err == nil && blob.At(stored).Put(stored, slices.Concat(head, e.content)) == nil {
+		e.stored, e.content, e.start = stored, nil, int64(len(head))
 	}
 	return e, err
 }
+
+func headLine(text []byte) []byte {
+	return fmt.Appendf(nil, "%08x %s\n", crc32.ChecksumIEEE(text), text)
+}
+
+var errDamaged = errors.New("the index file is damaged")
 
 func load(stored string) (*Entry, error) {
 	file, err := blob.At(stored).Open(stored)
@@ -79,11 +99,41 @@ func load(stored string) (*Entry, error) {
 	}
 	defer file.Close()
 	head, err := bufio.NewReader(file).ReadBytes('\n')
-	e := &Entry{stored: stored, start: int64(len(head))}
-	if err = errors.Join(err, json.Unmarshal(head, e)); err == nil && e.offset(len(e.Groups)) != file.Size() {
-		err = io.ErrUnexpectedEOF
+	_, text, _ := bytes.Cut(bytes.TrimSuffix(head, []byte("\n")), []byte(" "))
+	if err != nil || !bytes.Equal(head, headLine(text)) {
+		return nil, errDamaged
 	}
-	return e, err
+	e := &Entry{stored: stored, start: int64(len(head))}
+	if json.Unmarshal(text, e) != nil || e.offset(len(e.Groups)) != file.Size() {
+		return nil, errDamaged
+	}
+	return e, nil
+}
+
+// mend rebuilds the entry if its stored fingerprints have changed or gone. Most runs need those of
+// only some files, so loading does not read them.
+func (e *Entry) mend() error {
+	if e.rebuild == nil || e.intact() {
+		e.rebuild = nil
+		return nil
+	}
+	rebuilt, err := e.rebuild()
+	if err == nil {
+		*e = *rebuilt
+	}
+	return err
+}
+
+func (e *Entry) intact() bool {
+	file, err := blob.At(e.stored).Open(e.stored)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	sum := crc32.NewIEEE()
+	_, skipErr := io.CopyN(io.Discard, file, e.start)
+	_, err = io.Copy(sum, file)
+	return skipErr == nil && err == nil && sum.Sum32() == e.Checksum
 }
 
 func build(c *config.Config, now time.Time, file files.File) (*Entry, error) {

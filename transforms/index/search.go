@@ -45,7 +45,19 @@ func Sharing(entries []*Entry, wanted func(Place) bool, horizon time.Duration) (
 	if len(asked) == 0 || len(others) == 0 {
 		return nil, nil
 	}
+	if err := mendAll(entries, slices.Concat(asked, others)); err != nil {
+		return nil, err
+	}
 	return search(entries, asked, others, mostAsked)
+}
+
+func mendAll(entries []*Entry, places []Place) error {
+	files := make([]int, len(places))
+	for i, p := range places {
+		files[i] = p.File
+	}
+	slices.Sort(files)
+	return parcel.Share(slices.Compact(files), func(_, file int) error { return entries[file].mend() })
 }
 
 // search returns those of others that share a fingerprint with asked. It goes through the range of

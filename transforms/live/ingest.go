@@ -149,8 +149,14 @@ func (in *ingest) archiveAll(ctx context.Context) (err error) {
 	return err
 }
 
+var errClockWentBack = errors.New("the archive claims to be complete up to a time that this machine's clock " +
+	"has not reached; see that the clock is right, and start again, which takes the claim back and loses nothing")
+
 func (in *ingest) tick(ctx context.Context) error {
 	now, messages := time.Now(), in.pending.Messages
+	if archive.Ahead(in.head.Mark, now) { // every event would miss its window
+		return errClockWentBack
+	}
 	switch {
 	case len(messages) > 0:
 		in.watermark.received(now, slices.MinFunc(messages, func(a, b files.Message) int { return a.PublishTime.Compare(b.PublishTime) }).PublishTime)
