@@ -42,7 +42,7 @@ func TestAStreamRecoversFromAClockThatWasAhead(t *testing.T) {
 	_, err := pipelines.OpenInput([]string{dir}, 1)
 	errorHas(t, "input from the archive", err, "start the stream again")
 
-	topic.Publish(sample.TopicName, callAt("after", time.Now()).JSON(), nil)
+	topic.Publish(sample.TopicName, punctualCall("after", time.Now()).JSON(), nil)
 	summary := streamUntil(t, s, dir, func(status pipelines.Status) bool { return status.Read > 0 })
 	equal(t, "counted and missed", []int64{1, 0}, []int64{summary.Counted, summary.Missed})
 

@@ -15,14 +15,14 @@ import (
 	"tallyline/pipelines/sample"
 )
 
-func callAt(key string, at time.Time) model.Record {
+func punctualCall(key string, at time.Time) model.Record {
 	return model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: at, Arrival: at}
 }
 
 // sealCall adds a sealed file with one call to an archive, and returns its path.
 func sealCall(t *testing.T, dir, key string, at time.Time) string {
 	a := must(archive.Create(dir))(t)
-	messages := []files.Message{{ID: key, PublishTime: at, Data: callAt(key, at).JSON()}}
+	messages := []files.Message{{ID: key, PublishTime: at, Data: punctualCall(key, at).JSON()}}
 	must(a.Append(must(a.Head())(t), at.Add(10*time.Minute).UnixNano(), messages))(t)
 	return must(a.Seal())(t)[0]
 }

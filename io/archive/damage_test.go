@@ -304,3 +304,24 @@ func TestSealingRemovesTheDraftsOfKilledWriters(t *testing.T) {
 		t.Errorf("the drafts are %v", left)
 	}
 }
+
+func TestAnArchiveOfTheFirstReleaseGainsItsManifest(t *testing.T) {
+	const sealed = "2027-01-02/092634-000000000001.avro"
+	for _, harm := range []harm{edit(sealed, flipBit), remove(sealed), remove(files.ArchiveMarker)} {
+		dir := t.TempDir()
+		check(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1/site/archive")))
+		check(t, create(t, dir).Check())
+		if ids, err := readAll(dir); len(strings.Fields(ids)) != 4 || err != nil {
+			t.Fatalf("read %q, %v", ids, err)
+		}
+		harm(t, dir)
+		expectRefusal(t, dir, "--accept-loss")
+	}
+}
+
+func TestAnArchiveOfTheFirstReleaseIsKnownWithoutItsMarker(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1/site/archive")))
+	remove(files.ArchiveMarker)(t, dir)
+	expectRefusal(t, dir, files.ArchiveMarker+": the file is missing")
+}
