@@ -1,9 +1,7 @@
 package pipelines
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
@@ -78,29 +75,34 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 	b := &claims.Backfill{
 		Run: r.row, Config: r.Config, Before: r.before, Range: o.Range, Closed: r.Config.Calendar().ClosedBefore(r.job.Now),
 		Consent: o.Consent, Only: o.only, Given: map[string]bool{}, Paths: map[string]bool{},
+		MayDrop: replace, Versions: claims.VersionsOf(r.before.Sources), SetAside: map[string]int64{},
 	}
 	for _, file := range o.Files {
 		b.Paths[files.Label(file.Path)] = true
 	}
-	plan, err := r.compute(ctx, &o.Input, b, replace)
+	result, err := newComputation(r, b, o.Input).compute(ctx)
 	if err != nil {
 		return nil, nil, r.fail(ctx, err, nil, &tables.Ledger{})
 	}
+	plan := result.Plan
+	o.Input = result.in
 	var tidying sync.WaitGroup // deleting the parcels takes as long as publishing, which mostly waits for the disk
 	defer tidying.Wait()
 	tidying.Go(func() { _ = os.RemoveAll(r.job.Scratch) }) // the writer removes what is left
 	published := func(day calendar.Day) bool { return !plan.Days[day].Empty() }
 	summary := r.summarise(r.report.Total(published), calendar.Union(slices.Collect(maps.Values(plan.Days))...).Hull())
+	summary.notePending(result)
 	if err := r.vet(ctx, summary, o.Input, r.report.Outputs); err != nil {
 		return summary, nil, err
 	}
 	summary.Days, summary.Current = spell(slices.Sorted(maps.Keys(plan.Days))), spell(plan.Current)
 	summary.Stale, summary.Rewritten = spell(plan.Stale), spell(plan.Rewritten)
+	summary.Dropped = plan.Dropped
 	if o.Range.To > b.Closed || o.Range.Empty() && r.touchesDayFrom(b.Closed) {
 		summary.OpenFrom = instant.Format(b.Closed)
 	}
-	plan.Ledger.Sources = r.sources(o.Input)
-	hasNews := len(r.newFiles(plan.Ledger.Sources)) > 0
+	plan.Ledger.Sources = result.sources
+	hasNews := len(pathsOutside(digestsRead(r.before), result.sources)) > 0
 	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool {
 		if output.Table == tables.IdentityBlocks.Name && !published(output.Day) { // which a run over other files may need
 			return !hasNews || slices.Contains(plan.Current, output.Day)
@@ -119,55 +121,6 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 	return summary, plan, nil
 }
 
-// compute runs the pipeline over the files that matter, to which it narrows or widens in, and decides
-// which of the results to publish.
-func (r *run) compute(ctx context.Context, in *Input, b *claims.Backfill, replace bool) (_ *claims.Plan, err error) {
-	if in.Files, err = r.narrow(*in, b); err != nil {
-		return nil, err
-	}
-	if r.job.Range.To = b.Closed; !b.Range.Empty() {
-		r.job.Range = r.job.Range.Intersect(b.Range)
-	}
-	for archived := b.Whole != nil; ; {
-		in.Files, err = r.backfillOverlap(ctx, in.Files, b, replace)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.meter(ctx, in.Files); err != nil {
-			return nil, err
-		}
-		r.noteNeeds(*in, b)
-		plan, refusal := b.Plan()
-		if plan == nil {
-			return plan, refusal
-		}
-		relatives, err := r.relatives(ctx, *in, b, plan)
-		if err != nil || len(relatives) == 0 {
-			return plan, cmp.Or(err, refusal)
-		}
-		wider := r.widen(relatives, b)
-		switch {
-		case len(wider.lost) > 0 && !replace:
-			return nil, cmp.Or(refusal, wider.refusal())
-		case len(wider.files) == 0:
-			return plan, refusal
-		}
-		if !archived { // the added files are no reason to compute their other days
-			if b.Whole == nil {
-				wider.whole, b.Whole = slices.AppendSeq(wider.whole, maps.Keys(plan.Days)), map[calendar.Day]bool{}
-			}
-			for _, day := range wider.whole {
-				b.Whole[day] = true
-			}
-		}
-		wider.announce()
-		in.Files, r.report = append(in.Files, wider.files...), tally.NewReport("")
-		if err := errors.Join(blob.RemoveAll(r.folder("")), r.makeFolders()); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // meter runs the pipeline in batch.
 func (r *run) meter(ctx context.Context, inputs []files.File) error {
 	err := r.execute(ctx, usage(r.Config, r.job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
@@ -181,19 +134,6 @@ func (r *run) meter(ctx context.Context, inputs []files.File) error {
 		return fmt.Errorf("internal error: meters counted %d events, but the rows hold %d", r.report.Readings, r.report.Stored)
 	}
 	return nil
-}
-
-// noteNeeds tells b which files each day needs.
-func (r *run) noteNeeds(in Input, b *claims.Backfill) {
-	sources := r.sources(in)
-	for _, source := range sources {
-		b.Given[source.Digest] = true
-	}
-	for day, found := range r.report.Days {
-		for file := range found.Files {
-			b.Need(day, sources[file].Digest, sources[file].Source)
-		}
-	}
 }
 
 func (r *run) touchesDayFrom(instant int64) bool {

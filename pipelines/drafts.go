@@ -8,26 +8,38 @@ import (
 	"tallyline/schemas/tables"
 )
 
+// Switch is what publishing or reverting a run has done.
+type Switch struct {
+	Days    []string // that have changed
+	Dropped []claims.Dropped
+}
+
 // PublishRun makes the numbers of a draft, or of a run that was reverted, the current ones, all at
-// once. It returns the days that have changed.
-func (s Setup) PublishRun(ctx context.Context, id string, consent claims.Consent) ([]string, error) {
-	return s.switchRun(ctx, id, "publish", tables.Published, func(r *run, target tables.Run) ([]tables.Claim, error) {
+// once.
+func (s Setup) PublishRun(ctx context.Context, id string, consent claims.Consent) (done Switch, err error) {
+	done.Days, err = s.switchRun(ctx, id, "publish", tables.Published, func(r *run, target tables.Run) ([]tables.Claim, error) {
 		if target.State != tables.Draft && target.State != tables.Reverted {
 			return nil, fmt.Errorf("%s is %s; only a draft or a reverted run can be published", id, target.State)
 		}
-		return claims.Publish(r.row, r.before, id, consent)
+		where := locationsOf(r.publishedSources())
+		gone := func(digest string) bool { return !where.mayExist(digest, nil) }
+		revised, dropped, err := claims.Publish(r.row, r.before, id, consent, gone)
+		done.Dropped = dropped
+		return revised, err
 	})
+	return done, err
 }
 
 // RevertRun gives the windows that a run still answers for back to the runs that had them before.
-// Its rows stay. It returns the days that have changed.
-func (s Setup) RevertRun(ctx context.Context, id string, consent claims.Consent) ([]string, error) {
-	return s.switchRun(ctx, id, "revert", tables.Reverted, func(r *run, target tables.Run) ([]tables.Claim, error) {
+// Its rows stay.
+func (s Setup) RevertRun(ctx context.Context, id string, consent claims.Consent) (done Switch, err error) {
+	done.Days, err = s.switchRun(ctx, id, "revert", tables.Reverted, func(r *run, target tables.Run) ([]tables.Claim, error) {
 		if target.State != tables.Published {
 			return nil, fmt.Errorf("%s is %s; only a published run can be reverted", id, target.State)
 		}
 		return claims.Revert(r.row, r.before, target, consent)
 	})
+	return done, err
 }
 
 // switchRun is a run of its own, which records the other's new state under its revision.

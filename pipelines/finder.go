@@ -1,6 +1,8 @@
 package pipelines
 
 import (
+	"slices"
+
 	"tallyline/io/files"
 	"tallyline/schemas/tables"
 )
@@ -9,6 +11,7 @@ import (
 type fileFinder struct {
 	hints files.Hints
 	paths map[string][]string // by digest, where runs have seen it
+	sizes map[string]int64    // by digest, where known
 	moved []string            // where any of them may be now
 	read  map[string]bool
 	found map[string]files.File
@@ -16,7 +19,11 @@ type fileFinder struct {
 
 func newFileFinder(sources []tables.Source, hints files.Hints, moved ...files.File) *fileFinder {
 	f := &fileFinder{hints: hints, paths: map[string][]string{}, read: map[string]bool{}, found: map[string]files.File{}}
+	f.sizes = map[string]int64{}
 	for _, source := range sources {
+		if source.Size != nil {
+			f.sizes[source.Digest] = *source.Size
+		}
 		f.paths[source.Digest] = append(f.paths[source.Digest], source.Path)
 	}
 	for _, file := range moved {
@@ -26,8 +33,9 @@ func newFileFinder(sources []tables.Source, hints files.Hints, moved ...files.Fi
 }
 
 func (f *fileFinder) find(digest string) (files.File, bool) {
+	content := files.ContentDigest(digest)
 	for _, paths := range [][]string{f.paths[digest], f.moved} {
-		for i := 0; i < len(paths) && f.found[digest].Path == ""; i++ {
+		for i := 0; i < len(paths) && f.found[content].Path == ""; i++ {
 			if f.read[paths[i]] {
 				continue
 			}
@@ -37,6 +45,23 @@ func (f *fileFinder) find(digest string) (files.File, bool) {
 			}
 		}
 	}
-	file, ok := f.found[digest]
+	file, ok := f.found[content]
 	return file, ok
+}
+
+// findOrGrown also takes a file that has been appended to since.
+func (f *fileFinder) findOrGrown(digest string) (files.File, bool) {
+	if file, ok := f.find(digest); ok {
+		return file, true
+	}
+	earlier := []files.Prefix{{Digest: files.ContentDigest(digest), Size: f.sizes[digest]}}
+	for _, file := range f.found {
+		if !slices.Contains(f.paths[digest], file.Path) {
+			continue
+		}
+		if found, _ := files.FindPrefixes(file.Path, earlier, false); len(found) > 0 { // else it is not found
+			return file, true
+		}
+	}
+	return files.File{}, false
 }

@@ -3,8 +3,11 @@ package pipelines
 import (
 	"context"
 	"encoding/base64"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"tallyline/io/warehouse"
@@ -32,6 +35,21 @@ type relative struct {
 	day calendar.Day
 	// unsure says that it was read under other input settings, so that its identities tell nothing.
 	unsure bool
+	shared []sharedBlock
+}
+
+// sharedBlock is some of those identities, and the arrivals at which another delivery would matter to them.
+type sharedBlock struct {
+	identities []uint64
+	arrivals   calendar.Span
+}
+
+func namesOf(relatives []relative) []string {
+	var names []string
+	for _, file := range relatives {
+		names = append(names, file.Source.Source)
+	}
+	return names
 }
 
 // unread is the files of earlier backfills that this one was not given.
@@ -73,9 +91,9 @@ func (u *unread) counts(at runDay, path string) (tables.Source, bool) {
 	return source, known && u.plan.Days[at.day].Empty() && (u.latest[path] == at.runID || u.sources[runSource{u.latest[path], path}].Digest == source.Digest)
 }
 
-// newFiles returns the paths of the files that no published backfill has read.
-func (r *run) newFiles(sources []tables.Source) map[string]bool {
-	read, fresh := r.digestsRead(), map[string]bool{}
+// pathsOutside returns the paths of the files that have none of some digests.
+func pathsOutside(read map[string]bool, sources []tables.Source) map[string]bool {
+	fresh := map[string]bool{}
 	for _, source := range sources {
 		if !read[source.Digest] {
 			fresh[source.Source] = true
@@ -85,17 +103,20 @@ func (r *run) newFiles(sources []tables.Source) map[string]bool {
 }
 
 // ownIdentities returns those of the days that the run publishes and of new corrections, and the SQL
-// for the rows that may share them.
-func (r *run) ownIdentities(in Input, plan *claims.Plan) (own *index.Set, near string, err error) {
+// for the rows that may share them. While records wait, their files count on any day, or they would be let go.
+func (r *run) ownIdentities(in Input, plan *claims.Plan, waiting bool) (own *index.Set, near string, err error) {
 	var halves []byte
-	first, last, corrects, fresh := tables.MicrosOf(r.job.Now), tables.Micros(0), false, r.newFiles(r.sources(in))
+	first, last, corrects := tables.MicrosOf(r.job.Now), tables.Micros(0), false
+	fresh := pathsOutside(digestsSettled(r.before), r.sources(in))
 	for _, output := range r.report.Outputs {
-		if output.Table != tables.IdentityBlocks.Name || output.Day != 0 && plan.Days[output.Day].Empty() || err != nil {
+		published := !plan.Days[output.Day].Empty()
+		matters := published || output.Day == 0 || waiting && plan.Kept[output.Day] == nil
+		if output.Table != tables.IdentityBlocks.Name || !matters || err != nil {
 			continue
 		}
 		err = rowfile.Each(output.Path, func(rows []tables.Identities) (err error) {
 			for i := 0; i < len(rows) && err == nil; i++ {
-				if row := &rows[i]; row.OfDay != 0 || fresh[row.Source] {
+				if row := &rows[i]; published || fresh[row.Source] {
 					first, last, corrects = min(first, row.FirstArrival), max(last, row.LastArrival), corrects || row.OfDay == 0
 					halves, err = base64.StdEncoding.AppendDecode(halves, []byte(row.Halves))
 				}
@@ -112,12 +133,14 @@ func (r *run) ownIdentities(in Input, plan *claims.Plan) (own *index.Set, near s
 }
 
 // relatives returns the unread files that share identities with what the run publishes.
-func (r *run) relatives(ctx context.Context, in Input, b *claims.Backfill, plan *claims.Plan) (found []relative, err error) {
+func (r *run) relatives(
+	ctx context.Context, in Input, b *claims.Backfill, plan *claims.Plan, waiting bool,
+) (found []relative, err error) {
 	u := r.unread(b, plan)
 	if len(u.sources) == 0 {
 		return nil, nil
 	}
-	own, near, err := r.ownIdentities(in, plan)
+	own, near, err := r.ownIdentities(in, plan, waiting)
 	if own == nil {
 		return nil, err
 	}
@@ -135,7 +158,7 @@ func (r *run) relatives(ctx context.Context, in Input, b *claims.Backfill, plan 
 		}
 		return err
 	})
-	var halves []byte
+	horizon := time.Duration(r.Config.Dedup.FinalHorizon)
 	configs := claims.ConfigsOf(r.row, r.before)
 	for at, sources := range candidates { // a query for each keeps the results small
 		if then, unknown := configs.Of(at.runID); unknown == nil && then.Reading() != r.Config.Reading() {
@@ -143,19 +166,45 @@ func (r *run) relatives(ctx context.Context, in Input, b *claims.Backfill, plan 
 				found = append(found, relative{Source: source, day: at.day, unsure: true})
 			}
 		} else if err == nil {
-			sql := fmt.Sprintf("SELECT source, halves%s AND run_id = '%s' AND of_day = DATE '%s'", from, at.runID, at.day)
-			err = warehouse.Each(ctx, reader, sql, func(row []warehouse.Cell) (err error) {
-				i := slices.IndexFunc(sources, func(s tables.Source) bool { return s.Source == row[0].Text })
-				if i < 0 {
-					return nil
+			var shared map[string][]sharedBlock
+			shared, err = sharedBlocks(ctx, reader, from, at, own, horizon)
+			for _, source := range sources {
+				if blocks := shared[source.Source]; blocks != nil {
+					found = append(found, relative{Source: source, day: at.day, shared: blocks})
 				}
-				if halves, err = base64.StdEncoding.AppendDecode(halves[:0], []byte(row[1].Text)); err == nil && own.HoldsAny(halves) {
-					found = append(found, relative{Source: sources[i], day: at.day})
-					sources = slices.Delete(sources, i, i+1)
-				}
-				return err
-			})
+			}
 		}
 	}
 	return found, err
+}
+
+// sharedBlocks returns, by path, those of a run's identities on a day that are in a set.
+func sharedBlocks(
+	ctx context.Context, reader warehouse.Reader, from string, at runDay, own *index.Set, horizon time.Duration,
+) (map[string][]sharedBlock, error) {
+	d, shared := reader.Dialect(), map[string][]sharedBlock{}
+	sql := fmt.Sprintf("SELECT source, halves, %s, %s%s AND run_id = '%s' AND of_day = DATE '%s'",
+		d.Steps("first_arrival", 0, 1), d.Steps("last_arrival", 0, 1), from, at.runID, at.day)
+	var halves []byte
+	err := warehouse.Each(ctx, reader, sql, func(row []warehouse.Cell) (err error) {
+		halves, err = base64.StdEncoding.AppendDecode(halves[:0], []byte(row[1].Text))
+		if err != nil || !own.HoldsAny(halves) {
+			return err
+		}
+		first, firstErr := strconv.ParseInt(row[2].Text, 10, 64)
+		last, lastErr := strconv.ParseInt(row[3].Text, 10, 64)
+		block := sharedBlock{arrivals: calendar.Always} // a correction applies at any age
+		if at.day != 0 {
+			block.arrivals.From = time.Unix(first, 0).Add(-horizon).UnixNano()
+			block.arrivals.To = time.Unix(last+1, 0).Add(horizon).UnixNano()
+		}
+		for half := range slices.Chunk(halves, 8) {
+			if own.HoldsAny(half) {
+				block.identities = append(block.identities, binary.LittleEndian.Uint64(half))
+			}
+		}
+		shared[row[0].Text] = append(shared[row[0].Text], block)
+		return errors.Join(firstErr, lastErr)
+	})
+	return shared, err
 }

@@ -1,6 +1,8 @@
 package pipelines
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -13,8 +15,9 @@ import (
 )
 
 // narrow lets a backfill of an archive read only the files that matter, by their index. It sets
-// what is closed, covered, given and whole in b, and returns the files to read.
-func (r *run) narrow(in Input, b *claims.Backfill) ([]files.File, error) {
+// what is closed, covered, given and whole in the request, and returns the files to read.
+func (c *computation) narrow(ctx context.Context) ([]files.File, error) {
+	r, in, b := c.run, c.given, c.request
 	if !slices.ContainsFunc(in.Files, func(file files.File) bool { return in.archiveOf(file) != nil }) {
 		return in.Files, nil
 	}
@@ -27,6 +30,14 @@ func (r *run) narrow(in Input, b *claims.Backfill) ([]files.File, error) {
 		return nil, err
 	}
 	r.survey(in, entries, b)
+	sources := r.sources(in)
+	for i, entry := range entries {
+		sources[i].Digest = entry.Digest
+	}
+	c.forgetChanged(sources)
+	if err := c.locate(ctx, in, sources); err != nil {
+		return nil, err
+	}
 	plan, err := b.Plan()
 	if err != nil {
 		return nil, err
@@ -71,7 +82,7 @@ func (r *run) survey(in Input, entries []*index.Entry, b *claims.Backfill) {
 // with them. A new file may change a day that it does not touch, by a correction or an earlier
 // arrival, so such days are computed too.
 func (r *run) needed(entries []*index.Entry, b *claims.Backfill) (map[int]bool, error) {
-	read := r.digestsRead()
+	read := digestsSettled(r.before)
 	horizon, needed := time.Duration(r.Config.Dedup.FinalHorizon), map[int]bool{}
 	dayOf := func(p index.Place) calendar.Day { return entries[p.File].Groups[p.Group].Day }
 	asked := func(p index.Place) bool { return !read[entries[p.File].Digest] || b.Whole[dayOf(p)] }
@@ -102,20 +113,46 @@ func (r *run) needed(entries []*index.Entry, b *claims.Backfill) (map[int]bool, 
 	return needed, nil
 }
 
-// publishedSources returns the files that published backfills have read.
-func (r *run) publishedSources() []tables.Source {
-	runs := r.before.LatestRuns()
-	return slices.DeleteFunc(slices.Clone(r.before.Sources), func(source tables.Source) bool {
+// publishedSources returns the files that published backfills have read, in the order of the runs.
+func publishedSources(ledger *tables.Ledger) []tables.Source {
+	runs := ledger.LatestRuns()
+	sources := slices.DeleteFunc(slices.Clone(ledger.Sources), func(source tables.Source) bool {
 		run := runs[source.RunID]
 		return run.Kind != tables.Backfill || run.State != tables.Published
 	})
+	slices.SortStableFunc(sources, func(a, b tables.Source) int { return cmp.Compare(a.RunID, b.RunID) })
+	return sources
 }
 
-// digestsRead returns the digests of those files.
-func (r *run) digestsRead() map[string]bool {
+func (r *run) publishedSources() []tables.Source { return publishedSources(r.before) }
+
+// lastReadings returns the last of those for each digest.
+func lastReadings(published []tables.Source) map[string]tables.Source {
+	last := map[string]tables.Source{}
+	for _, source := range published {
+		last[source.Digest] = source
+	}
+	return last
+}
+
+// digestsRead returns the digests of the files that published backfills have read.
+func digestsRead(ledger *tables.Ledger) map[string]bool {
 	read := map[string]bool{}
-	for _, source := range r.publishedSources() {
+	for _, source := range publishedSources(ledger) {
 		read[source.Digest] = true
 	}
 	return read
+}
+
+// digestsSettled leaves out those that a run has to treat as new: a stale day waits for them, or
+// some of their records wait for others.
+func digestsSettled(ledger *tables.Ledger) map[string]bool {
+	settled := map[string]bool{}
+	for digest, source := range lastReadings(publishedSources(ledger)) {
+		settled[digest] = source.Waiting == nil
+	}
+	for _, source := range claims.Awaited(ledger) {
+		settled[source.Digest] = false
+	}
+	return settled
 }

@@ -9,6 +9,7 @@ import (
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
+	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
@@ -32,6 +33,17 @@ type Summary struct {
 	// Rewritten is the days that keep numbers from an earlier content of a path that the run was given.
 	Rewritten []string `json:"days_from_earlier_content,omitempty"`
 	OpenFrom  string   `json:"open_from,omitempty"`
+
+	// Dropped is what --replace has left out of the numbers, or publishing this draft would.
+	Dropped []claims.Dropped `json:"dropped,omitempty"`
+
+	// Among the rejected: the records that need files which no longer exist, and the voids that have met no event.
+	SetAside int64 `json:"set_aside,omitempty"`
+	Waiting  int64 `json:"waiting,omitempty"`
+	// FirstWaiting says where one of those voids stands.
+	FirstWaiting string `json:"-"`
+	// Pruned is the days that keep their numbers because some of their files no longer exist.
+	Pruned []string `json:"pruned_days,omitempty"`
 
 	// Further is the runs that followed for closed periods, under the definitions that those closed with.
 	Further []*Summary `json:"further_runs,omitempty"`
@@ -71,6 +83,19 @@ func (r *run) summarise(counts tally.Counts, span calendar.Span) *Summary {
 	return s
 }
 
+// notePending adds what a backfill has left for later.
+func (s *Summary) notePending(result *computed) {
+	for _, source := range result.sources {
+		s.SetAside += source.RecordsSetAside()
+	}
+	s.Waiting = int64(len(result.voids))
+	if s.Waiting > 0 {
+		origin := result.voids[0].Void.Origin
+		s.FirstWaiting = origin.Source + ", " + origin.Position
+	}
+	s.Pruned = spell(slices.Sorted(maps.Keys(result.Kept)))
+}
+
 func (r *run) sources(in Input) []tables.Source {
 	sources := make([]tables.Source, len(in.Files))
 	for i, file := range in.Files {
@@ -96,8 +121,9 @@ func (r *run) vet(ctx context.Context, s *Summary, in Input, outputs []tally.Out
 			s.Read, len(r.report.Digests), len(in.Files), s.Disposed()), nil, &tables.Ledger{})
 	}
 	// Records of other days must not hide that most of those to be published are unreadable.
-	rejected, of := s.Rejected, s.Read
-	if undated := r.report.Undated.Rejected; float64(rejected) <= in.MaxRejectRate*float64(of) {
+	pending := s.SetAside + s.Waiting // which are readable
+	rejected, of := s.Rejected-pending, s.Read
+	if undated := r.report.Undated.Rejected - pending; float64(rejected) <= in.MaxRejectRate*float64(of) {
 		rejected, of = rejected-undated, of-undated-s.OutOfRange
 	}
 	if float64(rejected) <= in.MaxRejectRate*float64(of) {

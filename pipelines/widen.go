@@ -1,7 +1,6 @@
 package pipelines
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -19,26 +18,36 @@ type widening struct {
 	// whole is the days of the relatives for which the run will then have all files. The others can only be marked stale.
 	whole []calendar.Day
 	// lost is the relatives that are no longer to be found.
-	lost []string
+	lost []relative
 }
 
 // widen finds the relatives again, and the other files of their days.
-func (r *run) widen(relatives []relative, b *claims.Backfill) (w widening) {
+func (r *run) widen(relatives []relative, b *claims.Backfill, read []tables.Source) (w widening) {
+	if len(relatives) == 0 {
+		return w
+	}
+	taken := map[string]bool{}
+	for _, source := range read {
+		taken[source.Path] = true
+	}
 	present, finder := maps.Clone(b.Given), newFileFinder(r.before.Sources, decode.NewDecoder(r.Config, r.Now()).Hints())
 	fetch := func(digest string) bool {
-		if !present[digest] {
-			if file, ok := finder.find(digest); ok {
-				w.files, present[digest] = append(w.files, file), true
-			}
+		if present[digest] {
+			return true
 		}
-		return present[digest]
+		file, ok := finder.findOrGrown(digest)
+		if ok && !taken[file.Path] {
+			w.files = append(w.files, file)
+		}
+		present[digest], taken[file.Path] = ok, true
+		return ok
 	}
 	days, current := map[calendar.Day]bool{}, map[runDay]bool{}
 	for _, file := range relatives {
 		if fetch(file.Digest) {
 			days[file.day] = false
 		} else if !file.unsure {
-			w.lost = append(w.lost, file.Source.Source)
+			w.lost = append(w.lost, file)
 		}
 	}
 	for _, claim := range claims.Current(tables.Backfill, r.before.Claims).All() {
@@ -62,9 +71,4 @@ func (w *widening) announce() {
 		names = append(names, files.Label(file.Path))
 	}
 	notice.Printf("These files repeat or correct events of other days. Reading again, with %s.", claims.Listed(names, 3))
-}
-
-func (w *widening) refusal() error {
-	return fmt.Errorf("these files repeat or correct events of earlier ones that have since moved or changed: %s. Nothing was published. "+
-		"Add those with --input, or pass --replace to compute without them, which may count an event twice", claims.Listed(w.lost, 3))
 }

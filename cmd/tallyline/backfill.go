@@ -47,6 +47,6 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 }
 
 func addConsentFlags(cmd *cobra.Command, consent *claims.Consent) {
-	cmd.Flags().BoolVar(&consent.Replace, "replace", false, "allow replacing numbers that were computed from other files")
+	cmd.Flags().BoolVar(&consent.Replace, "replace", false, "compute days without files that their numbers came from, and list those")
 	cmd.Flags().BoolVar(&consent.Restate, "restate", false, "allow changing a closed period other than through new records")
 }

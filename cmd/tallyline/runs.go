@@ -62,7 +62,7 @@ COUNT and SUM; --windows shows them for every aggregation.`,
 	return cmd
 }
 
-func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Context, string, claims.Consent) ([]string, error)) *cobra.Command {
+func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Context, string, claims.Consent) (pipelines.Switch, error)) *cobra.Command {
 	var common pipelineFlags
 	var consent claims.Consent
 	cmd := &cobra.Command{
@@ -74,11 +74,16 @@ func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Co
 			if err != nil {
 				return err
 			}
-			days, err := do(setup, cmd.Context(), args[0], consent)
-			if slices.Sort(days); err == nil {
-				say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(slices.Compact(days)))
+			switched, err := do(setup, cmd.Context(), args[0], consent)
+			if err != nil {
+				return err
 			}
-			return err
+			slices.Sort(switched.Days)
+			say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(slices.Compact(switched.Days)))
+			for _, note := range droppedNotes(switched.Dropped, "Dropped") {
+				say(cmd.OutOrStdout(), "%s", note)
+			}
+			return nil
 		},
 	}
 	addBookFlags(cmd, &common)

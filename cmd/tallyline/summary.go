@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/pipelines"
+	"tallyline/pipelines/claims"
 	"tallyline/schemas/tables"
 )
 
@@ -96,6 +97,14 @@ func byExample(reasons []pipelines.Reason) (merged []pipelines.Reason) {
 	return merged
 }
 
+func droppedNotes(dropped []claims.Dropped, verb string) (notes []string) {
+	const shownFiles = 10
+	for _, day := range dropped {
+		notes = append(notes, verb+" from "+day.Day+": "+claims.Listed(day.Files, shownFiles)+".")
+	}
+	return notes
+}
+
 func notesOn(s *pipelines.Summary) (notes []string) {
 	const shownReasons = 5
 	note := func(applies bool, parts ...string) {
@@ -116,11 +125,22 @@ func notesOn(s *pipelines.Summary) (notes []string) {
 			". One fact sent under two of them counts twice; input.identity pins one.")
 	}
 	note(s.Overflows > 0, "The value is missing from ", counted(s.Overflows, "row"), " whose sum has more than 20 digits; see rejects.")
-	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "corrected event"), ". If a run has counted one, backfill its file too.")
+	note(s.Waiting > 0, "Still waiting for a target: ", counted(s.Waiting, "void"), " that matched no event, like ",
+		s.FirstWaiting, ". See rejects.")
+	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "amend"),
+		". An amend counts even so; if its identity is wrong, the event that it was meant for counts too.")
+	note(s.SetAside > 0, "Set aside in rejects: ", counted(s.SetAside, "record"), " of days whose files no longer exist. ",
+		"Restore those files, and the next backfill counts them.")
+	note(len(s.Pruned) > 0, "Kept as they were, since some of their files no longer exist: ", abridged(s.Pruned), ".")
+	verb := "Dropped"
+	if s.State == tables.Draft {
+		verb = "Publishing would drop"
+	}
+	notes = append(notes, droppedNotes(s.Dropped, verb)...)
 	note(len(s.Current) > 0, "Already up to date: ", abridged(s.Current), ".")
 	note(len(s.Stale) > 0, "Stale: ", abridged(s.Stale), ". Backfill with all of their files to bring them up to date.")
 	note(len(s.Rewritten) > 0, "Numbers from an earlier content of these paths stay in ", abridged(s.Rewritten),
-		". If you edited the files, run again with that range and --replace.")
+		". If you edited the files, drop those numbers with that range and --replace.")
 	unmarked := s.OpenFrom != "" && s.OpenFrom < "2000" // a new archive's marks count up from 1970
 	note(unmarked, "The archive is too new to be complete up to any time, so no window has final numbers yet. Let its stream run a while longer.")
 	note(s.OpenFrom != "" && !unmarked, "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")

@@ -22,11 +22,18 @@ type Backfill struct {
 	// Closed is the end of the last window that has closed.
 	Closed int64
 	Consent
+	// MayDrop is Replace as the user gave it. A draft has that consent anyway.
+	MayDrop bool
 	// Only, unless it is empty, is all that the run may look at.
 	Only calendar.Span
 
-	Given map[string]bool // the digests of the run's files
-	Paths map[string]bool // of those files
+	Given    map[string]bool // the digests of the run's files, and of the earlier contents that they hold
+	Paths    map[string]bool // of those files
+	Versions Versions
+	// Gone is the digests of the files that were not given, and no longer exist.
+	Gone map[string]bool
+	// SetAside is how many records the run has set aside, for the digest of each file that it has read.
+	SetAside map[string]int64
 	// Covered is the arrival times for which an archive is complete, whether or not it has events.
 	Covered calendar.Spans
 	// Whole is the days for which all files were read, or nil if that is every day.
@@ -49,11 +56,49 @@ func (b *Backfill) Need(day calendar.Day, digest, path string) {
 	b.needs[day][digest] = path
 }
 
+// Needs returns the files on which a day depends: a path for each digest.
+func (b *Backfill) Needs(day calendar.Day) map[string]string { return b.needs[day] }
+
+// LastDayOf returns the last day that depends on a file.
+func (b *Backfill) LastDayOf(digest string) (last calendar.Day) {
+	for day, digests := range b.needs {
+		if digests[digest] != "" {
+			last = max(last, day)
+		}
+	}
+	return last
+}
+
+// DaysWithFilesOutside returns the days that depend on a file with none of some digests.
+func (b *Backfill) DaysWithFilesOutside(known map[string]bool) map[calendar.Day]bool {
+	days := map[calendar.Day]bool{}
+	for day, digests := range b.needs {
+		for digest := range digests {
+			days[day] = days[day] || !known[digest]
+		}
+	}
+	return days
+}
+
+// Forget takes back that the run has a content, and the earlier ones that it holds.
+func (b *Backfill) Forget(digest string) {
+	for _, digests := range b.needs {
+		delete(digests, digest)
+	}
+	for _, earlier := range b.Versions.Before(digest) {
+		delete(b.Given, earlier.Digest)
+	}
+	delete(b.Given, digest)
+}
+
 // Plan is what a backfill publishes.
 type Plan struct {
 	Days    map[calendar.Day]calendar.Span
 	Current []calendar.Day // that the files touch, but that need no new numbers
 	Stale   []calendar.Day // that still do after this run
+	// Kept is the final windows of the pruned days, which the run leaves as they are.
+	Kept    map[calendar.Day]calendar.Spans
+	Dropped []Dropped
 	// Rewritten is the days that keep numbers from a path whose content has changed since.
 	Rewritten []calendar.Day
 	// Frozen is the stale claims in closed periods that were made on another basis. They are left
@@ -61,6 +106,8 @@ type Plan struct {
 	Frozen []tables.Claim
 	Ledger tables.Ledger
 }
+
+type runFile struct{ runID, digest string }
 
 type planner struct {
 	*Backfill
@@ -70,6 +117,7 @@ type planner struct {
 	meters   []tables.Rules
 	extras   map[string]map[string]string // by run, and then by meter
 	rejected map[string]bool              // the runs that had rejects
+	setAside map[runFile]int64
 }
 
 // Plan fails if the run would, without consent, replace numbers computed from files that it was not
@@ -83,6 +131,15 @@ func (b *Backfill) Plan() (*Plan, error) {
 	for _, run := range b.Before.Runs {
 		p.rejected[run.RunID] = p.rejected[run.RunID] || run.Rejected > 0
 	}
+	p.setAside = map[runFile]int64{}
+	for _, source := range b.Before.Sources {
+		if source.SetAside != nil {
+			p.setAside[runFile{source.RunID, source.Digest}] = *source.SetAside
+		}
+	}
+	p.gone = func(digest string) bool { return b.Gone[digest] }
+	p.Kept = p.keptDays()
+	p.pruned = slices.Collect(maps.Keys(p.Kept))
 	for _, day := range p.candidates() {
 		span, meters := p.calendar.Span(day).Intersect(calendar.Span{To: b.Closed}), p.meters
 		if !b.Range.Empty() {
@@ -90,9 +147,12 @@ func (b *Backfill) Plan() (*Plan, error) {
 		} else {
 			meters = slices.DeleteFunc(slices.Clone(meters), func(m tables.Rules) bool { return p.frozen(m.Slug, day, m.Basis, p.Run.RunID) })
 		}
-		if !span.Empty() && (b.Whole == nil || b.Whole[day]) && (!b.Range.Empty() || p.due(meters, day, span)) {
-			if p.hidesFastNumbers(day, span) {
-				return nil, fmt.Errorf("a stream has counted %s, but the archive has no file for it; restore them, or pass --replace to make the day final with no events", day)
+		if !span.Empty() && !p.keeps(day, span) && (b.Whole == nil || b.Whole[day]) && (!b.Range.Empty() || p.due(meters, day, span)) {
+			if p.hidesFastNumbers(day, span) && p.history.Replace {
+				p.drop(day, "the stream's numbers")
+			} else if p.hidesFastNumbers(day, span) {
+				return nil, fmt.Errorf("a stream has counted %s, but the archive has no file for it; restore them, "+
+					"or pass --day %[1]s --replace to make the day final with no events", day)
 			}
 			p.claim(meters, day, span)
 		} else if p.rewritten(day) {
@@ -100,11 +160,11 @@ func (b *Backfill) Plan() (*Plan, error) {
 		}
 		if p.markStale(day) {
 			p.Stale = append(p.Stale, day)
-		} else if p.Days[day].Empty() && !span.Empty() && len(b.needs[day]) > 0 {
+		} else if p.Days[day].Empty() && !span.Empty() && len(b.needs[day]) > 0 && p.Kept[day] == nil {
 			p.Current = append(p.Current, day)
 		}
 	}
-	p.Ledger.Claims = p.book.Revised()
+	p.Ledger.Claims, p.Dropped = p.book.Revised(), p.droppedByDay()
 	return &p.Plan, p.refusal()
 }
 
@@ -123,7 +183,7 @@ func (p *planner) candidates() []calendar.Day {
 }
 
 func (p *planner) hidesFastNumbers(day calendar.Day, span calendar.Span) bool {
-	return len(p.Covered) > 0 && len(p.needs[day]) == 0 && len(p.Covered.Intersect(calendar.Spans{span})) == 0 && !p.history.Replace &&
+	return len(p.Covered) > 0 && len(p.needs[day]) == 0 && len(p.Covered.Intersect(calendar.Spans{span})) == 0 &&
 		slices.ContainsFunc(p.Before.Claims, func(claim tables.Claim) bool {
 			return claim.Kind == tables.Stream && !claim.Span().Intersect(span).Empty()
 		})
@@ -173,7 +233,9 @@ func (p *planner) unseen(claim *tables.Claim) []string {
 	var digests []string
 	again := len(p.needs[claim.Day]) > 0 && p.mayReadMore(claim)
 	for digest := range p.needs[claim.Day] {
-		if _, seen := p.filesOf(claim)[digest]; !seen || again {
+		_, seen := p.filesOf(claim)[digest]
+		setAside, read := p.SetAside[digest]
+		if !seen || again || read && setAside != p.setAside[runFile{claim.RunID, digest}] {
 			digests = append(digests, digest)
 		}
 	}
@@ -227,12 +289,12 @@ func (p *planner) markStale(day calendar.Day) (stale bool) {
 		for i := range claims {
 			claim := &claims[i]
 			if claim.RunID != p.Run.RunID {
-				awaits := joined(append(awaited(claim), p.unseen(claim)...))
+				awaits := joined(p.stillAwaited(claim))
 				if outdated := awaits != "" || claim.Basis != m.Basis && !frozen; outdated != claim.Stale || awaits != claim.Awaits {
 					claim.Stale, claim.Awaits, p.book.revised[meterDay{m.Slug, day}] = outdated, awaits, true
 				}
 			}
-			if frozen && p.Range.Empty() && slices.ContainsFunc(awaited(claim), func(digest string) bool { return p.Given[digest] }) {
+			if frozen && p.Range.Empty() && p.Kept[day] == nil && slices.ContainsFunc(awaited(claim), func(digest string) bool { return p.Given[digest] }) {
 				p.Frozen = append(p.Frozen, *claim)
 			} else if claim.Stale {
 				stale = true

@@ -34,14 +34,25 @@ type history struct {
 	given    map[string]bool                  // the digests of the files behind the new numbers
 	replaced map[calendar.Day]map[string]bool // by day, those that the given ones restate
 
-	guarded, lacking []string // the days that would lose files, and those files
-	restated         []string // the closed periods that would change
+	names  map[string]string        // a path for each digest
+	gone   func(digest string) bool // whether a file no longer exists
+	pruned []calendar.Day           // the days that keep their numbers only for want of consent
+
+	guarded  []string                  // the days that would lose files
+	lacking  map[string]string         // those files: a path for each digest
+	lost     []string                  // those of the files that no longer exist
+	dropped  map[calendar.Day][]string // with consent
+	restated []string                  // the closed periods that would change
 }
 
 func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given map[string]bool) *history {
 	h := &history{
 		Consent: consent, book: Open(run, before.Claims), configs: ConfigsOf(run, before),
 		saw: map[runDay]map[string]string{}, closed: map[string]bool{}, billed: map[string][]string{}, given: given,
+		names: map[string]string{}, lacking: map[string]string{}, dropped: map[calendar.Day][]string{},
+	}
+	for _, source := range before.Sources {
+		h.names[source.Digest] = source.Source
 	}
 	for _, source := range before.DaySources {
 		key := runDay{source.RunID, source.Day}
@@ -100,10 +111,17 @@ func (h *history) take(claim tables.Claim, awaits ...string) {
 		}
 		missing := h.missing(&old)
 		restates = restates || len(missing) > 0 && h.Replace && h.closed[claim.Day.Period()] && !h.Restate
-		if !h.Replace && len(missing) > 0 {
-			h.guarded, h.lacking = append(h.guarded, claim.Day.String()), append(h.lacking, missing...)
-		} else if !h.Replace {
-			awaits = append(awaits, slices.DeleteFunc(awaited(&old), func(digest string) bool { return h.has(claim.Day, digest) })...)
+		unread := slices.DeleteFunc(awaited(&old), func(digest string) bool { return h.has(claim.Day, digest) })
+		switch {
+		case h.Replace:
+			h.drop(claim.Day, missing...)
+			for _, digest := range unread {
+				h.drop(claim.Day, h.names[digest])
+			}
+		case len(missing) > 0:
+			h.guard(&old)
+		default:
+			awaits = append(awaits, unread...)
 		}
 	}
 	if restates {
@@ -113,11 +131,8 @@ func (h *history) take(claim tables.Claim, awaits ...string) {
 	h.book.Claim(claim)
 }
 
-func (h *history) refusal() (err error) {
-	if len(h.guarded) > 0 {
-		err = fmt.Errorf("the final numbers of %s were computed from files that this run was not given, or that have changed since: %s. "+
-			"Nothing was published. Add them with --input, or pass --replace to compute without them", Listed(h.guarded, 10), Listed(h.lacking, 3))
-	}
+func (h *history) refusal() error {
+	err := h.guardRefusal()
 	if len(h.restated) > 0 {
 		err = errors.Join(err, fmt.Errorf("this would change closed %s other than through new records: by a changed or new meter, or by dropping files. "+
 			"Nothing was published. Pass --restate to do that; the next close then carries the adjustments", Listed(h.restated, 10)))

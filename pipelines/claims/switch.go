@@ -8,13 +8,19 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// Publish returns the claims that make the numbers of a draft, or of a reverted run, current.
-func Publish(run tables.Run, before *tables.Ledger, draftID string, consent Consent) ([]tables.Claim, error) {
-	given := map[string]bool{}
+// Publish returns the claims that make the numbers of a draft, or of a reverted run, current,
+// and what that drops. It asks gone whether a file no longer exists.
+func Publish(
+	run tables.Run, before *tables.Ledger, draftID string, consent Consent, gone func(digest string) bool,
+) ([]tables.Claim, []Dropped, error) {
+	given, versions := map[string]bool{}, VersionsOf(before.Sources)
 	for _, source := range before.Sources {
-		given[source.Digest] = given[source.Digest] || source.RunID == draftID
+		if source.RunID == draftID {
+			versions.Include(given, source.Digest)
+		}
 	}
 	h := newHistory(run, before, consent, given)
+	h.gone = gone
 	// A run's own claims are those of its first revision.
 	own := slices.DeleteFunc(slices.Concat(before.DraftClaims, before.Claims), func(claim tables.Claim) bool { return claim.RunID != draftID })
 	slices.SortStableFunc(own, func(a, b tables.Claim) int { return cmp.Compare(a.Revision, b.Revision) })
@@ -27,7 +33,7 @@ func Publish(run tables.Run, before *tables.Ledger, draftID string, consent Cons
 			h.take(claim, awaits...)
 		}
 	}
-	return h.book.Revised(), h.refusal()
+	return h.book.Revised(), h.droppedByDay(), h.refusal()
 }
 
 // readSince returns the digests of the files that backfills first read after a revision, but for those

@@ -138,6 +138,14 @@ type Source struct {
 	Waiting  *int64  `parquet:"waiting" doc:"Its records that are rejects until another delivery of their identity is read."`
 }
 
+// RecordsSetAside returns the column SetAside, or zero.
+func (s *Source) RecordsSetAside() int64 {
+	if s.SetAside == nil {
+		return 0
+	}
+	return *s.SetAside
+}
+
 // DaySource is a file on which a day's final numbers depend.
 type DaySource struct {
 	RunID  string       `parquet:"run_id,dict" doc:"The run."`
@@ -207,7 +215,7 @@ type Run struct {
 	Corrected      int64   `parquet:"corrected" doc:"Voided or replaced events, and corrections that do not count themselves."`
 	Unmatched      int64   `parquet:"unmatched" doc:"Events that no meter took."`
 	OutOfRange     int64   `parquet:"out_of_range" doc:"Records of windows that the run did not claim."`
-	Rejected       int64   `parquet:"rejected" doc:"Records that could not be read."`
+	Rejected       int64   `parquet:"rejected" doc:"Records that could not be read, were set aside, or are voids that wait for their event."`
 	Late           int64   `parquet:"late" doc:"In a stream, events that arrived late."`
 	Missed         int64   `parquet:"missed" doc:"In a stream, events that were on time but missed their window."`
 }

@@ -29,6 +29,7 @@ type Worker struct {
 	packer  Packer
 	rejects tables.Batcher
 	packed  []byte
+	sampler sampler
 	notes   *identityNotes // nil unless the run keeps identities
 	aside   *asideRules    // nil unless it sets records aside
 
@@ -69,8 +70,11 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 		if w.aside != nil && w.setAside(record, chunk.Source) {
 			return nil
 		}
-		if d.Event.Kind == event.Void && w.notes != nil { // in a backfill
-			d.Event.Trailer = voidTrailer(record, chunk.Source)
+		if w.notes != nil { // in a backfill
+			w.sampler.add(d)
+			if d.Event.Kind == event.Void {
+				d.Event.Trailer = voidTrailer(record, chunk.Source)
+			}
 		}
 		w.packed = d.Event.Append(w.packed[:0])
 		return w.packer.Add(w.packed)
@@ -79,6 +83,7 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 
 func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 	row := w.rejectOf(record, source, validText(fault.String()))
+	row.Identity = w.decoder.identityOfReject()
 	w.rejectsInARow, w.lastReason = w.rejectsInARow+1, row.Reason
 	example := row.Source + ", " + row.Position + ": " + row.Reason
 	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: example})
@@ -119,5 +124,6 @@ func (w *Worker) Flush() error {
 			}
 		}
 	}
+	w.Report.TypeNotes = append(w.Report.TypeNotes, w.sampler.take()...)
 	return w.packer.Flush()
 }

@@ -1,0 +1,68 @@
+package pipelines_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"tallyline/internal/model"
+)
+
+func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
+	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
+	event := func(key string, occurred, arrival int) model.Record {
+		return model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: noon(occurred), Arrival: noon(arrival)}
+	}
+	correction := func(kind, key string, occurred int) model.Record {
+		r := event(key, occurred, 3)
+		r.Correction, r.CorrectedAt = kind, noon(3)
+		return r
+	}
+	unmetered := event("other", 1, 3)
+	unmetered.Type = "ping"
+
+	// The first day has "first", in the folder that is pruned, and "straggler", in the next one.
+	for name, c := range map[string]struct {
+		record  model.Record
+		rejects string
+	}{
+		"an unmetered event": {unmetered, "0"},
+		"a late event":       {event("late", 1, 3), "1"},
+		"a void":             {correction("void", "first", 1), "1"},
+		"a void with no day": {correction("void", "first", 3), "1"},
+		"a void with no day of an event that stays": {correction("void", "straggler", 3), "1"},
+		"an amend to another day":                   {correction("amend", "first", 2), "1"},
+		"an amend of an event that stays":           {correction("amend", "straggler", 2), "1"},
+		"an amend to the pruned day":                {correction("amend", "second", 1), "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, dir := newSetup(t, 1), t.TempDir()
+			var all []model.Record
+			night := func(records ...model.Record) {
+				all = append(all, records...)
+				record(t, dir, records, records[0].Arrival.Add(12*time.Hour+model.Lateness))
+				backfill(t, s, dir)
+			}
+			expect := func(when string, counted []model.Record, rejects string) {
+				t.Helper()
+				equal(t, "windows "+when, model.Final(counted).Windows(), windows(t, s, "usage_final"))
+				equal(t, "rejects and stale days "+when, [][]string{{rejects, "0"}},
+					rows(t, s, "SELECT count(*), (SELECT count(*) FROM coverage WHERE stale) FROM rejects"))
+			}
+			night(event("first", 1, 1))
+			night(event("second", 2, 2), event("straggler", 1, 2))
+			folder, away := filepath.Join(dir, "2026-04-01"), filepath.Join(t.TempDir(), "away")
+			check(t, os.Rename(folder, away))
+
+			night(event("third", 3, 3), c.record)
+			night(event("fourth", 4, 4), event("late for the third", 3, 4))
+			expect("while pruned", slices.DeleteFunc(slices.Clone(all), func(r model.Record) bool { return r == c.record }), c.rejects)
+
+			check(t, os.Rename(away, folder))
+			backfill(t, s, dir)
+			expect("once restored", all, "0")
+		})
+	}
+}
