@@ -72,6 +72,11 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 	if o.Draft {
 		state, o.Consent = tables.Draft, claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}
 	}
+	if o.Range.Empty() { // a range is computed again anyway
+		if err := awaitDamagedDays(ctx, r.Warehouse, r.before); err != nil {
+			return nil, nil, err
+		}
+	}
 	b := &claims.Backfill{
 		Run: r.row, Config: r.Config, Before: r.before, Range: o.Range, Closed: r.Config.Calendar().ClosedBefore(r.job.Now),
 		Consent: o.Consent, Only: o.only, Given: map[string]bool{}, Paths: map[string]bool{},
@@ -103,12 +108,20 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 	}
 	plan.Ledger.Sources = result.sources
 	hasNews := len(pathsOutside(digestsRead(r.before), result.sources)) > 0
+	if err := r.noteMended(ctx, plan, replace); err != nil {
+		return nil, nil, r.fail(ctx, err, nil, &tables.Ledger{})
+	}
 	outputs := slices.DeleteFunc(r.report.Outputs, func(output tally.Output) bool {
 		if output.Table == tables.IdentityBlocks.Name && !published(output.Day) { // which a run over other files may need
 			return !hasNews || slices.Contains(plan.Current, output.Day)
 		}
 		return output.Day != 0 && !published(output.Day)
 	})
+	notes, err := stageRows(r.writer.Staging(), tables.TypeNotes, typeNoteRows(r.row.RunID, r.report.TypeNotes, published))
+	if err != nil {
+		return nil, nil, err
+	}
+	outputs = append(outputs, notes...)
 	if summary.State = state; o.Draft {
 		plan.Ledger.DraftClaims = slices.DeleteFunc(plan.Ledger.Claims, func(claim tables.Claim) bool { return claim.RunID != r.row.RunID })
 		plan.Ledger.Claims, plan.Frozen, summary.Stale = nil, nil, nil

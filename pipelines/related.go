@@ -91,6 +91,21 @@ func (u *unread) counts(at runDay, path string) (tables.Source, bool) {
 	return source, known && u.plan.Days[at.day].Empty() && (u.latest[path] == at.runID || u.sources[runSource{u.latest[path], path}].Digest == source.Digest)
 }
 
+// withLostIdentities returns the files whose stored identities are damaged, and so may be any.
+func (u *unread) withLostIdentities(reader warehouse.Reader) (found []relative, err error) {
+	faults, err := warehouse.SkipDamaged(reader, tables.IdentityBlocks.Name)
+	for _, fault := range faults {
+		for key := range u.sources {
+			for day := fault.FirstDay; day <= fault.LastDay && key.runID == fault.RunID; day++ {
+				if source, counts := u.counts(runDay{key.runID, day}, key.source); counts {
+					found = append(found, relative{Source: source, day: day, unsure: true})
+				}
+			}
+		}
+	}
+	return found, err
+}
+
 // pathsOutside returns the paths of the files that have none of some digests.
 func pathsOutside(read map[string]bool, sources []tables.Source) map[string]bool {
 	fresh := map[string]bool{}
@@ -149,6 +164,10 @@ func (r *run) relatives(
 		return nil, err
 	}
 	defer reader.Close()
+	found, err = u.withLostIdentities(reader)
+	if err != nil {
+		return nil, err
+	}
 	from, candidates := " FROM "+tables.IdentityBlocks.Name+" WHERE "+near, map[runDay][]tables.Source{}
 	err = warehouse.Each(ctx, reader, "SELECT DISTINCT run_id, of_day, source"+from, func(row []warehouse.Cell) error {
 		date, err := time.Parse(time.DateOnly, row[1].Text)

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -95,11 +94,10 @@ func TestRunsOverOneFileEachGiveWhatOneRunOverAllGives(t *testing.T) {
 			s, first, second := newSetup(t, 1), oneFile(t, records[:1]), oneFile(t, records[1:])
 			backfill(t, s, first)
 			check(t, os.Rename(first, first+".away"))
-			for _, draft := range []bool{false, true} {
-				_, err := s.Backfill(t.Context(), pipelines.BackfillOptions{Input: inputOf(t, second), Draft: draft})
-				if err == nil || !strings.Contains(err.Error(), first) {
-					t.Fatalf("without the first file: %v", err)
-				}
+			for _, draft := range []bool{true, false, false} {
+				o := pipelines.BackfillOptions{Input: inputOf(t, second), Draft: draft}
+				equal(t, "records set aside", int64(1), must(s.Backfill(t.Context(), o))(t).SetAside)
+				equal(t, "windows without the first file", model.Final(records[:1]).Windows(), windows(t, s, "usage_final"))
 			}
 			check(t, os.Rename(first+".away", first))
 			for range 2 {
