@@ -12,6 +12,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/files"
+	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/io/warehouse/sink"
 	"tallyline/io/webhook"
@@ -167,14 +168,29 @@ func withinAny(days calendar.Calendar, spans calendar.Spans) string {
 	return "(" + strings.Join(conditions, " OR ") + ")"
 }
 
-func (r *run) compare(ctx context.Context, params compare.Params, windows calendar.Spans) error {
-	reader, err := r.Warehouse.Read(ctx)
+// readDaysOf gives read a reader that spends nothing on the numbers of days outside a span.
+func (s Setup) readDaysOf(ctx context.Context, span calendar.Span, read func(warehouse.Reader) error) error {
+	all, err := s.Warehouse.Read(ctx)
 	if err != nil {
 		return err
 	}
+	defer all.Close()
+	days := s.Config.Calendar()
+	some, err := warehouse.Within(ctx, all, days.Day(span.From), days.Day(span.To-1))
+	if err != nil {
+		return err
+	}
+	defer some.Close()
+	return read(some)
+}
+
+func (r *run) compare(ctx context.Context, params compare.Params, windows calendar.Spans) error {
 	dir := filepath.Join(r.writer.Staging(), "sides")
-	query := params.Query(reader.Dialect(), withinAny(r.Config.Calendar(), windows))
-	if err := cmp.Or(reader.Export(ctx, query, dir), reader.Close()); err != nil {
+	err := r.readDaysOf(ctx, windows.Hull(), func(reader warehouse.Reader) error {
+		query := params.Query(reader.Dialect(), withinAny(r.Config.Calendar(), windows))
+		return reader.Export(ctx, query, dir)
+	})
+	if err != nil {
 		return err
 	}
 	exported, err := rowfile.List(dir)

@@ -11,6 +11,7 @@ import (
 	"tallyline/io/warehouse"
 	"tallyline/pipelines/claims"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
@@ -51,8 +52,10 @@ func (s Setup) earlierStreams(
 	if len(windows) == 0 || !slices.ContainsFunc(before.Runs, isStream) {
 		return e, nil
 	}
-	var err error
-	e.numbers, err = s.heldWindows(ctx, windows.Hull())
+	err := s.readDaysOf(ctx, windows.Hull(), func(reader warehouse.Reader) (err error) {
+		e.numbers, err = heldWindows(ctx, reader, s.Config, windows.Hull())
+		return err
+	})
 	return e, err
 }
 
@@ -77,21 +80,18 @@ func lackingFiles(before *tables.Ledger, given []tables.Source) map[runDay][]str
 	return lacking
 }
 
-func (s Setup) heldWindows(ctx context.Context, span calendar.Span) ([]heldWindow, error) {
-	reader, err := s.Warehouse.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
+func heldWindows(
+	ctx context.Context, reader warehouse.Querier, c *config.Config, span calendar.Span,
+) ([]heldWindow, error) {
 	d := reader.Dialect()
 	sql := fmt.Sprintf("SELECT run_id, %s, SUM(events) FROM usage_fast WHERE meter IN (%s) AND %s GROUP BY 1, 2",
-		d.Steps("window_start", 0, 1), d.List(s.Config.Slugs()), within(s.Config.Calendar(), span))
+		d.Steps("window_start", 0, 1), d.List(c.Slugs()), within(c.Calendar(), span))
 	var held []heldWindow
-	err = warehouse.Each(ctx, reader, sql, func(row []warehouse.Cell) error {
+	err := warehouse.Each(ctx, reader, sql, func(row []warehouse.Cell) error {
 		seconds, startErr := strconv.ParseInt(row[1].Text, 10, 64)
 		events, eventsErr := strconv.ParseInt(row[2].Text, 10, 64)
 		start := seconds * int64(time.Second)
-		window := calendar.Span{From: start, To: start + int64(s.Config.Window)}
+		window := calendar.Span{From: start, To: start + int64(c.Window)}
 		held = append(held, heldWindow{runID: row[0].Text, window: window, events: events})
 		return errors.Join(startErr, eventsErr)
 	})
