@@ -85,7 +85,7 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 		}
 	}
 	lines, err := c.bill(ctx, billing.Terms{Period: c.Period, Prices: c.Config.Prices})
-	err = errors.Join(err, c.checkAccepted(ctx), c.checkDating())
+	err = errors.Join(err, c.checkAccepted(ctx), c.checkDating(), c.checkEmpty(ctx))
 	for _, period := range slices.Sorted(maps.Keys(c.closed)) {
 		adjustments, adjustErr := c.adjust(ctx, c.closed[period])
 		lines, err = append(lines, adjustments...), errors.Join(err, adjustErr)

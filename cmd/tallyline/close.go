@@ -35,16 +35,19 @@ later runs change a closed month, the next close carries adjustments. Closing ag
 
 It refuses a month that has not ended, is not wholly backfilled, has stale days, mixes definitions of
 a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects, with
-unexplained divergence, or whose input dates records unlike a closed month's. If the month has not been
-reconciled since its last backfill, it does that first.`,
+unexplained divergence, with a priced meter that counts none of its events, or whose input dates records
+unlike a closed month's. If the month has not been reconciled since its last backfill, it does that first.`,
 		Example: `  tallyline close --period 2026-03 --dry-run
   tallyline close --period 2026-03 --format csv > statements.csv`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, what := range accepted {
-				option := map[string]*bool{"rejects": &options.AcceptRejects, "divergence": &options.AcceptDivergence, "input": &options.AcceptInput}[what]
+				option := map[string]*bool{
+					"rejects": &options.AcceptRejects, "divergence": &options.AcceptDivergence,
+					"input": &options.AcceptInput, "empty": &options.AcceptEmpty,
+				}[what]
 				if option == nil {
-					return wrongCall("--accept %q is not one of rejects, divergence, input", what)
+					return wrongCall("--accept %q is not one of rejects, divergence, input, empty", what)
 				}
 				*option = true
 			}
@@ -79,7 +82,7 @@ reconciled since its last backfill, it does that first.`,
 	}
 	cmd.Flags().StringVar(&month.period, "period", "", "the billing month, as `YYYY-MM`")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the lines, and write nothing")
-	cmd.Flags().StringSliceVar(&accepted, "accept", nil, "close in spite of `rejects`, divergence or a changed input; the flag can repeat")
+	cmd.Flags().StringSliceVar(&accepted, "accept", nil, "close in spite of `rejects`, divergence, a changed input or an empty meter; the flag can repeat")
 	cmd.Flags().BoolVar(&common.json, "json", false, "print the summary as one JSON object, in place of the lines")
 	addFormatFlag(cmd, &format)
 	addBookFlags(cmd, &common)
@@ -94,12 +97,13 @@ func spellAmount(amount *big.Rat, code string) string {
 
 func printLines(printer resultPrinter, lines []tables.Line) error {
 	number := func(text string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Decimal, Text: text} }
-	err := printer.header([]string{"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period", "quantity", "unit_price", "amount", "currency"})
+	err := printer.header([]string{"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period", "quantity", "unit_price", "per", "amount", "currency"})
 	for i := 0; i < len(lines) && err == nil; i++ {
 		l := &lines[i]
 		err = printer.row([]warehouse.Cell{
 			warehouse.TextCell(l.Period), warehouse.TextCell(l.TenantID), warehouse.TextCell(l.Meter), warehouse.TextCell(l.Dimensions), warehouse.TextCell(l.Unit), warehouse.TextCell(l.Kind), warehouse.TextCell(l.ForPeriod),
 			number(decimal.FromBytes(l.Quantity[:]).String()), number(decimal.FromBytes(l.UnitPrice[:]).String()),
+			number(decimal.FromBytes(l.Per[:]).String()),
 			number(spellAmount(decimal.FromBytes(l.Amount[:]).Rat(), l.Currency)), warehouse.TextCell(l.Currency),
 		})
 	}

@@ -72,20 +72,22 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 	sums := map[lineKey]*sum{}
 	for key, line := range m.lines {
 		terms := &m.Prices[line.price]
-		quantity, price := line.total.Value(), terms.Amount.Rat()
+		quantity, price, per := line.total.Value(), terms.Amount.Rat(), big.NewRat(1, 1)
 		if quantity == nil {
 			return nil, fmt.Errorf("in %s, the sum of %s for %s has more than 20 digits", m.Period, key.meter, key.tenant)
 		}
 		if terms.Per != nil {
-			price.Quo(price, terms.Per.Rat())
+			per = terms.Per.Rat()
 		}
+		amount := new(big.Rat).Mul(quantity.Rat(), price)
+		amount.Quo(amount, per)
 		digits, _ := currency.MinorDigits(terms.Currency) // the config was validated
-		sums[key] = &sum{quantity.Rat(), decimal.Round(new(big.Rat).Mul(quantity.Rat(), price), digits), price, terms.Currency, false}
+		sums[key] = &sum{quantity.Rat(), decimal.Round(amount, digits), price, per, terms.Currency, false}
 	}
 	for _, line := range billed {
 		key := lineKey{line.TenantID, line.Meter, line.Unit, line.Dimensions}
 		if sums[key] == nil {
-			sums[key] = &sum{new(big.Rat), new(big.Rat), ratOf(line.UnitPrice), line.Currency, true}
+			sums[key] = &sum{new(big.Rat), new(big.Rat), ratOf(line.UnitPrice), ratOf(line.Per), line.Currency, true}
 		}
 		s := sums[key]
 		s.billed = true
@@ -95,7 +97,9 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 	var lines []tables.Line
 	for key, s := range sums {
 		line := tables.Line{TenantID: key.tenant, Meter: key.meter, Dimensions: key.when, Unit: key.unit, ForPeriod: m.Period, Currency: s.currency}
-		if line.Quantity, line.UnitPrice, line.Amount = numberOf(s.quantity), numberOf(s.price), numberOf(s.amount); line.Quantity == nil || line.UnitPrice == nil || line.Amount == nil {
+		line.UnitPrice, line.Per = numberOf(s.price), numberOf(s.per)
+		line.Quantity, line.Amount = numberOf(s.quantity), numberOf(s.amount)
+		if line.Quantity == nil || line.Amount == nil {
 			return nil, fmt.Errorf("in %s, the line of %s for %s has more than 20 digits", m.Period, key.meter, key.tenant)
 		}
 		if !s.billed || s.quantity.Sign() != 0 || s.amount.Sign() != 0 {
@@ -106,9 +110,9 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 }
 
 type sum struct {
-	quantity, amount, price *big.Rat
-	currency                string
-	billed                  bool
+	quantity, amount, price, per *big.Rat
+	currency                     string
+	billed                       bool
 }
 
 func ratOf(number tables.Number) *big.Rat { return decimal.FromBytes(number[:]).Rat() }

@@ -60,8 +60,8 @@ func seriesOf(row []warehouse.Cell) series {
 
 // Billed returns the statement lines that meet a condition in SQL.
 func Billed(ctx context.Context, reader warehouse.Reader, condition string) (lines []tables.Line, err error) {
-	const query = "SELECT period, tenant_id, meter, dimensions, unit, kind, for_period, currency, quantity, unit_price, amount FROM statement_lines WHERE "
-	err = warehouse.Each(ctx, reader, query+condition, func(row []warehouse.Cell) (err error) {
+	const query = "SELECT period, tenant_id, meter, dimensions, unit, kind, for_period, currency, quantity, unit_price, per, amount FROM statement_lines WHERE "
+	err = warehouse.Each(ctx, reader, query+condition+" ORDER BY period", func(row []warehouse.Cell) (err error) {
 		number := func(cell warehouse.Cell) tables.Number {
 			d, parseErr := decimal.Parse([]byte(cell.Text))
 			err = errors.Join(err, parseErr)
@@ -69,7 +69,8 @@ func Billed(ctx context.Context, reader warehouse.Reader, condition string) (lin
 		}
 		lines = append(lines, tables.Line{
 			Period: row[0].Text, TenantID: row[1].Text, Meter: row[2].Text, Dimensions: row[3].Text, Unit: row[4].Text, Kind: row[5].Text,
-			ForPeriod: row[6].Text, Currency: row[7].Text, Quantity: number(row[8]), UnitPrice: number(row[9]), Amount: number(row[10]),
+			ForPeriod: row[6].Text, Currency: row[7].Text,
+			Quantity: number(row[8]), UnitPrice: number(row[9]), Per: number(row[10]), Amount: number(row[11]),
 		})
 		return err
 	})

@@ -34,7 +34,8 @@ type Line struct {
 	Kind       string `parquet:"kind,dict" doc:"usage, or adjustment for a change to a month that was closed before."`
 	ForPeriod  string `parquet:"for_period,dict" doc:"The month of the usage."`
 	Quantity   Number `parquet:"quantity,decimal(18:38)" doc:"The meter's value over that month, or the change in it."`
-	UnitPrice  Number `parquet:"unit_price,decimal(18:38)" doc:"The price's amount divided by its per, to 18 decimals."`
+	UnitPrice  Number `parquet:"unit_price,decimal(18:38)" doc:"The price of as many units as per says."`
+	Per        Number `parquet:"per,decimal(18:38)" doc:"The number of units that unit_price is for. NULL, in lines of the first release, means 1."`
 	Amount     Number `parquet:"amount,decimal(18:38)" doc:"What is owed, in whole minor units of the currency."`
 	Currency   string `parquet:"currency,dict" doc:"The currency's ISO 4217 code."`
 }
