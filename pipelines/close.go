@@ -13,6 +13,7 @@ import (
 	"tallyline/io/warehouse"
 	"tallyline/pipelines/billing"
 	"tallyline/pipelines/claims"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
@@ -129,6 +130,14 @@ func (c *closer) adjust(ctx context.Context, closing tables.Closing) ([]tables.L
 	return c.bill(ctx, billing.Terms{Period: closing.Period, Prices: prices, Today: c.Config.Prices})
 }
 
+// monthReader leaves out the usage of other months, whose files then need no checking.
+func monthReader(
+	ctx context.Context, reader warehouse.Reader, days calendar.Calendar, period string,
+) (warehouse.Reader, error) {
+	span := spanOf(days, period)
+	return warehouse.Within(ctx, reader, days.Day(span.From), days.Day(span.To-1))
+}
+
 func (c *closer) bill(ctx context.Context, terms billing.Terms) ([]tables.Line, error) {
 	days, period, definitions := c.Config.Calendar(), terms.Period, []string{}
 	for _, price := range terms.Prices {
@@ -137,7 +146,12 @@ func (c *closer) bill(ctx context.Context, terms billing.Terms) ([]tables.Line, 
 			return nil, err
 		}
 	}
-	lines, used, err := billing.Bill(ctx, c.reader, terms, within(days, spanOf(days, period)), definitions)
+	month, err := monthReader(ctx, c.reader, days, period)
+	if err != nil {
+		return nil, err
+	}
+	defer month.Close()
+	lines, used, err := billing.Bill(ctx, month, terms, within(days, spanOf(days, period)), definitions)
 	for i := range lines {
 		if lines[i].RunID, lines[i].Period, lines[i].Kind = c.row.RunID, c.Period, tables.UsageLine; period != c.Period {
 			lines[i].Kind = tables.AdjustmentLine

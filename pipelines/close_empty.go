@@ -21,8 +21,13 @@ func (c *closer) checkEmpty(ctx context.Context) error {
 	current := slices.DeleteFunc(c.book.All(), func(claim tables.Claim) bool {
 		return claim.Day.Period() != c.Period
 	})
+	month, err := monthReader(ctx, c.reader, days, c.Period)
+	if err != nil {
+		return err
+	}
+	defer month.Close()
 	windows := within(days, spanOf(days, c.Period))
-	activity, err := billing.ReadActivity(ctx, c.reader, c.Config, c.before, c.Period, windows, current)
+	activity, err := billing.ReadActivity(ctx, month, c.Config, c.before, c.Period, windows, current)
 	if err != nil {
 		return err
 	}
