@@ -116,8 +116,23 @@ func (c *closer) reconcileFirst(ctx context.Context) error {
 	return err
 }
 
-// checkAccepted refuses rejects and unexplained divergence, unless the user has accepted them. A reject
-// belongs to its window, else to its arrival, else to the periods that the rest of its file is in.
+// rejectsQuery counts a month's rejects, given its first and last day, its start and its end. A reject
+// belongs to its window, else to its arrival, else to the months that the rest of its file is in. A
+// file with nothing but such rejects belongs to the months that were published with it.
+const rejectsQuery = `SELECT COUNT(*), MIN(CONCAT(source, ', ', position, ': ', reason)) FROM rejects
+LEFT JOIN (
+  SELECT digest FROM day_sources WHERE day BETWEEN '%[1]s' AND '%[2]s'
+  UNION DISTINCT
+  SELECT s.digest FROM sources AS s JOIN runs AS n ON n.run_id = s.run_id
+  WHERE n.kind = 'backfill' AND n.range_to > '%[3]s' AND n.range_from < '%[4]s'
+    AND s.digest NOT IN (SELECT digest FROM day_sources)
+) AS feeding USING (digest)
+WHERE COALESCE(
+  COALESCE(window_start, arrived_at) >= '%[3]s' AND COALESCE(window_start, arrived_at) < '%[4]s',
+  feeding.digest IS NOT NULL
+)`
+
+// checkAccepted refuses rejects and unexplained divergence, unless the user has accepted them.
 func (c *closer) checkAccepted(ctx context.Context) (err error) {
 	days := c.Config.Calendar()
 	span := spanOf(days, c.Period)
@@ -128,9 +143,7 @@ func (c *closer) checkAccepted(ctx context.Context) (err error) {
 		}
 	}
 	if !c.AcceptRejects {
-		refuse("rejects", "rejects", fmt.Sprintf(`SELECT COUNT(*), MIN(CONCAT(source, ', ', position, ': ', reason)) FROM rejects
-LEFT JOIN (SELECT DISTINCT source FROM day_sources WHERE day BETWEEN '%s' AND '%s') AS feeding USING (source)
-WHERE COALESCE(COALESCE(window_start, arrived_at) >= '%s' AND COALESCE(window_start, arrived_at) < '%s', feeding.source IS NOT NULL)`,
+		refuse("rejects", "rejects", fmt.Sprintf(rejectsQuery,
 			days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To)))
 	}
 	if !c.AcceptDivergence {
