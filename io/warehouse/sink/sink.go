@@ -4,6 +4,7 @@ package sink
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"reflect"
 	"sync"
@@ -135,16 +136,29 @@ func Append(ctx context.Context, j *job.Job, write func(dir string) ([]tally.Out
 	})
 }
 
-func (fn *writeFn) FinishBundle(emit func(int, []byte)) error {
+func (fn *writeFn) FinishBundle(ctx context.Context, emit func(int, []byte)) error {
 	fn.buffer.flushAll()
-	if err := fn.writers.Wait(); err != nil || fn.Job.Streaming() || len(fn.report.Outputs) == 0 {
+	if err := fn.writers.Wait(); err != nil || len(fn.report.Outputs) == 0 {
 		return job.Mark(err)
+	}
+	if fn.Job.Streaming() {
+		return job.Mark(reportLargeRows(ctx, &fn.Job, fn.report.LargeRows))
 	}
 	packed, err := encode(fn.report)
 	if err == nil {
 		emit(0, packed)
 	}
 	return err
+}
+
+// reportLargeRows is all that a replay's sink has to say. Only whether there were any matters.
+func reportLargeRows(ctx context.Context, j *job.Job, rows int64) error {
+	if rows == 0 || j.Live != nil {
+		return nil
+	}
+	report := tally.NewReport("large-rows-" + rand.Text())
+	report.LargeRows = rows
+	return reports.Save(ctx, j, report)
 }
 
 type listFn struct{ Job job.Job }
