@@ -153,7 +153,7 @@ func (h *history) diagnose(file damaged) diagnosis {
 		d.Repair = "repair the warehouse's other faults first, which `tallyline verify` lists"
 	case len(days) == 0 && (claimed || backfillRejects && h.readAgain(file.run)):
 		d.Harmless, d.dispensable = true, false
-		d.Repair = "it is superseded, and only `runs diff`, `runs publish` and `runs revert` could need it"
+		d.Repair = "its rows are not current, so only a comparison with its run, or a return to that, needs it from a copy"
 	case claimed && strings.HasPrefix(file.run, tables.Reconcile):
 		d.Repair = "run `tallyline reconcile" + rangeOf(days) + "` again"
 	case len(days) > 0 && (claimed || backfillRejects):
