@@ -59,7 +59,7 @@ var answers = []answer{
 
 	gives("statements", "period amount usage_amount adjustment_amount tenants lines", "2026-03 9007199254741002.50 9007199254741002.50 0.00 2 4"),
 	gives("statements?period=2026-03&tenant=acme&meter=calls", "amount currency", "1.50 USD"),
-	gives("statements/lines?period=2026-03&meter=spend&tenant="+tenant, "quantity unit_price amount", Large+" 1.00 9007199254740993.00"),
+	gives("statements/lines?period=2026-03&meter=spend&tenant="+tenant, "quantity unit_price per amount", Large+" 1.00 1 9007199254740993.00"),
 	gives("arrears/totals", "currency open_amount parties blocked_parties", "USD 9007199254740993.50 2 1"),
 	gives("arrears", "party oldest_open_month blocked unused_credit", Tenant+" 2026-03 true 0.00", "acme null false 1.00"),
 	gives("arrears?blocked=false&party="+tenant, "party"),

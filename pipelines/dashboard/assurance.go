@@ -74,7 +74,7 @@ var assuranceReports = []report{
 				"(read > 0 AND kind IN ('backfill', 'stream')) = %s"},
 		},
 		columns: slices.Concat([]column{
-			of("run_id", web.Text, "The run."), of("kind", web.Text, "backfill, stream, reconcile, recount, close, settle or alert."),
+			of("run_id", web.Text, "The run."), of("kind", web.Text, "backfill, stream, reconcile, recount, close, settle, alert or overflow."),
 			of("state", web.Text, "running, stopped, draft, published, reverted or failed."),
 			of("started_at", web.Time, "When it started."), of("finished_at", web.Time, "When it ended.").orNull(),
 			of("range_from", web.Time, "The start of its first window.").orNull(), of("range_to", web.Time, "The end of its last window.").orNull(),

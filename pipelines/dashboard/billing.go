@@ -31,9 +31,11 @@ var billingReports = []report{
 			periodColumn, tenantColumn, meterColumn, of("dimensions", web.Text, "The price's when, as JSON."), unitColumn,
 			of("kind", web.Text, "usage or adjustment."), of("for_period", web.Text, "The month of the usage."),
 			of("quantity", web.Decimal, "The meter's value over that month, or the change in it."),
-			money("unit_price", "The price of one unit."), money("amount", "What is owed."), currencyColumn,
+			money("unit_price", "The price of as many units as per says."),
+			of("per", web.Decimal, "The number of units that unit_price is for."),
+			money("amount", "What is owed."), currencyColumn,
 		},
-		orderBy: "period DESC, tenant_id, for_period DESC, meter, dimensions, unit, currency, unit_price, amount, quantity",
+		orderBy: "period DESC, tenant_id, for_period DESC, meter, dimensions, unit, currency, unit_price, per, amount, quantity",
 	},
 	{
 		path: "arrears/totals", summary: "What is open in each currency.",

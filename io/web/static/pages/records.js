@@ -46,7 +46,7 @@ export const lastReadingRun = async (view, params) => (await view.get('runs', { 
 export const records = {
   title: 'Records',
   lead: 'Every record that a run reads ends in exactly one disposition.',
-  filters: () => [choiceFilter('kind', 'Kind of run', [['', 'All'], ['backfill'], ['stream'], ['reconcile'], ['recount'], ['close'], ['settle'], ['alert']], { changes: () => ({ run: null }) }), chipFilter('run', 'Run')],
+  filters: () => [choiceFilter('kind', 'Kind of run', [['', 'All'], ['backfill'], ['stream'], ['reconcile'], ['recount'], ['close'], ['settle'], ['alert'], ['overflow']], { changes: () => ({ run: null }) }), chipFilter('run', 'Run')],
   async draw(view) {
     const { kind, run: id } = view.filters;
     const run = id ? (await view.get('runs', { run: id })).rows.at(0) : await lastReadingRun(view, { kind });

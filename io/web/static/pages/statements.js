@@ -25,7 +25,7 @@ export const statements = {
         ['Tenant', (r) => r.tenant_id], ['Meter', (r) => [r.meter, ' ', ...pairs(r.dimensions)]],
         ['Kind', (r) => (r.kind === 'adjustment' ? badge(`adjusts ${r.for_period}`, 'warn') : muted(r.kind))],
         ['Quantity', (r) => quantity(r.quantity, r.unit), 'number'], ['Unit price', (r) => number(r.unit_price), 'number'],
-        ['Amount', (r) => quantity(r.amount, r.currency), 'number strong'],
+        ['Per', (r) => number(r.per), 'number'], ['Amount', (r) => quantity(r.amount, r.currency), 'number strong'],
       ], noMatch()),
     ];
   },
