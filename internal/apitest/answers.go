@@ -49,7 +49,7 @@ var answers = []answer{
 	gives("divergence?limit=2&offset=1", "meter fast_value final_value cause", "spend null 4 unexplained", "calls 1 2 late"),
 	gives("divergence?first_day=2026-03-13", "meter"),
 
-	gives("runs", "kind", "settle", "close", "reconcile", "backfill", "stream"),
+	gives("runs", "kind", "settle", "close", "reconcile", "overflow", "backfill", "overflow", "stream"),
 	gives("runs?with_records=true", "kind read counted duplicate late rejected", "backfill 6 4 1 0 1", "stream 5 2 1 1 1"),
 	gives("runs?kind=stream&run=other", "kind"),
 	gives("rejects/reasons", "rejects all_rejects", "1 1"),
