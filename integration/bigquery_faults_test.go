@@ -118,13 +118,37 @@ func TestBigQueryFencesAStalledWriter(t *testing.T) {
 	successor.Check(<-taken)
 	defer next.Close()
 	expectFault(t, conformance.Append(t.Context(), worker, tables.FastRows, row), bigquery.LostLock)
-	expectFault(t, w.Hold(t.Context()), bigquery.LostLock)
-	successor.Check(next.Hold(t.Context()))
 
 	stalled.Check(w.Close()) // which must not free the successor's lock
 	successor.Expect("SELECT expires_at > CURRENT_TIMESTAMP() FROM tallyline_lock_stream", "true")
 	successor.Check(successor.Backfill(next, 2, finalRow(2)))
 	successor.Expect("SELECT run_id FROM final_rows", "b2")
+}
+
+func TestBigQueryFencesATickThatStallsBeforeItsCommit(t *testing.T) {
+	bigQueryLane.join(t)
+	location := newDataset(t)
+	stalled, successor := conformance.At(t, location+"?lease=2s"), conformance.At(t, location)
+	w := stalled.Lock(tables.Settle)
+	stalled.Check(stalled.Backfill(w, 1, finalRow(1))) // which makes the tables
+	progress := tables.Progress{RunID: "s1", Archive: "a", Segment: 1, Stamp: new("stamp")}
+	progress.Through = tables.MicrosOf(conformance.Noon.UnixNano())
+	stalled.Check(w.Advance(t.Context(), progress))
+
+	// The commit is on its way, and holds up renewals, while another writer takes over.
+	var next warehouse.Writer
+	taken := make(chan error, 1)
+	theFront.once(successor, transaction, func(w http.ResponseWriter, r *http.Request) {
+		var err error
+		next, err = successor.Warehouse.Lock(t.Context(), tables.Settle, conformance.Settings, func(string) {})
+		taken <- err
+		theFront.emulator.ServeHTTP(w, r)
+	})
+	progress.Segment = 2
+	expectFault(t, w.Advance(t.Context(), progress), bigquery.LostLock)
+	successor.Check(<-taken)
+	defer next.Close()
+	successor.Expect("SELECT segment, complete_through, segment_stamp FROM progress", "1 2026-03-12T12:00:00Z stamp")
 }
 
 // It plays an older program's dataset, with fewer tables and columns and another view.

@@ -204,6 +204,12 @@ func (r *settling) open(ctx context.Context, o SettleOptions, last settled) (*Se
 		summary.State = DryRun
 		return summary, nil
 	}
+	replaced := replacedReadings(r.before, sources[:len(o.Files)], report.Restated)
+	keptRejects, keptSources, err := keepRejects(ctx, r.Warehouse, &r.job, replaced)
+	if err != nil {
+		return nil, err
+	}
+	outputs, sources = append(outputs, keptRejects...), append(sources, keptSources...)
 	ranks, err := r.writeRanks(&terms, sources[:len(o.Files)])
 	if err == nil {
 		err = r.replaceIndex(&terms, report)

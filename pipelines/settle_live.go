@@ -16,7 +16,6 @@ import (
 	"tallyline/io/blob"
 	"tallyline/io/notice"
 	"tallyline/io/reports"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/io/warehouse/sink"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
@@ -161,7 +160,7 @@ func (c *changeStream) addSegment(ctx context.Context) (number int64, err error)
 // unsavedBytes, of some 50,000 changes, bounds what the next start must add to the index from the warehouse.
 const unsavedBytes = 4 << 20
 
-// tick settles some segments. Their rows count only once the last file, with the progress, is in.
+// tick settles some segments. Their rows count only once the progress is in.
 func (c *changeStream) tick(ctx context.Context, head int64) error {
 	report, err := c.feeder.Feed(ctx, head)
 	if err != nil || report == nil {
@@ -187,12 +186,8 @@ func (c *changeStream) tick(ctx context.Context, head int64) error {
 		return files, nil
 	})
 	if err == nil {
-		err = sink.Append(ctx, &c.job, func(dir string) ([]tally.Output, error) {
-			if err := c.writer.Hold(ctx); err != nil { // or a successor would apply the same credits
-				return nil, err
-			}
-			return rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{progress}})
-		})
+		// Only the holder of the lock may commit, or a successor would apply the same credits.
+		err = notice.Retry(ctx, "write to the warehouse", func() error { return c.writer.Advance(ctx, progress) })
 	}
 	if err != nil {
 		return err

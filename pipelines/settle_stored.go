@@ -88,12 +88,16 @@ func readRanks(ctx context.Context, reader warehouse.Reader, ranks map[string]in
 // undoes nothing.
 func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]int64) error {
 	reader := terms.NewReader()
-	knownPaths := settledPaths(r.before)
+	knownPaths := map[string]bool{}
+	for _, source := range settledSources(r.before) {
+		knownPaths[source.Path] = true
+	}
 	for _, file := range o.Files {
 		absolute, err := blob.Absolute(file.Path)
 		if err != nil {
 			return err
 		}
+		absolute = files.Label(absolute) // as sources has it
 		var rank int64
 		if !o.SnapshotAt.IsZero() {
 			rank = o.SnapshotAt.UnixMicro()
@@ -109,27 +113,24 @@ func (r *run) rankFiles(terms *ledger.Terms, o *SettleOptions, ranks map[string]
 			Source:       document.SourceOf(absolute),
 			Rank:         cmp.Or(rank, int64(r.row.StartedAt)),
 			RankStated:   !o.SnapshotAt.IsZero(),
-			KnownPath:    knownPaths[files.Label(absolute)],
+			KnownPath:    knownPaths[absolute],
 			KnownContent: rank != 0,
 		})
 	}
 	return nil
 }
 
-// settledPaths returns the absolute paths of the files that published runs of settle have read.
-func settledPaths(before *tables.Ledger) map[string]bool {
-	published, paths := map[string]bool{}, map[string]bool{}
+// settledSources returns what published runs of settle have read, oldest first.
+func settledSources(before *tables.Ledger) []tables.Source {
+	published := map[string]bool{}
 	for _, run := range before.Runs {
 		if run.Kind == tables.Settle && run.State == tables.Published {
 			published[run.RunID] = true
 		}
 	}
-	for _, source := range before.Sources {
-		if published[source.RunID] {
-			paths[source.Path] = true
-		}
-	}
-	return paths
+	sources := slices.DeleteFunc(slices.Clone(before.Sources), func(s tables.Source) bool { return !published[s.RunID] })
+	slices.SortStableFunc(sources, func(a, b tables.Source) int { return cmp.Compare(a.RunID, b.RunID) })
+	return sources
 }
 
 // mappingOf numbers a config, so that the number rises whenever the config changes.

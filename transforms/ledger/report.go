@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tallyline/io/blob"
+	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tally"
 )
@@ -79,10 +80,14 @@ type Report struct {
 	Found *tally.Report
 	// Layers make up an index, if Terms.Indexes.
 	Layers []Layer
+	// Restated has the files that repeat a row which their path had before.
+	Restated map[document.Source]bool
 }
 
 // NewReport returns an empty report.
-func NewReport() *Report { return &Report{Found: tally.NewReport("")} }
+func NewReport() *Report {
+	return &Report{Found: tally.NewReport(""), Restated: map[document.Source]bool{}}
+}
 
 // count bounds the names, which come from the data.
 func count(counts *map[string]int64, name string, n int64) {
@@ -116,6 +121,7 @@ func (r *Report) Merge(other *Report) {
 	for status, n := range od.Unknown {
 		count(&d.Unknown, status, n)
 	}
+	maps.Copy(r.Restated, other.Restated)
 	r.Found.Merge(other.Found)
 	r.Layers = append(r.Layers, other.Layers...)
 }

@@ -171,6 +171,7 @@ const StoredDocuments = "stored documents"
 
 // resolve finds a document's current version, accounts for the new ones, and writes those to keep.
 func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolution {
+	noteRestated(versions, out.report.Restated)
 	sifted := j.Sift(versions, j.files)
 	found, counts := j.Resolve(sifted.Rest), &out.report.Changes
 	counts.Stale += int64(sifted.Repeated)
@@ -209,6 +210,21 @@ func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolu
 		out.reject(tables.Reject{RunID: j.Opening, Key: name, Reason: cause, Source: StoredDocuments, Position: name, Raw: strings.TrimSpace(raw)}, cause)
 	}
 	return found
+}
+
+// noteRestated adds the files that repeat a version which was stored from their path.
+func noteRestated(versions []*document.Version, restated map[document.Source]bool) {
+	for _, stored := range versions {
+		if !stored.Stored {
+			continue
+		}
+		for _, v := range versions {
+			samePath := v.Source == stored.Source || stored.Source == document.UnknownSource
+			if !v.Stored && samePath && v.Content == stored.Content {
+				restated[v.Source] = true
+			}
+		}
+	}
 }
 
 const returnedRow = "conflict: the row says what the document said before a later row changed it, and does not count; " +

@@ -204,6 +204,7 @@ func (w *writer) transaction(name, digest string, staged []stagedTable) string {
 	for _, table := range staged {
 		statements = append(statements, w.insertion(table)+" WHERE "+allowed)
 	}
+	statements = append(statements, w.counting(staged)+" WHERE "+allowed)
 	return strings.Join(append(statements,
 		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s, CURRENT_TIMESTAMP() FROM %s WHERE %s",
 			commits, columnList(commitsTable), quote(name), quote(digest), w.lock.row(), allowed),
