@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"tallyline/internal/fixture"
 	"tallyline/internal/model"
 	"tallyline/io/archive"
 	"tallyline/io/files"
@@ -98,7 +99,7 @@ func TestAnIndexThatIsDeletedOrDamagedHasNoEffect(t *testing.T) {
 		"fingerprint": flip(func(content []byte) int { return len(content) - 1 }),
 		"arrivals":    flip(func(content []byte) int { return strings.Index(string(content), `"To":1`) + len(`"To":`) + 1 }),
 	} {
-		s, dir := newSetup(t, 1), t.TempDir()
+		s, dir := fixture.Setup(t, "meters: [{slug: calls, eventType: call, aggregation: COUNT}]"), t.TempDir()
 		sealCall(t, dir, "retried", model.Start)
 		sealCall(t, dir, "second", model.Start.AddDate(0, 0, 2))
 		backfill(t, s, dir)
