@@ -22,7 +22,8 @@ func TestAFileIsMatchedOnceByAllItsNames(t *testing.T) {
 		t.Errorf("a glob reaches into an ignored folder: %v", got)
 	}
 	got, err = Match([]string{"in", "alias", "out/*", "in/house/../a.csv"})
-	if diff := cmp.Diff([]File{{"in/a.csv", 2}, {"in/b-link.csv", 2}, {"in/more/c.csv", 2}}, got); err != nil || diff != "" {
+	want := []File{{Path: "in/a.csv", Size: 2}, {Path: "in/b-link.csv", Size: 2}, {Path: "in/more/c.csv", Size: 2}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
