@@ -231,26 +231,14 @@ func (m *mender) eachCountedIdentity(visit func(source string, half uint64)) err
 // byGrowth returns the rejects of files that have grown since. The run has read them again, and
 // lists anew those that it still rejects.
 func (m *mender) byGrowth(standing []standingReject, earlier []tables.Source) []standingReject {
-	extends := map[string]string{}
-	for _, source := range slices.Concat(earlier, m.sources) {
-		if source.Extends != nil {
-			extends[source.Digest] = *source.Extends
-		}
-	}
+	versions := claims.VersionsOf(slices.Concat(earlier, m.sources))
 	outgrown := map[string]bool{}
-	var addBeginnings func(digest string)
-	addBeginnings = func(digest string) {
-		for part := range strings.SplitSeq(extends[digest], ",") {
-			beginning, _, found := strings.Cut(part, ":")
-			if found && !outgrown[beginning] {
-				outgrown[beginning] = true
-				addBeginnings(beginning)
-			}
-		}
-	}
 	for _, source := range m.sources {
-		if !*source.Partial {
-			addBeginnings(source.Digest)
+		if *source.Partial {
+			continue
+		}
+		for _, beginning := range versions.Before(source.Digest) {
+			outgrown[beginning.Digest] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(standing), func(r standingReject) bool { return !outgrown[r.digest] })
