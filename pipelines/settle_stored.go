@@ -150,7 +150,8 @@ func (r *run) writeRanks(terms *ledger.Terms, sources []tables.Source) ([]tally.
 	}
 	var rows []tables.DocumentFile
 	for i, source := range sources {
-		rows = append(rows, tables.DocumentFile{RunID: r.row.RunID, Digest: source.Digest, SnapshotAt: tables.Micros(terms.Files[i].Rank)})
+		rank := tables.Micros(terms.Files[i].Rank)
+		rows = append(rows, tables.DocumentFile{RunID: r.row.RunID, Digest: source.Digest, SnapshotAt: rank})
 	}
 	path, err := rowfile.Write(r.job.Output, tables.DocumentFiles, rows)
 	return []tally.Output{{Table: tables.DocumentFiles.Name, Path: path}}, err

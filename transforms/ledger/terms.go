@@ -227,8 +227,8 @@ func noteRestated(versions []*document.Version, restated map[document.Source]boo
 	}
 }
 
-const returnedRow = "conflict: the row says what the document said before a later row changed it, and does not count; " +
-	"if the document has changed back, read the file with --snapshot-at and the present time"
+const returnedRow = "conflict: the row says what the document said before a later row changed it, " +
+	"and does not count; if the document has changed back, read the file with --snapshot-at and the present time"
 
 // returnedRow is listed under its file, until a later run takes in the document.
 func (j *judge) returnedRow(v *document.Version, runID string) tables.Reject {
