@@ -92,7 +92,7 @@ var (
 		{then: rowsOf("meter, tenant_id, cause", "divergence")},
 		{then: words("usage --meter users --period 2026-03")},
 		{then: words("top --meter tokens --period 2026-03")},
-		{then: words("serve usage?meter=tokens&period=2026-03")},
+		{then: words("serve usage?meter=tokens&from=2026-03-01&to=2026-04-01")},
 		{then: words("serve statements/lines")},
 	}
 	warehouseWrites = []trial{
@@ -225,7 +225,7 @@ func (s *harmedSite) restore(t *testing.T) {
 func (s *harmedSite) learn(t *testing.T, tr trial) {
 	output, ok := tr.run(t)
 	if !ok {
-		t.Fatalf("%s fails without harm: %s", tr, output)
+		t.Errorf("%s fails without harm: %s", tr, output)
 	}
 	s.right[tr.String()] = output
 	if tr.first != nil {
