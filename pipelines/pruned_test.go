@@ -8,7 +8,35 @@ import (
 	"time"
 
 	"tallyline/internal/model"
+	"tallyline/pipelines"
 )
+
+func moveFolders(t *testing.T, from, to string, names ...string) {
+	for _, name := range names {
+		check(t, os.Rename(filepath.Join(from, name), filepath.Join(to, name)))
+	}
+}
+
+func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
+	s, dir, away := newSetup(t, 1), t.TempDir(), t.TempDir()
+	s.Config.Dedup.FinalHorizon *= 100
+	night := func(key string, day int) *pipelines.Summary {
+		at := time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone)
+		record(t, dir, []model.Record{call(key, at)}, at.Add(12*time.Hour+model.Lateness))
+		return backfill(t, s, dir)
+	}
+	const callsAndRejects = "SELECT sum(value), (SELECT count(*) FROM rejects) FROM usage_final WHERE meter = 'calls'"
+	night("first", 1)
+	night("second", 2)
+	moveFolders(t, dir, away, "2026-03-31", "2026-04-01")
+	equal(t, "records set aside", int64(1), night("first", 3).SetAside)
+	night("fourth", 4)
+	equal(t, "while pruned", [][]string{{"3", "1"}}, rows(t, s, callsAndRejects))
+
+	moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
+	equal(t, "repeats", int64(1), backfill(t, s, dir).Conflict)
+	equal(t, "once restored", [][]string{{"3", "0"}}, rows(t, s, callsAndRejects))
+}
 
 func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
@@ -53,14 +81,14 @@ func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 			}
 			night(event("first", 1, 1))
 			night(event("second", 2, 2), event("straggler", 1, 2))
-			folder, away := filepath.Join(dir, "2026-04-01"), filepath.Join(t.TempDir(), "away")
-			check(t, os.Rename(folder, away))
+			away := t.TempDir()
+			moveFolders(t, dir, away, "2026-03-31", "2026-04-01")
 
 			night(event("third", 3, 3), c.record)
 			night(event("fourth", 4, 4), event("late for the third", 3, 4))
 			expect("while pruned", slices.DeleteFunc(slices.Clone(all), func(r model.Record) bool { return r == c.record }), c.rejects)
 
-			check(t, os.Rename(away, folder))
+			moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
 			backfill(t, s, dir)
 			expect("once restored", all, "0")
 		})

@@ -38,6 +38,11 @@ func (c *computation) narrow(ctx context.Context) ([]files.File, error) {
 	if err := c.locate(ctx, in, sources); err != nil {
 		return nil, err
 	}
+	if !b.MayDrop {
+		if err := c.held.addPrunedRetries(b, in, entries); err != nil {
+			return nil, err
+		}
+	}
 	plan, err := b.Plan()
 	if err != nil {
 		return nil, err

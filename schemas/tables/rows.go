@@ -196,7 +196,7 @@ type Progress struct {
 // Run is one state of a run.
 type Run struct {
 	RunID          string  `parquet:"run_id" doc:"The run's id. Those of a kind sort by revision."`
-	Kind           string  `parquet:"kind" doc:"backfill, stream, reconcile, recount, close, settle or alert."`
+	Kind           string  `parquet:"kind" doc:"backfill, stream, reconcile, recount, close, settle, alert or overflow."`
 	Revision       int64   `parquet:"revision" doc:"Rises with each run of the kind, whatever the clocks say."`
 	State          string  `parquet:"state" doc:"running, stopped, draft, published, reverted or failed. A stream that was killed stays running."`
 	StartedAt      Micros  `parquet:"started_at,timestamp(microsecond)" doc:"When it started."`
