@@ -79,6 +79,7 @@ func TestASourceGoesOnAfterItsIngestFailedToStartAgain(t *testing.T) {
 	in := s.ingest()
 	in.watched.Add(-int64(abandonedAfter / 2))
 	unreadable := filepath.Join(s.archive.Dir, "journal", "999999999999.avro")
+	s.check(os.MkdirAll(filepath.Dir(unreadable), 0o777))
 	s.check(os.WriteFile(unreadable, nil, 0o666))
 	if _, err := ingestOf(s.job, s.config, s.archive); err == nil {
 		t.Fatal("an ingest started without the archive's head")
