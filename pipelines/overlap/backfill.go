@@ -80,7 +80,10 @@ func (b *Backfill) widenToWholeDays(past *history, outlines []outline) []files.F
 		}
 	}
 	more := past.filesBehind(days, outlines)
-	if len(more) > 0 {
+	// Outlines leave out messages and records with ids, whose days the run must not pass over.
+	allKnown := b.Claims.Config.Input.Identity.AllRows() &&
+		!slices.ContainsFunc(outlines, func(o outline) bool { return o.rows == 0 })
+	if len(more) > 0 && allKnown {
 		b.Claims.Whole = days
 	}
 	return more
@@ -134,7 +137,8 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 		}
 	}
 	if len(kept) > 0 {
-		notice.Printf("A later delivery than these has already been counted for %s, and stands.", claims.Listed(kept, 3))
+		notice.Printf("A later delivery than these has been counted for %s. It stands, unless you pass --replace.",
+			claims.Listed(kept, 3))
 	}
 	return byDay
 }

@@ -154,6 +154,9 @@ func (c *Config) Overlap() (overlap Overlap, byFolder bool) {
 	return "", false
 }
 
+// AllRows reports whether the records of every event type are identified by their row.
+func (ids Identities) AllRows() bool { return ids[AnyType].Row && ids.rows() == len(ids) }
+
 // rows returns how many of the identities are the row.
 func (ids Identities) rows() (count int) {
 	for _, id := range ids {
@@ -165,14 +168,13 @@ func (ids Identities) rows() (count int) {
 }
 
 func (v *validator) overlap(in *Input) {
-	rows := in.Identity.rows()
 	switch in.Overlap {
 	case "":
 	case Merge, Separate:
-		v.require(rows > 0, "input.overlap",
+		v.require(in.Identity.rows() > 0, "input.overlap",
 			"overlap needs identity: row; records with an id count once, whatever file they are in")
 	case Replace:
-		v.require(in.Identity[AnyType].Row && rows == len(in.Identity), "input.overlap",
+		v.require(in.Identity.AllRows(), "input.overlap",
 			"overlap: replace restates whole days, so it needs identity: row for all event types")
 	default:
 		v.require(false, "input.overlap", "overlap is merge, separate or replace, not %q", in.Overlap)
