@@ -15,7 +15,9 @@ func (r *run) resolveOverlap(ctx context.Context, inputs []files.File) ([]files.
 }
 
 // backfillOverlap applies it to those of earlier backfills too, unless they are to be replaced.
-func (r *run) backfillOverlap(ctx context.Context, inputs []files.File, b *claims.Backfill, replace bool) ([]files.File, error) {
+func (r *run) backfillOverlap(
+	ctx context.Context, inputs []files.File, b *claims.Backfill, replace bool,
+) ([]files.File, error) {
 	if !r.Config.HasRowIdentity() {
 		return inputs, nil
 	}

@@ -180,7 +180,8 @@ func (h *history) refuseCopies(ctx context.Context, read rowReader, given []outl
 			}
 			if original.content == o.content {
 				return fmt.Errorf("%s has the same content as %s, which an earlier run read and which is still there. "+
-					"If each has facts of its own, give both with --input; if it is a copy to use from now on, pass --replace",
+					"If each has facts of its own, give both with --input; "+
+					"if it is a copy to use from now on, pass --replace",
 					o.file.Path, source.Path)
 			}
 		}
