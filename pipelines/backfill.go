@@ -117,7 +117,8 @@ func (r *run) backfill(ctx context.Context, o BackfillOptions) (*Summary, *claim
 		}
 		return output.Day != 0 && !published(output.Day)
 	})
-	notes, err := stageRows(r.writer.Staging(), tables.TypeNotes, typeNoteRows(r.row.RunID, r.report.TypeNotes, published))
+	typeNotes := typeNoteRows(r.row.RunID, r.report.TypeNotes, published)
+	notes, err := stageRows(r.writer.Staging(), tables.TypeNotes, typeNotes)
 	if err != nil {
 		return nil, nil, err
 	}

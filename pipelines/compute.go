@@ -188,8 +188,8 @@ func (c *computation) addFiles(more []files.File) {
 func (c *computation) aside(plan *claims.Plan, seen *seenRecords, lost []relative) (*job.Aside, error) {
 	b := c.request
 	if b.MayDrop && len(lost) > 0 {
-		notice.Printf("Computing without %s, whose events these files repeat or correct. Such an event may count twice.",
-			claims.Listed(namesOf(lost), 3))
+		notice.Printf("Computing without %s, whose events these files repeat or correct. "+
+			"Such an event may count twice.", claims.Listed(namesOf(lost), 3))
 	}
 	if !b.MayDrop {
 		c.held.addRelatives(lost)

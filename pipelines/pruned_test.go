@@ -41,7 +41,9 @@ func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
 func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
 	event := func(key string, occurred, arrival int) model.Record {
-		return model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: noon(occurred), Arrival: noon(arrival)}
+		r := call(key, noon(occurred))
+		r.Arrival = noon(arrival)
+		return r
 	}
 	correction := func(kind, key string, occurred int) model.Record {
 		r := event(key, occurred, 3)
@@ -86,7 +88,8 @@ func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 
 			night(event("third", 3, 3), c.record)
 			night(event("fourth", 4, 4), event("late for the third", 3, 4))
-			expect("while pruned", slices.DeleteFunc(slices.Clone(all), func(r model.Record) bool { return r == c.record }), c.rejects)
+			others := slices.DeleteFunc(slices.Clone(all), func(r model.Record) bool { return r == c.record })
+			expect("while pruned", others, c.rejects)
 
 			moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
 			backfill(t, s, dir)
