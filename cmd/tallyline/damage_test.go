@@ -233,16 +233,25 @@ func (s *harmedSite) learn(t *testing.T, tr trial) {
 	}
 }
 
+func expectVerifyToName(t *testing.T, how, path string) {
+	inArchive := strings.HasPrefix(path, "may")
+	if strings.Contains(path, "index") || inArchive && strings.Contains(path, "manifest") { // which are made again
+		return
+	}
+	command, name := "verify", path
+	if inArchive {
+		command, name = "verify --archive may", "Damaged: "
+	}
+	if output, _ := runHere(t, words(command)); !strings.Contains(output, name) {
+		t.Errorf("after %s of %s, verify does not show it:\n%s", how, path, output)
+	}
+}
+
 // try harms a file, and runs some trials. Then it puts all back.
 func (s *harmedSite) try(t *testing.T, how, path string, trials []trial, random *rand.Rand) {
 	fixture.Check(t, harm(how, path, random))
 	harmed, err := os.ReadFile(path)
-	rebuilt := strings.Contains(path, "index") // copies, which are made again when they do not fit
-	if !rebuilt && !strings.HasPrefix(path, "may") {
-		if output, _ := runHere(t, words("verify")); !strings.Contains(output, path) {
-			t.Errorf("after %s of %s, verify does not name it:\n%s", how, path, output)
-		}
-	}
+	expectVerifyToName(t, how, path)
 	for _, tr := range trials {
 		if got, ok := tr.run(t); ok && got != s.right[tr.String()] {
 			t.Errorf("after %s of %s, %s gives\n%s\nand not\n%s", how, path, tr, got, s.right[tr.String()])

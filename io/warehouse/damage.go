@@ -42,17 +42,21 @@ type Mendable interface {
 	AcceptLoss(ctx context.Context) ([]*Fault, error)
 }
 
+// Narrower is a Reader that can check the usage of some days alone.
+type Narrower interface {
+	Within(ctx context.Context, first, last calendar.Day) (Reader, error)
+}
+
 // FileReader is a Reader that checks each file of the tables that a query reads.
 type FileReader interface {
-	Within(ctx context.Context, first, last calendar.Day) (Reader, error)
 	SkipDamaged(table string) ([]*Fault, error)
 }
 
 // Within returns a reader of the same usage for queries that look only at some days. Damage to
 // other days' usage costs it nothing. The caller closes it.
 func Within(ctx context.Context, r Reader, first, last calendar.Day) (Reader, error) {
-	if files, ok := r.(FileReader); ok {
-		return files.Within(ctx, first, last)
+	if narrower, ok := r.(Narrower); ok {
+		return narrower.Within(ctx, first, last)
 	}
 	return borrowed{r}, nil
 }

@@ -37,8 +37,6 @@ type Writer interface {
 	Ledger(ctx context.Context) (*tables.Ledger, error)
 	// Publish makes files of rows, and the ledger of one run, visible all at once.
 	Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error
-	// Hold fails if another writer has taken over the lock. Else none can for a while.
-	Hold(ctx context.Context) error
 	// Advance appends a stream's progress, unless another writer has taken over the lock. The check
 	// and the append are one step. Repeating it does no harm.
 	Advance(ctx context.Context, progress tables.Progress) error

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tallyline/io/warehouse"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
@@ -16,6 +17,7 @@ var countsTable = tables.Description{
 	Columns: []tables.Column{
 		{Name: "table_name", Type: tables.Text, Doc: "The table."},
 		{Name: "run_id", Type: tables.Text, Doc: "The run that the rows name."},
+		{Name: "day", Type: tables.Date, Doc: "Their day; 1970-01-01 if they have none."},
 		{Name: "row_count", Type: tables.Integer, Doc: "The number of rows."},
 	},
 }
@@ -27,16 +29,23 @@ func countedTables() []tables.Description {
 	})
 }
 
-// countRows selects rows of countsTable for a relation with rows of a table.
-func (c connection) countRows(table, relation string) string {
-	return fmt.Sprintf("SELECT %s AS table_name, run_id, COUNT(*) AS row_count FROM %s GROUP BY run_id",
-		quote(table), c.relation(relation))
+const noDay = "DATE '1970-01-01'"
+
+// countRows selects rows of countsTable for those rows of a relation for which some SQL holds.
+func (c connection) countRows(table tables.Description, relation, where string) string {
+	day := noDay
+	if partitionIndex(table) >= 0 {
+		day = fmt.Sprintf("COALESCE(%s, %s)", partitionColumn, noDay)
+	}
+	rows := fmt.Sprintf("SELECT run_id, %s AS day FROM %s AS t WHERE %s", day, c.relation(relation), where)
+	return fmt.Sprintf("SELECT %s AS table_name, run_id, day, COUNT(*) AS row_count FROM (%s) AS r GROUP BY run_id, day",
+		quote(table.Name), rows)
 }
 
-func (c connection) countAllRows() []string {
+func (c connection) countTables(some []tables.Description, where string) []string {
 	var counts []string
-	for _, table := range countedTables() {
-		counts = append(counts, c.countRows(table.Name, table.Name))
+	for _, table := range some {
+		counts = append(counts, c.countRows(table, table.Name, where))
 	}
 	return counts
 }
@@ -51,7 +60,7 @@ func (c connection) counting(staged []stagedTable) string {
 	var counts []string
 	for _, table := range staged {
 		if columnIndex(table.target, "run_id") >= 0 {
-			counts = append(counts, c.countRows(table.target.Name, table.name))
+			counts = append(counts, c.countRows(table.target, table.name, "TRUE"))
 		}
 	}
 	return c.insertCounts(counts)
@@ -60,28 +69,78 @@ func (c connection) counting(staged []stagedTable) string {
 // countEarlierRows takes the rows of a dataset of format 1 as they are. A repeat adds nothing.
 func (c connection) countEarlierRows(ctx context.Context) error {
 	once := fmt.Sprintf(" WHERE NOT EXISTS (SELECT 1 FROM %s)", c.relation(countsTable.Name))
-	return c.exec(ctx, "count the rows of", c.insertCounts(c.countAllRows())+once)
+	return c.exec(ctx, "count the rows of", c.insertCounts(c.countTables(countedTables(), "TRUE"))+once)
 }
 
-// lostRows selects each table and run that has fewer rows than were committed. A live stream deletes
-// the rows that it supersedes, so those of its tables cannot be told.
-func (c connection) lostRows() string {
-	var counted, compacted []string
-	for _, table := range countedTables() {
-		counted = append(counted, table.Name)
+// lostRows selects each table, run and day that has fewer rows than were committed. A live stream
+// deletes the rows that it supersedes, so those of its tables cannot be told.
+func (c connection) lostRows(some []tables.Description, where string) string {
+	var names []string
+	compacted := []string{""}
+	for _, table := range some {
+		names = append(names, table.Name)
 		if isCompacted(table) {
 			compacted = append(compacted, table.Name)
 		}
 	}
-	return fmt.Sprintf(`SELECT w.table_name, w.run_id, COALESCE(h.row_count, 0) AS present, w.row_count AS written, c.run_id IS NOT NULL AS claims
-FROM (SELECT table_name, run_id, SUM(row_count) AS row_count FROM %s GROUP BY table_name, run_id) AS w
-LEFT JOIN (%s) AS h ON h.table_name = w.table_name AND h.run_id = w.run_id
+	const query = `SELECT w.table_name, w.run_id, w.day, COALESCE(h.row_count, 0) AS present, w.row_count AS written,
+  c.run_id IS NOT NULL AS is_claimed
+FROM (SELECT table_name, run_id, day, SUM(row_count) AS row_count FROM %s AS t WHERE %s GROUP BY table_name, run_id, day) AS w
+LEFT JOIN (%s) AS h ON h.table_name = w.table_name AND h.run_id = w.run_id AND h.day = w.day
 LEFT JOIN (SELECT DISTINCT run_id FROM %s) AS p ON p.run_id = w.run_id
-LEFT JOIN (SELECT DISTINCT run_id FROM %s WHERE covered_from < covered_to) AS c ON c.run_id = w.run_id
+LEFT JOIN (SELECT DISTINCT run_id, day FROM %s WHERE covered_from < covered_to) AS c ON c.run_id = w.run_id AND c.day = w.day
 WHERE COALESCE(h.row_count, 0) < w.row_count AND w.table_name IN (%s) AND (p.run_id IS NULL OR w.table_name NOT IN (%s))
-ORDER BY 1, 2`,
-		c.relation(countsTable.Name), strings.Join(c.countAllRows(), " UNION ALL "), c.relation(tables.ProgressLog.Name),
-		c.relation("coverage"), c.dialect().List(counted), c.dialect().List(compacted))
+ORDER BY 1, 2, 3`
+	return fmt.Sprintf(query, c.relation(countsTable.Name), where, strings.Join(c.countTables(some, where), " UNION ALL "),
+		c.relation(tables.ProgressLog.Name), c.relation("coverage"), c.dialect().List(names), c.dialect().List(compacted))
+}
+
+func (c connection) findLosses(ctx context.Context, some []tables.Description, where string) (faults []*warehouse.Fault, err error) {
+	err = warehouse.Each(ctx, reader{connection: c}, c.lostRows(some, where), func(row []warehouse.Cell) error {
+		faults = append(faults, c.faultOf(row))
+		return nil
+	})
+	return faults, err
+}
+
+// requireRows fails if some tables have lost rows that matter.
+func (c connection) requireRows(ctx context.Context, some []tables.Description, where string) error {
+	if len(some) == 0 {
+		return nil
+	}
+	faults, err := c.findLosses(ctx, some, where)
+	for _, fault := range faults {
+		if !fault.Harmless {
+			return fault
+		}
+	}
+	return err
+}
+
+// reliedOnBy returns the tables, other than of usage, from which a kind of writer computes money.
+func reliedOnBy(kind string) []tables.Description {
+	switch kind {
+	case tables.Backfill:
+		return []tables.Description{
+			tables.RunLog.Describe(), tables.Claims.Describe(), tables.Sources.Describe(), tables.DaySources.Describe(),
+			tables.Closings.Describe(), tables.StatementRows.Describe(),
+		}
+	case tables.Settle:
+		return []tables.Description{
+			tables.RunLog.Describe(), tables.StatementRows.Describe(), tables.DocumentRows.Describe(),
+			tables.EntryRows.Describe(), tables.BillRows.Describe(), tables.AccountRows.Describe(),
+		}
+	}
+	return nil
+}
+
+// Within implements warehouse.Narrower. It counts the final rows of those days.
+func (r reader) Within(ctx context.Context, first, last calendar.Day) (warehouse.Reader, error) {
+	if r.settings.Format != tables.FormatVersion {
+		return r, nil
+	}
+	final := []tables.Description{tables.FinalRows.Describe(), tables.FinalMembers.Describe()}
+	return r, r.requireRows(ctx, final, fmt.Sprintf("t.day BETWEEN DATE '%s' AND DATE '%s'", first, last))
 }
 
 const restoreAdvice = "restore the table with BigQuery's time travel, or from a copy"
@@ -114,26 +173,25 @@ func (d *Dataset) Verify(ctx context.Context) (*warehouse.Verdict, error) {
 	if len(verdict.Faults) > 0 {
 		return verdict, nil
 	}
-	err = warehouse.Each(ctx, reader{c, has}, c.lostRows(), func(row []warehouse.Cell) error {
-		verdict.Faults = append(verdict.Faults, d.faultOf(row))
-		return nil
-	})
+	verdict.Faults, err = c.findLosses(ctx, countedTables(), "TRUE")
 	return verdict, err
 }
 
 // faultOf takes a row of lostRows.
 func (d *Dataset) faultOf(row []warehouse.Cell) *warehouse.Fault {
-	table, run, hasClaims := row[0].Text, row[1].Text, row[4].Text == "true"
-	fault := &warehouse.Fault{
-		Path: d.String() + "/" + table, RunID: run, Repair: restoreAdvice,
-		Problem: fmt.Sprintf("it has %s rows of %s, which wrote %s", row[2].Text, run, row[3].Text),
+	table, run, day, isClaimed := row[0].Text, row[1].Text, row[2].Text, row[5].Text == "true"
+	fault := &warehouse.Fault{Path: d.String() + "/" + table, RunID: run, Repair: restoreAdvice}
+	dated := day != calendar.Day(0).String()
+	if dated {
+		run += " on " + day
 	}
+	fault.Problem = fmt.Sprintf("it has %s rows of %s, which wrote %s", row[3].Text, run, row[4].Text)
 	switch {
-	case !slices.Contains(tables.ByClaim(), table):
-	case hasClaims:
-		fault.Repair += ", or repeat that run with its whole range"
+	case !dated || !slices.Contains(tables.ByClaim(), table):
+	case isClaimed:
+		fault.Repair += ", or repeat that run with --day " + day
 	default:
-		fault.Harmless, fault.Repair = true, "they are superseded"
+		fault.Harmless, fault.Repair = true, "those rows are not current"
 	}
 	return fault
 }

@@ -22,7 +22,6 @@ type writer struct {
 	settings    warehouse.Settings
 	staging     string
 	compactedAt time.Time
-	heldAt      time.Time // by the wall clock, which goes on while a machine sleeps
 }
 
 // Lock implements warehouse.Warehouse.
@@ -70,22 +69,6 @@ func (w *writer) Staging() string { return w.staging }
 
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.release()) }
 
-// Hold makes sure of half a lease.
-func (w *writer) Hold(ctx context.Context) error {
-	now := time.Now().Round(0)
-	if now.Sub(w.heldAt).Abs() < w.lease/2 {
-		return nil
-	}
-	err := w.lock.update(ctx, "renew the lock of", w.lock.renewal())
-	if err == nil {
-		err = w.checkHeld(ctx, "append to", w.lock.kind, w.lock.token)
-	}
-	if err == nil {
-		w.heldAt = now
-	}
-	return err
-}
-
 // Advance implements warehouse.Writer. Its transaction updates the lock, so it cannot overlap with a takeover.
 func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
 	const action = "commit progress to"
@@ -117,6 +100,9 @@ func (w *writer) progressInsertion(p tables.Progress) string {
 
 // Ledger reads table by table, and again if a writer of another kind published meanwhile.
 func (w *writer) Ledger(ctx context.Context) (*tables.Ledger, error) {
+	if err := w.requireRows(ctx, reliedOnBy(w.lock.kind), "TRUE"); err != nil {
+		return nil, err
+	}
 	for before, err := w.countCommits(ctx); ; {
 		var ledger *tables.Ledger
 		var after int64

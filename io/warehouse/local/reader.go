@@ -63,7 +63,7 @@ func (f *Folder) newReader(ctx context.Context, settings warehouse.Settings, c *
 	}, nil
 }
 
-// Within implements warehouse.FileReader.
+// Within implements warehouse.Narrower.
 func (r *reader) Within(ctx context.Context, first, last calendar.Day) (warehouse.Reader, error) {
 	return r.folder.newReader(ctx, r.settings, r.contents, func(file stored) bool {
 		isUsage := strings.HasPrefix(file.Table, "final_") || strings.HasPrefix(file.Table, "fast_") || file.Table == tables.ExpectedRows.Name

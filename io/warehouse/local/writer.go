@@ -34,9 +34,6 @@ func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
 	})
 }
 
-// Hold has nothing to do, since a lock on a file lasts as long as its process.
-func (*writer) Hold(context.Context) error { return nil }
-
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.Close()) }
 
 // settlementTables are checked before each settle, whose index could hide their damage.
