@@ -67,8 +67,8 @@ func Open(dir string) (*Archive, error) {
 	var m marker
 	err = json.Unmarshal(text, &m)
 	if err == nil && m.Format > formatVersion {
-		return nil, fmt.Errorf("the archive %s has format version %d, and this program reads version %d; use a newer Tallyline",
-			dir, m.Format, formatVersion)
+		return nil, fmt.Errorf("the archive %s has format version %d, and this program reads version %d; "+
+			"use a newer Tallyline", dir, m.Format, formatVersion)
 	}
 	if err != nil || m.Format != formatVersion || m.ID == "" || m.ID != cmp.Or(recordedID(dir), m.ID) {
 		return nil, markerFault(dir, "the file is damaged, or belongs to another archive")

@@ -61,7 +61,8 @@ func (a *Archive) Rewind(now time.Time) error {
 	}
 	if Ahead(last.Newest, now) { // Pub/Sub's clock agrees with the marks
 		return fmt.Errorf("%s has a message that was published at %s, but this machine's clock shows %s; "+
-			"set the clock, or if it is right, give the stream a new --archive", a.Dir, spell(last.Newest), spell(now.UnixNano()))
+			"set the clock, or if it is right, give the stream a new --archive",
+			a.Dir, spell(last.Newest), spell(now.UnixNano()))
 	}
 	if err := a.store.Remove(a.journalPath(last.Number)); err != nil { // a copy of the last sealed segment
 		return err

@@ -137,7 +137,8 @@ func (c *container) readHeader() error {
 	defer reader.Close()
 	list, sum := reader.Metadata()[files.SegmentsKey], reader.Metadata()[listChecksumKey]
 	c.summed = sum != nil
-	if json.Unmarshal(list, &c.segments) != nil || len(c.segments) == 0 || c.summed && !bytes.Equal(sum, listChecksum(list)) {
+	changed := c.summed && !bytes.Equal(sum, listChecksum(list))
+	if changed || json.Unmarshal(list, &c.segments) != nil || len(c.segments) == 0 {
 		return c.damaged("its list of segments has changed")
 	}
 	// The header ends with the sync marker, where the sizes of the segments say that it does.
