@@ -3,6 +3,7 @@ package local
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,7 +128,7 @@ func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, e
 		return nil, nil, err
 	}
 	names, err = foldersIn(dir)
-	for _, name := range listed.Commits {
+	for _, name := range slices.Sorted(maps.Keys(listed.Commits)) {
 		if _, found := slices.BinarySearch(names, name); !found {
 			lost = append(lost, &warehouse.Fault{Path: filepath.Join(dir, name), Problem: "this commit is missing", Repair: restoreAdvice})
 		}
@@ -137,14 +138,26 @@ func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, e
 
 // listCommits adds those that are there to their list.
 func (f *Folder) listCommits() error {
-	dir := f.path(commitsFolder)
-	return f.update(dir, func(l *list) error {
-		names, err := foldersIn(dir)
-		names = append(names, l.Commits...)
-		slices.Sort(names)
-		l.Commits = slices.Compact(names)
+	return f.update(f.path(commitsFolder), f.addCommits)
+}
+
+func (f *Folder) addCommits(l *list) error {
+	names, err := foldersIn(f.path(commitsFolder))
+	if err != nil {
 		return err
-	})
+	}
+	l.Commits = cloned(l.Commits)
+	for _, name := range names {
+		if _, listed := l.Commits[name]; listed {
+			continue
+		}
+		commit, err := readList(f.path(commitsFolder, name))
+		if err != nil {
+			return err
+		}
+		l.Commits[name] = commit.digest()
+	}
+	return nil
 }
 
 // foldersIn returns names in order, and none for a folder that is not there.

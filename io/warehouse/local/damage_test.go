@@ -82,6 +82,26 @@ func TestTheLossOfSettledRowsCannotBeAccepted(t *testing.T) {
 	expectFaults(h, 2)
 	_, err = w.Ledger(t.Context())
 	h.Refuses(err, "entry_rows")
+
+	h.Check(os.RemoveAll(glob(h, "live")[0]))
+	_, err = h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+	h.Refuses(err, "lost the rows of settle")
+}
+
+func TestLostListsAreMadeAgainOnlyOfWholeCommits(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	h.Check(h.Backfill(h.Lock(tables.Backfill), 1, conformance.Usage("b1", "a", conformance.Noon, "1", 1)))
+	acceptLossOf := func(patterns ...string) error {
+		for _, pattern := range patterns {
+			h.Check(os.Remove(glob(h, pattern)[0]))
+		}
+		_, err := h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+		return err
+	}
+	h.Check(acceptLossOf("commits/*/list.json"))
+	h.Check(acceptLossOf("commits/*/list.json", "commits/list.json", "live/list.json"))
+	h.Expect("SELECT value FROM usage_final", "1")
+	h.Refuses(acceptLossOf("commits/*/list.json", "commits/*/final_rows/*"), "lost more than its list")
 }
 
 func TestExpiredDetailIsNoLossButOtherDetailIs(t *testing.T) {

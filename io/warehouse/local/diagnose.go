@@ -165,17 +165,20 @@ func (h *history) diagnose(file damaged) diagnosis {
 	return d
 }
 
-// canDoWithout holds for what streams counted and for lists of rejects, none of which is billed.
+// isUnbilled holds for what streams counted, and for lists of rejects.
+func isUnbilled(table string) bool {
+	return strings.HasPrefix(table, "fast_") || table == tables.LateRows.Name || table == tables.RejectRows.Name
+}
+
+// canDoWithout reports whether no bill changes if a file is given up.
 func (h *history) canDoWithout(file stored) bool {
 	switch file.Table {
-	case tables.LateRows.Name, tables.RejectRows.Name:
-		return true
 	case tables.Claims.Name:
 		return file.run == ""
 	case tables.ProgressLog.Name:
 		return file.run == "" && h.whole && !h.settlesLive
 	}
-	return strings.HasPrefix(file.Table, "fast_")
+	return isUnbilled(file.Table)
 }
 
 // rangeOf spells the flags for some days, which are in order.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -27,9 +28,22 @@ const (
 // list says what its folder holds. Only listed files are read.
 type list struct {
 	// Folder is the name of that folder, so that a copy of a commit does not pass for another.
-	Folder  string   `json:"folder"`
-	Commits []string `json:"commits,omitempty"`
-	Files   []entry  `json:"files,omitempty"`
+	Folder string `json:"folder"`
+	// Commits has the digest of each, by name.
+	Commits map[string]string `json:"commits,omitempty"`
+	Files   []entry           `json:"files,omitempty"`
+}
+
+// digest stands for those of a commit's files that can never go.
+func (l *list) digest() string {
+	var files []string
+	for _, e := range l.Files {
+		if !expires(e.Table) && !isUnbilled(e.Table) {
+			files = append(files, e.Table+" "+e.Name+" "+e.Checksum)
+		}
+	}
+	slices.Sort(files)
+	return checksumOf([]byte(strings.Join(files, "\n")))
 }
 
 // entry is a file of rows, as it was written.

@@ -124,7 +124,7 @@ func (f *Folder) startLists() error {
 		if blob.Exists(f.path(name, listFile)) {
 			continue
 		}
-		if err := f.relist(f.path(name)); err != nil {
+		if err := f.relist(f.path(name), ""); err != nil {
 			return err
 		}
 	}

@@ -40,12 +40,12 @@ func (f *Folder) migrate(settings warehouse.Settings) error {
 	if err != nil {
 		return err
 	}
-	dirs := []string{f.path(liveFolder), f.path(commitsFolder)}
+	var dirs []string
 	for _, name := range commits {
 		dirs = append(dirs, f.path(commitsFolder, name))
 	}
-	for _, dir := range dirs {
-		if err := f.relist(dir); err != nil {
+	for _, dir := range append(dirs, f.path(commitsFolder), f.path(liveFolder)) {
+		if err := f.relist(dir, ""); err != nil {
 			return fmt.Errorf("listing %s: %w", dir, err)
 		}
 	}
@@ -83,30 +83,18 @@ func (f *Folder) keepWritersOut() (release func(), err error) {
 	return release, nil
 }
 
-// relist writes a folder's list from what is there.
-func (f *Folder) relist(dir string) error {
+// relist writes a folder's list from what is there. Given a digest, it refuses files that have another.
+func (f *Folder) relist(dir, digest string) error {
 	return f.locked(f.lockOf(dir), func() error {
 		if err := blob.MakeFolder(dir); err != nil {
 			return err
 		}
-		if dir == f.path(commitsFolder) {
-			commits, err := foldersIn(dir)
-			if err != nil {
-				return err
-			}
-			return (&list{Folder: commitsFolder, Commits: commits}).write(dir)
-		}
-		found, err := lookInto(dir)
+		found, err := f.describeFolder(dir)
 		if err != nil {
 			return err
 		}
-		for i, e := range found.Files {
-			if e.RetiredAt != 0 {
-				continue
-			}
-			if found.Files[i], err = describeUnlisted(dir, e); err != nil {
-				return err
-			}
+		if digest != "" && found.digest() != digest {
+			return &warehouse.Fault{Path: dir, Problem: "it has lost more than its list", Repair: restoreAdvice}
 		}
 		if dir != f.path(liveFolder) {
 			if err := writeSpares(dir, found.Files); err != nil {
@@ -115,6 +103,26 @@ func (f *Folder) relist(dir string) error {
 		}
 		return found.write(dir)
 	})
+}
+
+func (f *Folder) describeFolder(dir string) (*list, error) {
+	if dir == f.path(commitsFolder) {
+		found := &list{Folder: commitsFolder}
+		return found, f.addCommits(found)
+	}
+	found, err := lookInto(dir)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range found.Files {
+		if e.RetiredAt != 0 {
+			continue
+		}
+		if found.Files[i], err = describeUnlisted(dir, e); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 // lookInto makes a list, without checksums, of a folder that has none. Progress and claims vouch for

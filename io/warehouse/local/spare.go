@@ -15,7 +15,7 @@ const spareExtension = ".spare"
 var sparedTables = []string{
 	tables.RunLog.Name, tables.Claims.Name, tables.DraftClaims.Name, tables.Sources.Name, tables.DaySources.Name,
 	tables.Closings.Name, tables.StatementRows.Name, tables.QuotaRows.Name, tables.AlertLog.Name,
-	tables.ProgressLog.Name, tables.DocumentFiles.Name,
+	tables.ProgressLog.Name, tables.DocumentFiles.Name, tables.MendedRejects.Name,
 }
 
 func (s *stored) hasSpare() bool { return s.run != "" && slices.Contains(sparedTables, s.Table) }
@@ -45,21 +45,24 @@ func (f *Folder) hasWholeSpare(file stored) bool {
 	return problem == "" && err == nil
 }
 
-// restoreFromSpares mends the files that it can, and returns the others.
-func (f *Folder) restoreFromSpares(harmed []damaged) (left []damaged, err error) {
+// restoreFromSpares mends those of some files that it can. The others fail whoever needs them.
+func (f *Folder) restoreFromSpares(files []stored) error {
+	_, harmed, err := f.check(files)
+	if err != nil {
+		return err
+	}
 	for _, file := range harmed {
 		if !f.hasWholeSpare(file.stored) {
-			left = append(left, file)
 			continue
 		}
 		content, err := os.ReadFile(file.path() + spareExtension)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := f.locked(commitsFolder, func() error { return replaceFile(file.path(), content) }); err != nil {
-			return nil, err
+			return err
 		}
 		notice.Printf("Restored %s from its spare copy, since %s.", file.path(), file.problem)
 	}
-	return left, nil
+	return nil
 }

@@ -128,17 +128,35 @@ func (f *Folder) AcceptLoss(context.Context) ([]*warehouse.Fault, error) {
 		return nil, err
 	}
 	var accepted []*warehouse.Fault
-	for _, fault := range found.faults {
+	for _, fault := range slices.Backward(found.faults) { // the list of commits needs theirs
 		if fault.Repair != relistAdvice {
 			continue
 		}
-		if err := f.relist(filepath.Dir(fault.Path)); err != nil {
+		if err := f.replaceLostList(found, filepath.Dir(fault.Path)); err != nil {
 			return accepted, err
 		}
 		accepted = append(accepted, fault)
 	}
 	dropped, err := f.dropDispensable()
 	return append(accepted, dropped...), err
+}
+
+// replaceLostList refuses where it can tell that billed rows have gone with the list.
+func (f *Folder) replaceLostList(found *contents, dir string) error {
+	if dir == f.path(liveFolder) {
+		h, err := f.historyOf(found)
+		if err != nil {
+			return err
+		}
+		if progress, _ := os.ReadDir(f.path(liveFolder, tables.ProgressLog.Name)); h.settlesLive && len(progress) == 0 {
+			return &warehouse.Fault{Path: dir, Problem: "it has lost the rows of settle's change streams", Repair: restoreAdvice}
+		}
+	}
+	digest := ""
+	if commits, err := readList(f.path(commitsFolder)); err == nil { // which may be lost too
+		digest = commits.Commits[filepath.Base(dir)]
+	}
+	return f.relist(dir, digest)
 }
 
 func (f *Folder) dropDispensable() (dropped []*warehouse.Fault, err error) {

@@ -44,7 +44,7 @@ func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
 	if found == nil {
 		return new(tables.Ledger), err
 	}
-	if err := w.mend(found.of(tables.StatementRows.Name, tables.DocumentFiles.Name), false); err != nil {
+	if err := w.folder.restoreFromSpares(found.of(sparedTables...)); err != nil {
 		return nil, err
 	}
 	if w.kind == tables.Settle {
@@ -53,22 +53,9 @@ func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
 		}
 	}
 	return rowfile.ReadLedger(func(table string) ([]string, error) {
-		files := found.of(table)
-		return pathsOf(files), w.mend(files, true)
+		files, err := w.folder.requireWhole(found.of(table))
+		return pathsOf(files), err
 	})
-}
-
-// mend restores damaged files from their spares. If they are needed, it fails at one that has none.
-func (w *writer) mend(files []stored, needed bool) error {
-	_, harmed, err := w.folder.check(files)
-	if err != nil {
-		return err
-	}
-	left, err := w.folder.restoreFromSpares(harmed)
-	if err != nil || len(left) == 0 || !needed {
-		return err
-	}
-	return w.folder.refusal(left[0])
 }
 
 func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables.Ledger) error {
