@@ -7,7 +7,7 @@ JOIN (
   SELECT s.run_id, s.source, s.digest, s.path, n.kind, n.state, n.started_at,
     -- Whether the content is still behind final numbers. NULL if it never was.
     u.is_used,
-    COUNTIF(n.kind = 'backfill' AND n.state = 'published') OVER (PARTITION BY s.digest) > 0 AS is_backfilled,
+    COUNT(IF(n.kind = 'backfill' AND n.state = 'published', 1, NULL)) OVER (PARTITION BY s.digest) > 0 AS is_backfilled,
     -- In these windows a replay outdates only a replay, and settle only settle.
     MAX(IF(n.kind = 'settle' OR n.state = 'published' AND s.partial IS NOT TRUE, n.started_at, NULL))
       OVER (PARTITION BY s.digest, n.kind = 'settle' ORDER BY n.kind = 'stream') AS counted_at,
