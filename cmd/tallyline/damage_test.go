@@ -42,10 +42,10 @@ func harm(how, path string, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
-	at := random.IntN(len(content))
-	if how == "cut" {
-		return os.WriteFile(path, content[:at], 0o666)
+	if how == "cut" { // by more than the end of a line
+		return os.WriteFile(path, content[:random.IntN(max(1, len(content)-1))], 0o666)
 	}
+	at := random.IntN(len(content))
 	content[at] ^= 1 << random.IntN(8)
 	return os.WriteFile(path, content, 0o666)
 }
@@ -154,22 +154,21 @@ func (tr trial) run(t *testing.T) (output string, ok bool) {
 
 func (tr trial) String() string { return strings.Join(slices.Concat(tr.first, tr.then), " ") }
 
-// writeMay makes an archive with an event on each of three days.
-func writeMay(t *testing.T) {
+// archiveDay adds two segments to the archive of May: an event, and the end of its day.
+func archiveDay(t *testing.T, day int) *archive.Archive {
 	a := fixture.Must(archive.Create("may"))(t)
+	at := time.Date(2026, 5, day, 8, 0, 0, 0, time.UTC)
+	event := fmt.Sprintf(`{"event_type":"call","tenant_id":"acme","event_id":"may-%d","occurred_at":%q,"quantity":1}`,
+		day, at.Format(time.RFC3339))
+	message := files.Message{ID: fmt.Sprint(day), PublishTime: at, Data: []byte(event)}
 	head := fixture.Must(a.Head())(t)
-	for day := 1; day <= 3; day++ {
-		at := time.Date(2026, 5, day, 8, 0, 0, 0, time.UTC)
-		event := fmt.Sprintf(`{"event_type":"call","tenant_id":"acme","event_id":"may-%d","occurred_at":%q,"quantity":%[1]d}`,
-			day, at.Format(time.RFC3339))
-		message := files.Message{ID: fmt.Sprint(day), PublishTime: at, Data: []byte(event)}
-		head = fixture.Must(a.Append(head, at.UnixNano(), []files.Message{message}))(t)
-		head = fixture.Must(a.Append(head, at.Add(20*time.Hour).UnixNano(), nil))(t)
-		if day < 3 {
-			fixture.Must(a.Seal())(t)
-		}
-	}
+	head = fixture.Must(a.Append(head, at.UnixNano(), []files.Message{message}))(t)
+	fixture.Must(a.Append(head, at.Add(20*time.Hour).UnixNano(), nil))(t)
+	return a
 }
+
+// lastSealed stays in the journal, as a copy that nothing reads.
+const lastSealed = "may/journal/000000000006.avro"
 
 // makeSite fills the working folder. Its warehouse has runs of every kind, live files, a closed month
 // with a late event, and a month that is ready to close.
@@ -182,7 +181,9 @@ func makeSite(t *testing.T, firstRelease string) {
 	} {
 		fixture.Check(t, os.WriteFile(name, []byte(text), 0o666))
 	}
-	writeMay(t)
+	for day := 1; day <= 3; day++ {
+		fixture.Must(archiveDay(t, day).Seal())(t)
+	}
 	for _, command := range []string{
 		"backfill --input march.csv --input late.csv",
 		"backfill --input archive --period 2026-04",
@@ -195,6 +196,7 @@ func makeSite(t *testing.T, firstRelease string) {
 			t.Fatalf("%s: %s", command, output)
 		}
 	}
+	archiveDay(t, 4) // which is not sealed yet
 }
 
 // storedFiles returns those under a folder that have content, but for the locks' courtesy notes.
@@ -235,7 +237,8 @@ func (s *harmedSite) learn(t *testing.T, tr trial) {
 
 func expectVerifyToName(t *testing.T, how, path string) {
 	inArchive := strings.HasPrefix(path, "may")
-	if strings.Contains(path, "index") || inArchive && strings.Contains(path, "manifest") { // which are made again
+	isCopy := path == lastSealed || strings.Contains(path, "index") || inArchive && strings.Contains(path, "manifest")
+	if isCopy {
 		return
 	}
 	command, name := "verify", path
