@@ -9,6 +9,7 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -97,7 +98,10 @@ func (p *producer) next(random *mathrand.Rand, round int) []model.Record {
 }
 
 func (p *producer) stream(args ...string) *exec.Cmd {
-	cmd := p.command(append([]string{"stream", "--subscription", p.subscription, "--archive", "archive", "--delivery-delay", "2s"}, args...)...)
+	if !slices.Contains(args, "--archive") {
+		args = append([]string{"--archive", "archive"}, args...)
+	}
+	cmd := p.command(append([]string{"stream", "--subscription", p.subscription, "--delivery-delay", "2s"}, args...)...)
 	p.check(cmd.Start())
 	return cmd
 }
