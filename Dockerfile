@@ -11,7 +11,7 @@ FROM debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates tzdata && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home tallyline
 COPY --from=build /built/ /usr/local/bin/
-COPY deploy/nightly /usr/local/bin/tallyline-nightly
+COPY scripts/deployment/nightly /usr/local/bin/tallyline-nightly
 USER tallyline
 WORKDIR /home/tallyline
 ENTRYPOINT ["tallyline"]

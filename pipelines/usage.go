@@ -1,4 +1,4 @@
-// Package pipelines has Tallyline's Beam pipelines, and the runs that publish their results.
+// Package pipelines has Tallyline's Beam graphs.
 package pipelines
 
 import (
@@ -12,17 +12,17 @@ import (
 	"tallyline/schemas/job"
 	"tallyline/transforms/aggregate"
 	"tallyline/transforms/dedup"
-	"tallyline/transforms/live"
 	"tallyline/transforms/rank"
+	"tallyline/transforms/source/live"
 )
 
 // source returns decoded events by identity shard and the records that it rejected. A live one
 // also returns how far it has read.
 type source func(s beam.Scope) (events, rejects, marks beam.PCollection)
 
-// usage is the one definition of fast and final numbers. A bounded source makes it a backfill, and
+// Usage is the one definition of fast and final numbers. A bounded source makes it a backfill, and
 // an unbounded one a stream.
-func usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
+func Usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
 	pipeline, s := beam.NewPipelineWithRoot()
 
 	events, rejects, marks := read(s)

@@ -3,8 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"tallyline/pipelines"
-	"tallyline/pipelines/claims"
+	"tallyline/internal/backfill"
+	"tallyline/internal/claims"
+	"tallyline/internal/run"
 )
 
 func newBackfill() *cobra.Command {
@@ -12,7 +13,7 @@ func newBackfill() *cobra.Command {
 		common  pipelineFlags
 		inputs  inputFlags
 		windows rangeFlags
-		options pipelines.BackfillOptions
+		options backfill.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "backfill --input PATH...",
@@ -34,7 +35,7 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 			if options.Input, err = inputs.input(args); err != nil {
 				return err
 			}
-			return common.meter(cmd, options.Input, func() (*pipelines.Summary, error) { return setup.Backfill(cmd.Context(), options) })
+			return common.meter(cmd, options.Input, func() (*run.Summary, error) { return backfill.Run(cmd.Context(), setup, options) })
 		},
 	}
 	inputs.addTo(cmd, "input")

@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/io/warehouse"
-	"tallyline/pipelines"
+
+	"tallyline/internal/billing"
 	"tallyline/schemas/currency"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
@@ -23,7 +24,7 @@ func newClose() *cobra.Command {
 	var (
 		common   pipelineFlags
 		month    rangeFlags
-		options  pipelines.CloseOptions
+		options  billing.CloseOptions
 		accepted []string
 		format   string
 	)
@@ -67,7 +68,7 @@ unlike a closed month's. If the month has not been reconciled since its last bac
 			if len(setup.Config.Prices) == 0 {
 				return wrongCall("%s has no prices, so the month would close for good with nothing to bill; add a prices: list", common.config)
 			}
-			statement, err := setup.Close(cmd.Context(), options)
+			statement, err := billing.Close(cmd.Context(), setup, options)
 			if err != nil {
 				return err
 			}
@@ -119,7 +120,7 @@ type statementSummary struct {
 	Totals      map[string]string `json:"totals"` // by currency
 }
 
-func summariseStatement(s *pipelines.Statement) *statementSummary {
+func summariseStatement(s *billing.Statement) *statementSummary {
 	summary := &statementSummary{RunID: s.RunID, Period: s.Period, State: "closed", Lines: len(s.Lines), Totals: map[string]string{}}
 	if s.Before {
 		summary.State = "already_closed"

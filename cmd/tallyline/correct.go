@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/explain"
 	"tallyline/io/archive"
-	"tallyline/pipelines/explain"
 	"tallyline/schemas/calendar"
 )
 

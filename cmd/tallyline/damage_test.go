@@ -20,8 +20,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"tallyline/internal/apitest"
-	"tallyline/internal/fixture"
+	"tallyline/internal/testkit/apitest"
+	"tallyline/internal/testkit/fixture"
 	"tallyline/io/archive"
 	"tallyline/io/files"
 	"tallyline/io/notice"

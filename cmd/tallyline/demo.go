@@ -14,14 +14,16 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tallyline/pipelines"
-	"tallyline/pipelines/sample"
+	"tallyline/internal/backfill"
+	"tallyline/internal/reconcile"
+	"tallyline/internal/run"
+	"tallyline/internal/stream"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
 func newDemo() *cobra.Command {
-	var d demo
+	var d demoRun
 	var live, settlement bool
 	var address string
 	cmd := &cobra.Command{
@@ -44,7 +46,7 @@ and serves the dashboard.`,
 			if settlement {
 				return demonstrateSettlement(cmd, d.dir, d.call)
 			}
-			if d.topic, err = sample.NewTopic(); err != nil {
+			if d.topic, err = demo.NewTopic(); err != nil {
 				return err
 			}
 			defer d.topic.Close()
@@ -62,16 +64,16 @@ and serves the dashboard.`,
 	return cmd
 }
 
-type demo struct {
+type demoRun struct {
 	cmd   *cobra.Command
 	dir   string
-	topic *sample.Topic
+	topic *demo.Topic
 }
 
-func (d *demo) path(name string) string { return filepath.Join(d.dir, name) }
+func (d *demoRun) path(name string) string { return filepath.Join(d.dir, name) }
 
 // call returns a command's arguments, with the demo's warehouse and config.
-func (d *demo) call(name string, args ...string) []string {
+func (d *demoRun) call(name string, args ...string) []string {
 	call := []string{name, "--warehouse=" + d.path("warehouse")}
 	if name != "query" {
 		call = append(call, "--config="+d.path("tallyline.yaml"))
@@ -79,16 +81,16 @@ func (d *demo) call(name string, args ...string) []string {
 	return append(call, args...)
 }
 
-func (d *demo) streamCall() []string {
-	return d.call("stream", "--subscription="+sample.Subscription, "--archive="+d.path("archive"))
+func (d *demoRun) streamCall() []string {
+	return d.call("stream", "--subscription="+demo.Subscription, "--archive="+d.path("archive"))
 }
 
 const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, amounts FROM divergence " +
 	"WHERE meter = 'tokens' ORDER BY cause, fast_value DESC"
 
-func (d *demo) run() error {
+func (d *demoRun) run() error {
 	start := time.Now().UTC().Truncate(24 * time.Hour).Add(-15 * time.Hour)
-	d.topic.Backlog(sample.Traffic(1, 20_000, start, time.Hour))
+	d.topic.Backlog(demo.Traffic(1, 20_000, start, time.Hour))
 	flags := pipelineFlags{config: d.path("tallyline.yaml"), warehouse: d.path("warehouse"), runner: "prism"}
 	setup, err := flags.setup(d.cmd)
 	if err != nil {
@@ -107,7 +109,7 @@ func (d *demo) run() error {
 		return err
 	}
 	say(w, "  backfill   read %s: %s counted, with the late ones and one that the stream never got", humanize.Comma(final.Read), humanize.Comma(final.Counted))
-	found, err := setup.Reconcile(ctx, calendar.Span{})
+	found, err := reconcile.Run(ctx, setup, calendar.Span{})
 	if err != nil {
 		return err
 	}
@@ -128,12 +130,12 @@ func (d *demo) run() error {
 }
 
 // streamUntil stops the stream, as Ctrl-C would, once its watermark has passed a time.
-func (d *demo) streamUntil(setup pipelines.Setup, end time.Time) (*pipelines.Summary, error) {
+func (d *demoRun) streamUntil(setup run.Setup, end time.Time) (*run.Summary, error) {
 	ctx, stop := context.WithCancel(d.cmd.Context())
 	defer stop()
-	return setup.Stream(ctx, pipelines.StreamOptions{
-		Subscription: sample.Subscription, Archive: d.path("archive"), Delay: 400 * time.Millisecond,
-		Watch: func(s pipelines.Status) {
+	return stream.Live(ctx, setup, stream.Options{
+		Subscription: demo.Subscription, Archive: d.path("archive"), Delay: 400 * time.Millisecond,
+		Watch: func(s stream.Status) {
 			if s.Mark.After(end) && d.topic.Drained() {
 				stop()
 			}
@@ -141,17 +143,17 @@ func (d *demo) streamUntil(setup pipelines.Setup, end time.Time) (*pipelines.Sum
 	})
 }
 
-func (d *demo) backfillWithLostEvent(setup pipelines.Setup, start time.Time) (*pipelines.Summary, error) {
+func (d *demoRun) backfillWithLostEvent(setup run.Setup, start time.Time) (*run.Summary, error) {
 	lost := fmt.Sprintf(`{"event_id":"lost","tenant_id":"initech","event_type":"llm.tokens.consumed","quantity":777,"unit":"token","occurred_at":%q}`,
 		start.Add(30*time.Minute).Format(time.RFC3339))
 	if err := os.WriteFile(d.path("lost.jsonl"), []byte(lost+"\n"), 0o666); err != nil {
 		return nil, err
 	}
-	in, err := pipelines.OpenInput([]string{d.path("archive"), d.path("lost.jsonl")}, 1)
+	in, err := run.OpenInput([]string{d.path("archive"), d.path("lost.jsonl")}, 1)
 	if err != nil {
 		return nil, err
 	}
-	return setup.Backfill(d.cmd.Context(), pipelines.BackfillOptions{Input: in, Range: setup.Config.Calendar().Span(calendar.DayOf(start))})
+	return backfill.Run(d.cmd.Context(), setup, backfill.Options{Input: in, Range: setup.Config.Calendar().Span(calendar.DayOf(start))})
 }
 
 // demonstrate shows a command as a user would type it, and runs it.
@@ -186,5 +188,5 @@ func prepareDemo(dir string) error {
 	}
 	return errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(marker, nil, 0o666),
 		os.RemoveAll(filepath.Join(dir, "warehouse")), os.RemoveAll(filepath.Join(dir, "archive")),
-		os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(sample.Config), 0o666))
+		os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(demo.Config), 0o666))
 }

@@ -10,13 +10,13 @@ import (
 	"syscall"
 	"time"
 
+	"tallyline/internal/demo"
 	"tallyline/io/notice"
-	"tallyline/pipelines/sample"
 	"tallyline/schemas/calendar"
 )
 
 // live serves the dashboard of a warehouse with a past, while a stream adds to it.
-func (d *demo) live(address string) error {
+func (d *demoRun) live(address string) error {
 	flags := newServeFlags()
 	flags.config, flags.warehouse, flags.address = d.path("tallyline.yaml"), d.path("warehouse"), cmp.Or(address, defaultAddress)
 	server, err := flags.open()
@@ -44,20 +44,20 @@ func (d *demo) live(address string) error {
 
 // makePast gives every page something to show: three closed months, the last with an adjustment, their
 // payments, and an hour of fast numbers, most of which are final too.
-func (d *demo) makePast(now time.Time) error {
+func (d *demoRun) makePast(now time.Time) error {
 	hour := now.Add(-time.Hour)
 	month := func(ago int) time.Time {
 		return time.Date(hour.Year(), hour.Month()-time.Month(ago), 1, 0, 0, 0, 0, time.UTC)
 	}
 	// Late events reach back a quarter of an hour, and repeats come a little after.
 	first, last := month(3).Add(time.Hour), hour.Add(-time.Hour)
-	recent := sample.Traffic(4, 3600*sample.Rate, hour, time.Hour)
+	recent := demo.Traffic(4, 3600*demo.Rate, hour, time.Hour)
 	err := errors.Join(
-		os.WriteFile(d.path("history.jsonl"), sample.File(sample.Traffic(2, 40_000, first, last.Sub(first))), 0o666),
-		os.WriteFile(d.path("stragglers.jsonl"), sample.File(sample.Traffic(3, 40, month(2).AddDate(0, 0, 20), time.Hour)), 0o666),
-		os.WriteFile(d.path("last-hour.jsonl"), sample.File(recent), 0o666),
-		os.WriteFile(d.path("voids.jsonl"), sample.Voids(recent, 2000, now), 0o666),
-		os.WriteFile(d.path("payments.csv"), sample.Payments(month(0).AddDate(0, 0, -1)), 0o666))
+		os.WriteFile(d.path("history.jsonl"), demo.File(demo.Traffic(2, 40_000, first, last.Sub(first))), 0o666),
+		os.WriteFile(d.path("stragglers.jsonl"), demo.File(demo.Traffic(3, 40, month(2).AddDate(0, 0, 20), time.Hour)), 0o666),
+		os.WriteFile(d.path("last-hour.jsonl"), demo.File(recent), 0o666),
+		os.WriteFile(d.path("voids.jsonl"), demo.Voids(recent, 2000, now), 0o666),
+		os.WriteFile(d.path("payments.csv"), demo.Payments(month(0).AddDate(0, 0, -1)), 0o666))
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,9 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines"
-	"tallyline/pipelines/explain"
+
+	"tallyline/internal/explain"
+	"tallyline/internal/run"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/transforms/aggregate"
@@ -34,7 +35,7 @@ func (f *evidenceFlags) files(cmd *cobra.Command, c *config.Config, span calenda
 	if len(paths) == 0 {
 		err := withReader(cmd.Context(), f.warehouse, func(reader warehouse.Reader) (err error) {
 			var gone []string
-			if paths, gone, err = pipelines.Evidence(cmd.Context(), reader, c, span); len(gone) > 0 {
+			if paths, gone, err = explain.Evidence(cmd.Context(), reader, c, span); len(gone) > 0 {
 				say(cmd.ErrOrStderr(), "Left out, as moved or deleted: %s. --input names the files to search.", abridged(gone))
 			}
 			return err
@@ -43,14 +44,14 @@ func (f *evidenceFlags) files(cmd *cobra.Command, c *config.Config, span calenda
 			return nil, err
 		}
 	}
-	in, err := pipelines.OpenInput(paths, 1)
+	in, err := run.OpenInput(paths, 1)
 	return in.Files, err
 }
 
 // final is nil without a warehouse, which --input does not need.
-func (f *evidenceFlags) final(cmd *cobra.Command, c *config.Config, slug string, q explain.Question) (final *pipelines.Final, err error) {
+func (f *evidenceFlags) final(cmd *cobra.Command, c *config.Config, slug string, q explain.Question) (final *explain.Final, err error) {
 	err = withReader(cmd.Context(), f.warehouse, func(reader warehouse.Reader) error {
-		found, err := pipelines.FinalOf(cmd.Context(), reader, c, slug, q.Tenant, q.Range)
+		found, err := explain.FinalOf(cmd.Context(), reader, c, slug, q.Tenant, q.Range)
 		final = &found
 		return err
 	})
@@ -86,7 +87,7 @@ For a key, which is any part of an identity or an event_id, it lists each delive
 			if q.Range, err = windows.span(cmd, c); err != nil {
 				return err
 			}
-			var final *pipelines.Final
+			var final *explain.Final
 			if !q.Range.Empty() {
 				if final, err = evidence.final(cmd, c, slug, q); err != nil {
 					return err

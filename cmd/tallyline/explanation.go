@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"tallyline/io/warehouse"
-	"tallyline/pipelines"
-	"tallyline/pipelines/explain"
+
+	"tallyline/internal/explain"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
@@ -136,7 +136,7 @@ func (e *explanation) conclude(w io.Writer, answer *explain.Answer) {
 }
 
 // compare says what sets the total apart from the final number.
-func (e *explanation) compare(w io.Writer, final *pipelines.Final) {
+func (e *explanation) compare(w io.Writer, final *explain.Final) {
 	slug := e.config.Meters[e.Meter].Slug
 	if final.Closed != nil {
 		say(w, "The range is closed, so this is by the definition of %s that its final numbers have, and not by the config's.", slug)

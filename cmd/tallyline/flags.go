@@ -11,7 +11,8 @@ import (
 	"tallyline/io/geoip"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/locate"
-	"tallyline/pipelines"
+
+	"tallyline/internal/run"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/config"
 )
@@ -48,7 +49,7 @@ func (f *pipelineFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "show the runner's logs")
 }
 
-func (f *pipelineFlags) setup(cmd *cobra.Command) (s pipelines.Setup, err error) {
+func (f *pipelineFlags) setup(cmd *cobra.Command) (s run.Setup, err error) {
 	if err := f.checkReach(cmd); err != nil {
 		return s, err
 	}
@@ -61,7 +62,7 @@ func (f *pipelineFlags) setup(cmd *cobra.Command) (s pipelines.Setup, err error)
 		logs = cmd.ErrOrStderr()
 	}
 	runner.Init(logs)
-	s = pipelines.Setup{Runner: chosen, Now: time.Now, Waiting: func(holder string) {
+	s = run.Setup{Runner: chosen, Now: time.Now, Waiting: func(holder string) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting for %s, which holds the warehouse.\n", printable(holder))
 	}}
 	if f.beam.TempLocation != "" {
@@ -88,11 +89,11 @@ func (f *inputFlags) addTo(cmd *cobra.Command, name string) {
 }
 
 // input also takes the command's arguments, which is what a shell makes of a glob.
-func (f *inputFlags) input(args []string) (in pipelines.Input, err error) {
+func (f *inputFlags) input(args []string) (in run.Input, err error) {
 	if valid := f.maxRejectRate >= 0 && f.maxRejectRate <= 1; !valid {
 		return in, wrongCall("--max-reject-rate is a share from 0 to 1, not %v", f.maxRejectRate)
 	}
-	return pipelines.OpenInput(append(f.paths, args...), f.maxRejectRate)
+	return run.OpenInput(append(f.paths, args...), f.maxRejectRate)
 }
 
 // loadConfig reads a config for a command that meters records.

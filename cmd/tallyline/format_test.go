@@ -10,15 +10,15 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"tallyline/internal/demo"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/locate"
-	"tallyline/pipelines/sample"
 	"tallyline/schemas/tables"
 )
 
 func TestFormatVersion1StillOpens(t *testing.T) {
 	const dir = "../../testdata/format-1"
-	topic, err := sample.NewTopic()
+	topic, err := demo.NewTopic()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +27,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PUBSUB_EMULATOR_HOST", os.Getenv("PUBSUB_EMULATOR_HOST"))
-			env.Setenv("SUBSCRIPTION", sample.Subscription)
+			env.Setenv("SUBSCRIPTION", demo.Subscription)
 			if err := os.CopyFS(env.WorkDir, os.DirFS(filepath.Join(dir, "site"))); err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"sql": sql, "read-all": readAll, "until": queryUntil,
 			"send": func(ts *testscript.TestScript, _ bool, args []string) {
-				topic.Publish(sample.TopicName, []byte(args[0]), nil)
+				topic.Publish(demo.TopicName, []byte(args[0]), nil)
 			},
 		},
 	})

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/starter"
 	"tallyline/io/files"
-	"tallyline/pipelines/starter"
 )
 
 func newInit() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"tallyline/io/files"
-	"tallyline/io/pubsub"
+	"tallyline/io/ingest/pubsub"
 	"tallyline/schemas/config"
 	"tallyline/transforms/decode"
 )

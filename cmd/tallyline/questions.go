@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"tallyline/internal/query"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines/answers"
 	"tallyline/schemas/config"
 )
 
@@ -45,7 +45,7 @@ type sheet struct {
 	remark string
 }
 
-func (f *questionFlags) ask(cmd *cobra.Command, ask func(context.Context, *config.Config, *answers.Answers) (*sheet, error)) error {
+func (f *questionFlags) ask(cmd *cobra.Command, ask func(context.Context, *config.Config, *query.Answers) (*sheet, error)) error {
 	const mostRows = 2_000_000
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	printer, err := newResultPrinter(out, f.format)
@@ -63,10 +63,10 @@ func (f *questionFlags) ask(cmd *cobra.Command, ask func(context.Context, *confi
 	if err != nil {
 		return err
 	}
-	a := answers.New(c, house, answers.Options{Brief: true, MaxRows: mostRows})
+	a := query.New(c, house, query.Options{Brief: true, MaxRows: mostRows})
 	defer a.Close()
 	s, err := ask(cmd.Context(), c, a)
-	if errors.As(err, new(*answers.Refusal)) {
+	if errors.As(err, new(*query.Refusal)) {
 		return callError{err}
 	} else if err != nil {
 		return err
@@ -98,8 +98,8 @@ func (f *selectionFlags) addTo(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("last", "from", "day", "period")
 }
 
-func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s answers.Selection, zone *time.Location, err error) {
-	s = answers.Selection{Tenant: f.tenant, Where: map[string][]string{}}
+func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s query.Selection, zone *time.Location, err error) {
+	s = query.Selection{Tenant: f.tenant, Where: map[string][]string{}}
 	if s.Meter, err = f.meterOf(c); err != nil {
 		return s, nil, err
 	}
@@ -133,7 +133,7 @@ func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s answ
 	return s, zone, nil
 }
 
-func remarkOn(h answers.Heading, zone *time.Location, rows int) string {
+func remarkOn(h query.Heading, zone *time.Location, rows int) string {
 	remark := fmt.Sprintf("%s of %s from %s to %s: %s numbers.", h.Aggregation, h.Meter, h.From.In(zone).Format(time.RFC3339), h.To.In(zone).Format(time.RFC3339), h.Source)
 	if h.Redefined {
 		remark += " Some of the range was computed with another definition of the meter, so values and keys may mean something else there; backfill it."
@@ -143,6 +143,6 @@ func remarkOn(h answers.Heading, zone *time.Location, rows int) string {
 	return remark
 }
 
-func readingCells(unit string, r answers.Reading) []warehouse.Cell {
+func readingCells(unit string, r query.Reading) []warehouse.Cell {
 	return []warehouse.Cell{warehouse.TextCell(unit), warehouse.DecimalCell(r.Value), warehouse.IntegerCell(r.Events), warehouse.TextCell(r.Source)}
 }

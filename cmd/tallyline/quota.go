@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/query"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines/answers"
 	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
 )
@@ -28,8 +28,8 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
   tallyline quota --at 2026-03-12`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *answers.Answers) (_ *sheet, err error) {
-				question := answers.QuotaQuestion{Meter: flags.meter, Tenant: flags.tenant}
+			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (_ *sheet, err error) {
+				question := query.QuotaQuestion{Meter: flags.meter, Tenant: flags.tenant}
 				if len(c.Quotas) == 0 {
 					return nil, wrongCall("%s has no quotas; add one, such as quotas: [{meter: M, period: month, limit: 1000}]", flags.config)
 				}
@@ -50,11 +50,11 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
 				if question.Meter, err = flags.meterOf(c); err != nil {
 					return nil, err
 				}
-				check, err := a.Check(ctx, answers.CheckQuestion{Meter: question.Meter, Tenant: question.Tenant, At: question.At})
+				check, err := a.Check(ctx, query.CheckQuestion{Meter: question.Meter, Tenant: question.Tenant, At: question.At})
 				if err != nil {
 					return nil, err
 				}
-				return quotaSheet(func(answers.QuotaStatus) bool { return check.Allowed }, check.QuotaStatus), nil
+				return quotaSheet(func(query.QuotaStatus) bool { return check.Allowed }, check.QuotaStatus), nil
 			})
 		},
 	}
@@ -63,7 +63,7 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
 	return cmd
 }
 
-func quotaSheet(allows func(answers.QuotaStatus) bool, statuses ...answers.QuotaStatus) *sheet {
+func quotaSheet(allows func(query.QuotaStatus) bool, statuses ...query.QuotaStatus) *sheet {
 	s := &sheet{names: []string{"meter", "tenant_id", "period", "unit", "allowed", "used", "quota", "remaining", "state", "source"}}
 	for _, q := range statuses {
 		s.rows = append(s.rows, []warehouse.Cell{

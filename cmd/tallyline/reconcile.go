@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/io/files"
-	"tallyline/pipelines"
+
+	"tallyline/internal/reconcile"
 	"tallyline/schemas/tally"
 )
 
@@ -48,11 +49,11 @@ alerts.webhook once.`,
 			if err != nil {
 				return err
 			}
-			var found *pipelines.Reconciliation
+			var found *reconcile.Reconciliation
 			if pending {
-				found, err = setup.ReconcilePending(cmd.Context(), moved...)
+				found, err = reconcile.Pending(cmd.Context(), setup, moved...)
 			} else {
-				found, err = setup.Reconcile(cmd.Context(), span, moved...)
+				found, err = reconcile.Run(cmd.Context(), setup, span, moved...)
 			}
 			if err != nil {
 				return err
@@ -83,7 +84,7 @@ alerts.webhook once.`,
 	return cmd
 }
 
-func printReconciliation(w io.Writer, r *pipelines.Reconciliation, pending bool) {
+func printReconciliation(w io.Writer, r *reconcile.Reconciliation, pending bool) {
 	if len(r.Days) > 0 {
 		say(w, "Pending: %s.", abridged(r.Days))
 	}

@@ -32,7 +32,7 @@ func TestWrongRunnerFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
 }
 
 func TestTheTemplatesParametersAreFlagsOfStream(t *testing.T) {
-	text, err := os.ReadFile("../../deploy/template-metadata.json")
+	text, err := os.ReadFile("../../scripts/deployment/template-metadata.json")
 	if err != nil {
 		t.Fatal(err)
 	}

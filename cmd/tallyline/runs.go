@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/io/warehouse"
-	"tallyline/pipelines"
-	"tallyline/pipelines/claims"
+
+	"tallyline/internal/backfill"
+	"tallyline/internal/claims"
+	"tallyline/internal/run"
 )
 
 func newRuns() *cobra.Command {
@@ -21,8 +23,8 @@ see the old numbers or the new, and no run's rows are ever destroyed, so runs re
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newRunsList(), newRunsDiff(),
-		newRunsSwitch("publish", "Make a draft's numbers the final ones", "Published", pipelines.Setup.PublishRun),
-		newRunsSwitch("revert", "Bring back the final numbers that a run replaced", "Reverted", pipelines.Setup.RevertRun))
+		newRunsSwitch("publish", "Make a draft's numbers the final ones", "Published", run.Setup.PublishRun),
+		newRunsSwitch("revert", "Bring back the final numbers that a run replaced", "Reverted", run.Setup.RevertRun))
 	return cmd
 }
 
@@ -53,7 +55,7 @@ COUNT and SUM; --windows shows them for every aggregation.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printQuery(cmd, location, format, func(reader warehouse.Reader) (string, error) {
-				return pipelines.DiffQuery(cmd.Context(), reader, args[0], byWindow)
+				return backfill.DiffQuery(cmd.Context(), reader, args[0], byWindow)
 			})
 		},
 	}
@@ -62,7 +64,7 @@ COUNT and SUM; --windows shows them for every aggregation.`,
 	return cmd
 }
 
-func newRunsSwitch(verb, short, done string, do func(pipelines.Setup, context.Context, string, claims.Consent) (pipelines.Switch, error)) *cobra.Command {
+func newRunsSwitch(verb, short, done string, do func(run.Setup, context.Context, string, claims.Consent) (backfill.Switch, error)) *cobra.Command {
 	var common pipelineFlags
 	var consent claims.Consent
 	cmd := &cobra.Command{

@@ -13,11 +13,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/api"
+	"tallyline/internal/query"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/bigquery"
 	"tallyline/io/web"
-	"tallyline/pipelines/answers"
-	"tallyline/pipelines/dashboard"
 	"tallyline/schemas/config"
 )
 
@@ -79,7 +79,7 @@ bearer token, and people as the password. It speaks plain HTTP, so put a proxy w
 // openServer listens, but does not answer yet.
 type openServer struct {
 	web      web.Server
-	site     *dashboard.Site
+	site     *api.Site
 	listener net.Listener
 }
 
@@ -101,14 +101,14 @@ func (f *serveFlags) open() (_ *openServer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.site = &dashboard.Site{Config: c, Warehouse: f.warehouse, Refresh: quickRefresh, Timeout: f.timeout}
+	s.site = &api.Site{Config: c, Warehouse: f.warehouse, Refresh: quickRefresh, Timeout: f.timeout}
 	if err := f.capCost(s, house); err != nil {
 		return nil, err
 	}
 	if s.listener, err = net.Listen("tcp", f.address); err != nil {
 		return nil, fmt.Errorf("%w; give --listen another address", err)
 	}
-	s.site.Answers = answers.New(c, house, answers.Options{})
+	s.site.Answers = query.New(c, house, query.Options{})
 	s.web.Endpoints = s.site.Endpoints()
 	return s, nil
 }

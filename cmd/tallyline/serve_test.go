@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"tallyline/internal/apitest"
+	"tallyline/internal/testkit/apitest"
 )
 
 func TestTheAPIFollowsAWarehouseFromItsStart(t *testing.T) {

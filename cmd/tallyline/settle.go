@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"tallyline/io/files"
-	"tallyline/io/pubsub"
-	"tallyline/pipelines"
+	"tallyline/io/ingest/pubsub"
+
+	"tallyline/internal/settle"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
@@ -23,7 +24,7 @@ func settlementCommands() []*cobra.Command { return []*cobra.Command{newSettle()
 type settleFlags struct {
 	pipelineFlags
 	inputs                    inputFlags
-	options                   pipelines.SettleOptions
+	options                   settle.Options
 	asOf, snapshotAt, entries string
 	future                    bool
 }
@@ -92,9 +93,9 @@ func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	stopProgress := sync.OnceFunc(showProgress(cmd.ErrOrStderr(), f.options.Files))
 	f.options.Watch = watchChanges(cmd.ErrOrStderr(), stopProgress)
-	summary, err := setup.Settle(cmd.Context(), f.options)
+	summary, err := settle.Run(cmd.Context(), setup, f.options)
 	stopProgress()
-	if errors.As(err, new(*pipelines.EarlierAsOfError)) {
+	if errors.As(err, new(*settle.EarlierAsOfError)) {
 		err = callError{err}
 	}
 	switch err = errors.Join(err, entries.close(err == nil)); {
@@ -103,7 +104,7 @@ func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
 		err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
 	default:
 		printSettlement(cmd.OutOrStdout(), summary)
-		if summary.State == pipelines.DryRun {
+		if summary.State == settle.DryRun {
 			entries.show(cmd.OutOrStdout(), summary.Applications+summary.Reversals)
 		}
 	}
@@ -143,11 +144,11 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 }
 
 // watchChanges shows the opening run of a change stream, and then a line now and then as changes come.
-func watchChanges(w io.Writer, opened func()) func(*pipelines.SettleSummary) {
+func watchChanges(w io.Writer, opened func()) func(*settle.Summary) {
 	var read int64
 	var behind bool
 	var shown time.Time
-	return func(s *pipelines.SettleSummary) {
+	return func(s *settle.Summary) {
 		if s.State != tables.Running {
 			opened()
 			read, behind = 0, s.Behind > 0

@@ -10,7 +10,7 @@ import (
 	"tallyline/io/files"
 	"tallyline/schemas/config"
 	"tallyline/schemas/document"
-	"tallyline/transforms/intake"
+	"tallyline/transforms/clear/intake"
 )
 
 // hasSettlement reports whether a config has that key, even if empty.

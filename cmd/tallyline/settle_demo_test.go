@@ -12,7 +12,7 @@ import (
 
 func TestTheSettlementDemoIsTheManualsExample(t *testing.T) {
 	var out strings.Builder
-	d := demo{cmd: new(cobra.Command), dir: t.TempDir()}
+	d := demoRun{cmd: new(cobra.Command), dir: t.TempDir()}
 	d.cmd.SetOut(&out)
 	d.cmd.SetContext(t.Context())
 	if err := os.WriteFile(filepath.Join(d.dir, "tallyline.yaml"), []byte("settlement: {}"), 0o666); err != nil {

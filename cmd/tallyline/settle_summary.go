@@ -16,19 +16,21 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tallyline/io/files"
-	"tallyline/pipelines"
+
+	"tallyline/internal/run"
+	"tallyline/internal/settle"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
-	"tallyline/transforms/ledger"
+	"tallyline/transforms/clear"
 )
 
-func printSettlement(w io.Writer, s *pipelines.SettleSummary) {
+func printSettlement(w io.Writer, s *settle.Summary) {
 	switch s.State {
 	case tables.Failed:
 		say(w, "Run %s failed, and settled nothing.", s.RunID)
 	case tables.Stopped:
 		say(w, "Run %s has stopped. The archive has all that it acknowledged.", s.RunID)
-	case pipelines.DryRun:
+	case settle.DryRun:
 		say(w, "A dry run as of %s, which changed nothing.", s.AsOf)
 	default:
 		say(w, "Run %s settled as of %s.", s.RunID, s.AsOf)
@@ -69,12 +71,12 @@ func printSettlement(w io.Writer, s *pipelines.SettleSummary) {
 	if s.Behind > 0 {
 		say(w, "Parties still to be cleared as of a later day: %s.", humanize.Comma(int64(s.Behind)))
 	}
-	for _, note := range notesOn(&pipelines.Summary{Reasons: s.Reasons}) {
+	for _, note := range notesOn(&run.Summary{Reasons: s.Reasons}) {
 		say(w, "%s", note)
 	}
 }
 
-func explainIdleCredits(w io.Writer, c *ledger.Census) {
+func explainIdleCredits(w io.Writer, c *clear.Census) {
 	switch {
 	case c == nil:
 	case c.Credits > 0 && c.Bills+c.Held == 0:

@@ -11,7 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tallyline/io/notice"
-	"tallyline/pipelines"
+
+	"tallyline/internal/stream"
 )
 
 // statusBoard shows a live stream's status: on a terminal in one line that changes, and else in a
@@ -21,7 +22,7 @@ type statusBoard struct {
 	terminal bool
 
 	mutex         sync.Mutex
-	latest, shown pipelines.Status
+	latest, shown stream.Status
 	shownAt       time.Time
 }
 
@@ -46,7 +47,7 @@ func (b *statusBoard) Write(line []byte) (int, error) {
 
 func (b *statusBoard) end() { _, _ = b.Write(nil) }
 
-func (b *statusBoard) update(s pipelines.Status) {
+func (b *statusBoard) update(s stream.Status) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	first, elapsed := b.latest.RunID == "", time.Since(b.shownAt)

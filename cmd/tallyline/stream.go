@@ -5,15 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/pubsub"
-	"tallyline/pipelines"
+	"tallyline/io/ingest/pubsub"
+
+	"tallyline/internal/run"
+	"tallyline/internal/stream"
 )
 
 func newStream() *cobra.Command {
 	var (
 		common  pipelineFlags
 		inputs  inputFlags
-		options pipelines.StreamOptions
+		options stream.Options
 		metrics string
 		replace bool
 	)
@@ -46,7 +48,7 @@ It refuses to replace fast numbers that came from files that it was not given, o
 			if replace {
 				replay = setup.ReplayReplacing
 			}
-			return common.meter(cmd, input, func() (*pipelines.Summary, error) { return replay(cmd.Context(), input) })
+			return common.meter(cmd, input, func() (*run.Summary, error) { return replay(cmd.Context(), input) })
 		},
 	}
 	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
@@ -64,7 +66,7 @@ It refuses to replace fast numbers that came from files that it was not given, o
 	return cmd
 }
 
-func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup pipelines.Setup, o pipelines.StreamOptions, metrics string) error {
+func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup run.Setup, o stream.Options, metrics string) error {
 	switch {
 	case len(args) > 0:
 		return wrongCall("--subscription takes no files, such as %s", args[0])
@@ -84,7 +86,7 @@ func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup 
 		defer stop()
 	}
 	o.Watch, o.TakesOver, o.Detached = status.update, common.beam.Dataflow.Update, common.beam.Dataflow.TemplateLocation != ""
-	summary, err := setup.Stream(cmd.Context(), o)
+	summary, err := stream.Live(cmd.Context(), setup, o)
 	status.end()
 	return common.summarise(cmd, summary, err)
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"tallyline/pipelines"
-	"tallyline/pipelines/claims"
+	"tallyline/internal/claims"
+	"tallyline/internal/run"
 	"tallyline/schemas/tables"
 )
 
 // meter shows the progress of a run over files, and then its summary.
-func (f *pipelineFlags) meter(cmd *cobra.Command, in pipelines.Input, run func() (*pipelines.Summary, error)) error {
+func (f *pipelineFlags) meter(cmd *cobra.Command, in run.Input, run func() (*run.Summary, error)) error {
 	stop := showProgress(cmd.ErrOrStderr(), in.Files)
 	summary, err := run()
 	stop()
 	return f.summarise(cmd, summary, err)
 }
 
-func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *pipelines.Summary, err error) error {
+func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *run.Summary, err error) error {
 	switch {
 	case summary == nil:
 	case f.json:
@@ -35,7 +35,7 @@ func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *pipelines.Summary
 	return err
 }
 
-func printSummary(w io.Writer, s *pipelines.Summary) {
+func printSummary(w io.Writer, s *run.Summary) {
 	switch {
 	case s.State == tables.Failed:
 		say(w, "Run %s failed, and published no numbers.", s.RunID)
@@ -85,15 +85,15 @@ func printSummary(w io.Writer, s *pipelines.Summary) {
 }
 
 // byExample adds up the reasons that show one example, as do those of meters that read one property.
-func byExample(reasons []pipelines.Reason) (merged []pipelines.Reason) {
+func byExample(reasons []run.Reason) (merged []run.Reason) {
 	for _, reason := range reasons {
-		if i := slices.IndexFunc(merged, func(known pipelines.Reason) bool { return known.Example == reason.Example }); i >= 0 {
+		if i := slices.IndexFunc(merged, func(known run.Reason) bool { return known.Example == reason.Example }); i >= 0 {
 			merged[i].Count += reason.Count
 		} else {
 			merged = append(merged, reason)
 		}
 	}
-	slices.SortStableFunc(merged, func(a, b pipelines.Reason) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(merged, func(a, b run.Reason) int { return cmp.Compare(b.Count, a.Count) })
 	return merged
 }
 
@@ -105,7 +105,7 @@ func droppedNotes(dropped []claims.Dropped, verb string) (notes []string) {
 	return notes
 }
 
-func notesOn(s *pipelines.Summary) (notes []string) {
+func notesOn(s *run.Summary) (notes []string) {
 	const shownReasons = 5
 	note := func(applies bool, parts ...string) {
 		if applies {

@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/query"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines/answers"
 	"tallyline/schemas/config"
 )
 
 func newTop() *cobra.Command {
 	var (
 		flags    selectionFlags
-		question answers.TopQuestion
+		question query.TopQuestion
 	)
 	cmd := &cobra.Command{
 		Use:   "top",
@@ -28,7 +28,7 @@ Ties go by key, and each unit is ranked apart. The view top_by_window has each w
 			if cmd.Flags().Changed("n") && question.N < 1 {
 				return wrongCall("-n is at least 1")
 			}
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *answers.Answers) (_ *sheet, err error) {
+			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (_ *sheet, err error) {
 				var zone *time.Location
 				if question.Selection, zone, err = flags.selection(cmd, c); err != nil {
 					return nil, err

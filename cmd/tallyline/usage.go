@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/query"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines/answers"
 	"tallyline/schemas/config"
 )
 
 func newUsage() *cobra.Command {
 	var (
 		flags    selectionFlags
-		question answers.UsageQuestion
+		question query.UsageQuestion
 	)
 	cmd := &cobra.Command{
 		Use:   "usage",
@@ -28,12 +28,12 @@ Each unit has rows of its own. A bucket without events has no row.`,
   tallyline usage --meter api_calls --period 2026-03 --by day --timezone Asia/Tokyo --group-by tenant_id`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *answers.Answers) (_ *sheet, err error) {
+			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (_ *sheet, err error) {
 				if question.Selection, question.Zone, err = flags.selection(cmd, c); err != nil {
 					return nil, err
 				}
 				if question.By == "total" {
-					question.By = answers.Total
+					question.By = query.Total
 				}
 				usage, err := a.Usage(ctx, question)
 				if err != nil {
@@ -49,7 +49,7 @@ Each unit has rows of its own. A bucket without events has no row.`,
 	return cmd
 }
 
-func usageSheet(usage *answers.Usage, question answers.UsageQuestion) *sheet {
+func usageSheet(usage *query.Usage, question query.UsageQuestion) *sheet {
 	own := []string{"from", "to", "unit", "value", "events", "source"}
 	s := &sheet{names: slices.Concat(own[:2], question.GroupBy, own[2:]), remark: remarkOn(usage.Heading, question.Zone, len(usage.Rows))}
 	for i, name := range question.GroupBy {

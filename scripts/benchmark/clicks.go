@@ -13,7 +13,7 @@ import (
 	gcp "cloud.google.com/go/pubsub/v2"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
-	"tallyline/io/pubsub"
+	"tallyline/io/ingest/pubsub"
 )
 
 // feed is a topic of clicks like those of the workload, which occur as they are published.

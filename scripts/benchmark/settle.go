@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	demo "tallyline/pipelines/sample"
+	demo "tallyline/internal/demo"
 )
 
 func init() { benchmarks["settle"] = settle }

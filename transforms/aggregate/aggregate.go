@@ -14,8 +14,8 @@ import (
 	"tallyline/io/parcel"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
-	"tallyline/transforms/memo"
-	"tallyline/transforms/tick"
+	"tallyline/transforms/internal/memo"
+	"tallyline/transforms/internal/tick"
 )
 
 func init() {

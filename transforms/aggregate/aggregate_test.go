@@ -10,7 +10,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
 	beamwindow "github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
-	"tallyline/internal/statetest"
+	"tallyline/internal/testkit/statetest"
 	"tallyline/io/parcel"
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"

@@ -10,8 +10,8 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/event"
+	"tallyline/schemas/keyed"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/keyed"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/job"
+	"tallyline/schemas/keyed"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/keyed"
 )
 
 // meter is what rows repeat about one meter.

@@ -2,8 +2,8 @@ package aggregate
 
 import (
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/keyed"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/keyed"
 )
 
 // totals is the second stage: the whole of some series in one window.

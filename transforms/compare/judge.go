@@ -6,10 +6,10 @@ import (
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/keyed"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/keyed"
 )
 
 // account is a tenant's meter and unit over a day.

@@ -19,8 +19,8 @@ import (
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/transforms/aggregate"
-	"tallyline/transforms/memo"
-	"tallyline/transforms/tick"
+	"tallyline/transforms/internal/memo"
+	"tallyline/transforms/internal/tick"
 )
 
 func init() {

@@ -7,7 +7,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/google/go-cmp/cmp"
 
-	"tallyline/internal/statetest"
+	"tallyline/internal/testkit/statetest"
 	"tallyline/io/parcel"
 	"tallyline/io/reports"
 	"tallyline/schemas/calendar"
@@ -17,7 +17,7 @@ import (
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/transforms/decode"
-	"tallyline/transforms/memo"
+	"tallyline/transforms/internal/memo"
 )
 
 var start = time.Date(2026, 3, 12, 8, 0, 0, 0, time.UTC)

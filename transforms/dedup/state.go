@@ -6,7 +6,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 
 	"tallyline/io/parcel"
-	"tallyline/transforms/memo"
+	"tallyline/transforms/internal/memo"
 )
 
 // A shard's sightings are appended to a ring of bags, each for a slice of arrival time, so that

@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"tallyline/internal/testkit/conformance"
 	"tallyline/io/notice"
 	"tallyline/io/warehouse/bigquery"
-	"tallyline/io/warehouse/conformance"
 	"tallyline/schemas/tables"
 )
 

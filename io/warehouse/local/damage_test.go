@@ -10,9 +10,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"tallyline/internal/model"
+	"tallyline/internal/testkit/conformance"
+	"tallyline/internal/testkit/model"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/conformance"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"tallyline/internal/model"
+	"tallyline/internal/testkit/model"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/decimal"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tallyline/internal/testkit/conformance"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/conformance"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"tallyline/io/warehouse/conformance"
+	"tallyline/internal/testkit/conformance"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )

@@ -1,0 +1,100 @@
+package backfill_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"tallyline/internal/run"
+	"tallyline/internal/testkit/fixture"
+	"tallyline/internal/testkit/model"
+)
+
+func moveFolders(t *testing.T, from, to string, names ...string) {
+	for _, name := range names {
+		fixture.Check(t, os.Rename(filepath.Join(from, name), filepath.Join(to, name)))
+	}
+}
+
+func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
+	s, dir, away := fixture.NewSetup(t, 1), t.TempDir(), t.TempDir()
+	s.Config.Dedup.FinalHorizon *= 100
+	night := func(key string, day int) *run.Summary {
+		at := time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone)
+		fixture.Record(t, dir, []model.Record{call(key, at)}, at.Add(12*time.Hour+model.Lateness))
+		return fixture.Backfill(t, s, dir)
+	}
+	const callsAndRejects = "SELECT sum(value), (SELECT count(*) FROM rejects) FROM usage_final WHERE meter = 'calls'"
+	night("first", 1)
+	night("second", 2)
+	moveFolders(t, dir, away, "2026-03-31", "2026-04-01")
+	fixture.Equal(t, "records set aside", int64(1), night("first", 3).SetAside)
+	night("fourth", 4)
+	fixture.Equal(t, "while pruned", [][]string{{"3", "1"}}, fixture.Rows(t, s, callsAndRejects))
+
+	moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
+	fixture.Equal(t, "repeats", int64(1), fixture.Backfill(t, s, dir).Conflict)
+	fixture.Equal(t, "once restored", [][]string{{"3", "0"}}, fixture.Rows(t, s, callsAndRejects))
+}
+
+func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
+	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
+	event := func(key string, occurred, arrival int) model.Record {
+		r := call(key, noon(occurred))
+		r.Arrival = noon(arrival)
+		return r
+	}
+	correction := func(kind, key string, occurred int) model.Record {
+		r := event(key, occurred, 3)
+		r.Correction, r.CorrectedAt = kind, noon(3)
+		return r
+	}
+	unmetered := event("other", 1, 3)
+	unmetered.Type = "ping"
+
+	// The first day has "first", in the folder that is pruned, and "straggler", in the next one.
+	for name, c := range map[string]struct {
+		record  model.Record
+		rejects string
+	}{
+		"an unmetered event": {unmetered, "0"},
+		"a late event":       {event("late", 1, 3), "1"},
+		"a void":             {correction("void", "first", 1), "1"},
+		"a void with no day": {correction("void", "first", 3), "1"},
+		"a void with no day of an event that stays": {correction("void", "straggler", 3), "1"},
+		"an amend to another day":                   {correction("amend", "first", 2), "1"},
+		"an amend of an event that stays":           {correction("amend", "straggler", 2), "1"},
+		"an amend to the pruned day":                {correction("amend", "second", 1), "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, dir := fixture.NewSetup(t, 1), t.TempDir()
+			var all []model.Record
+			night := func(records ...model.Record) {
+				all = append(all, records...)
+				fixture.Record(t, dir, records, records[0].Arrival.Add(12*time.Hour+model.Lateness))
+				fixture.Backfill(t, s, dir)
+			}
+			expect := func(when string, counted []model.Record, rejects string) {
+				t.Helper()
+				fixture.Equal(t, "windows "+when, model.Final(counted).Windows(), fixture.Windows(t, s, "usage_final"))
+				fixture.Equal(t, "rejects and stale days "+when, [][]string{{rejects, "0"}},
+					fixture.Rows(t, s, "SELECT count(*), (SELECT count(*) FROM coverage WHERE stale) FROM rejects"))
+			}
+			night(event("first", 1, 1))
+			night(event("second", 2, 2), event("straggler", 1, 2))
+			away := t.TempDir()
+			moveFolders(t, dir, away, "2026-03-31", "2026-04-01")
+
+			night(event("third", 3, 3), c.record)
+			night(event("fourth", 4, 4), event("late for the third", 3, 4))
+			others := slices.DeleteFunc(slices.Clone(all), func(r model.Record) bool { return r == c.record })
+			expect("while pruned", others, c.rejects)
+
+			moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
+			fixture.Backfill(t, s, dir)
+			expect("once restored", all, "0")
+		})
+	}
+}

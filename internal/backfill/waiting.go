@@ -1,0 +1,88 @@
+package backfill
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tallyline/io/warehouse"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
+)
+
+// waitingRecords is those that the last reading of their file left among the rejects, to wait for
+// other deliveries of their identity. It has their arrivals, by half of their fingerprint.
+type waitingRecords map[uint64][]int64
+
+func loadWaiting(ctx context.Context, house warehouse.Warehouse, published []tables.Source) (waitingRecords, error) {
+	var runs []string
+	for _, source := range lastReadings(published) {
+		if source.Waiting != nil {
+			runs = append(runs, source.RunID)
+		}
+	}
+	waiting := waitingRecords{}
+	if len(runs) == 0 {
+		return waiting, nil
+	}
+	reader, err := house.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	slices.Sort(runs)
+	query := fmt.Sprintf("SELECT DISTINCT key FROM %s WHERE run_id IN (%s) AND key LIKE 'waiting %%'",
+		tables.RejectRows.Name, reader.Dialect().List(slices.Compact(runs)))
+	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
+		identity, arrival, err := tally.ParseWaitingKey(row[0].Text)
+		waiting[identity] = append(waiting[identity], arrival)
+		return err
+	})
+	return waiting, err
+}
+
+// waitingVoids returns the voids that have yet to meet their event. One that has none in this run
+// may have met it in an earlier one, unless this has read all files behind the final numbers.
+func waitingVoids(
+	all []tally.Correction, before waitingRecords, seen *seenRecords, readAll bool,
+) (voids []tally.Correction, err error) {
+	for _, c := range all {
+		if c.Void == nil {
+			continue
+		}
+		readUpTo, err := seen.upTo(c.File, 0)
+		if err != nil {
+			return nil, err
+		}
+		if readAll || c.Void.Number > readUpTo || slices.Contains(before[c.Identity], c.Arrival) {
+			voids = append(voids, c)
+		}
+	}
+	slices.SortFunc(voids, func(a, b tally.Correction) int {
+		if a.File == b.File {
+			return int(a.Void.Number - b.Void.Number)
+		}
+		return strings.Compare(a.Void.Origin.Source, b.Void.Origin.Source)
+	})
+	return voids, nil
+}
+
+const waitingReason = "waiting: this void matches no event; its tenant, type or identity is wrong, " +
+	"or the event has not arrived, or its file no longer exists"
+
+func waitingRows(voids []tally.Correction, runID string, days calendar.Calendar) []tables.Reject {
+	rows := make([]tables.Reject, len(voids))
+	for i, c := range voids {
+		origin := c.Void.Origin
+		rows[i] = tables.Reject{
+			RunID: runID, Key: tally.WaitingKey(c.Identity, c.Arrival), Reason: waitingReason,
+			Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
+			TenantID:    &c.Void.Tenant,
+			ArrivedAt:   new(tables.MicrosOf(c.Arrival)),
+			WindowStart: tables.Optional(tables.MicrosOf(days.WindowStart(c.Void.Occurred))),
+		}
+	}
+	return rows
+}

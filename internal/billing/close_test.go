@@ -1,0 +1,86 @@
+package billing_test
+
+import (
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"tallyline/internal/backfill"
+	"tallyline/internal/billing"
+	"tallyline/internal/run"
+	"tallyline/internal/testkit/fixture"
+	"tallyline/internal/testkit/model"
+	"tallyline/schemas/config"
+)
+
+// priced has one price for each meter and unit, for all regions together.
+func priced(t *testing.T, amount string) *config.Config {
+	text := model.Config + "prices:\n"
+	for _, meter := range []string{"calls", "users", "SUM", "MIN", "MAX", "AVG", "LATEST"} {
+		for _, unit := range []string{"unit: second, ", "unit: byte, ", ""} {
+			text += fmt.Sprintf("  - {meter: %s, %samount: %s, per: 7, currency: USD}\n", meter, unit, amount)
+		}
+	}
+	return fixture.Must(config.Parse("", []byte(text)))(t)
+}
+
+func TestLinesAndAdjustmentsAddUpToFinalUsageAndNeverChange(t *testing.T) {
+	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		history, s := model.History(random, 400, fixture.Everything), fixture.NewSetup(t, 1)
+		random.Shuffle(len(history), func(i, j int) { history[i], history[j] = history[j], history[i] })
+		var paths []string
+		var frozen [][]string
+		prices := map[string]*big.Rat{}
+		for month, given := 3, 0; month <= 6; month++ {
+			period, next := fmt.Sprint("2026-0", month), min(given+1+random.IntN(len(history)/2), len(history))
+			paths, given = append(paths, fixture.OneFile(t, history[given:next])), next
+			amount := fmt.Sprint(1+random.IntN(9), ".35") // prices change, but not for a closed month
+			s.Config, prices[period] = priced(t, amount), new(big.Rat).Quo(fixture.Rat(amount), big.NewRat(7, 1))
+			span := s.Config.Calendar().Month(time.Date(2026, time.Month(month), 1, 0, 0, 0, 0, time.UTC))
+			fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, paths...), Range: span}))(t)
+			fixture.Backfill(t, s, paths...)
+			var closes sync.WaitGroup
+			for range 2 {
+				closes.Go(func() {
+					rival := s
+					rival.Waiting = func(string) {}
+					if _, err := billing.Close(t.Context(), rival, billing.CloseOptions{Period: period, AcceptRejects: true}); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			closes.Wait()
+			fixture.Equal(t, "earlier lines", frozen, fixture.Rows(t, s, "SELECT * FROM statement_lines WHERE period < '"+period+"' ORDER BY ALL"))
+			frozen = fixture.Rows(t, s, "SELECT * FROM statement_lines ORDER BY ALL")
+			fixture.Equal(t, "closes", fmt.Sprint(month-2), fixture.Rows(t, s, "SELECT count(*) FROM runs WHERE kind = 'close'")[0][0])
+			fixture.Equal(t, "billed by "+period, owed(history[:given], prices), billed(t, s))
+		}
+		if !slices.ContainsFunc(frozen, func(line []string) bool { return line[5] == "adjustment" }) {
+			t.Error("the history had no adjustment")
+		}
+	})
+}
+
+func owed(history []model.Record, prices map[string]*big.Rat) map[model.Key][2]string {
+	lines := map[model.Key][2]string{}
+	for key, number := range model.Final(history).Ungrouped().Periods("2006-01") {
+		if price := prices[key.When]; price != nil && number.Value != "0" {
+			lines[key] = [2]string{number.Value, model.Spell(model.Round(new(big.Rat).Mul(fixture.Rat(number.Value), price), 2))}
+		}
+	}
+	return lines
+}
+
+func billed(t *testing.T, s run.Setup) map[model.Key][2]string {
+	lines := map[model.Key][2]string{}
+	for _, r := range fixture.Rows(t, s, "SELECT meter, tenant_id, for_period, dimensions, unit, sum(quantity), sum(amount) FROM statement_lines GROUP BY ALL") {
+		if r[5] != "0" || r[6] != "0" {
+			lines[model.Key{Meter: r[0], Tenant: r[1], When: r[2], Dimensions: r[3], Unit: r[4]}] = [2]string{r[5], r[6]}
+		}
+	}
+	return lines
+}

@@ -1,0 +1,117 @@
+package reconcile_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"tallyline/internal/backfill"
+	"tallyline/internal/claims"
+	"tallyline/internal/reconcile"
+	"tallyline/internal/stream"
+	"tallyline/internal/testkit/fixture"
+	"tallyline/internal/testkit/model"
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+)
+
+func changed(t *testing.T, oldNew ...string) *config.Config {
+	return fixture.Must(config.Parse("", []byte(strings.NewReplacer(oldNew...).Replace(model.Config))))(t)
+}
+
+func TestChangedRulesLeaveNothingUnexplained(t *testing.T) {
+	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		s, dir := fixture.NewSetup(t, 1+random.IntN(2)), fixture.Scattered(t, random, model.History(random, 2500, fixture.Everything))
+		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
+		s.Config = changed(t, "allowedLateness: 2m", "allowedLateness: 30s", "fastHorizon: 10m", "fastHorizon: 1h", "lt: 400", "ge: 400",
+			"$.quantity, groupBy: {region: $.dimensions.region}", "$.quantity")
+		fixture.Backfill(t, s, dir)
+		found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+		redefined := map[string]bool{}
+		for key, row := range divergence(t, s) {
+			if row.cause == "unexplained" {
+				t.Fatalf("%+v is unexplained: %+v; unproven: %+v", key, row, found.Unproven)
+			}
+			if strings.Contains(row.cause, "definition") {
+				redefined[key.Meter] = true
+			}
+		}
+		fixture.Equal(t, "meters whose definition is a cause", map[string]bool{"calls": true, "SUM": true}, redefined)
+	})
+}
+
+func TestARecountNeedsItsFilesOnce(t *testing.T) {
+	withStatus := func(tenant, key, status string) model.Record {
+		return model.Record{Type: "call", Tenant: tenant, Key: key, Status: status, Occurred: model.Start, Arrival: model.Start.Add(time.Second)}
+	}
+	streamed := []model.Record{withStatus("whole", "a", "200"), withStatus("whole", "b", "500"), withStatus("whole", "c", "500")}
+	s, path := fixture.NewSetup(t, 1), fixture.OneFile(t, append(streamed, withStatus("lossy", "d", "200")))
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, streamed))))(t)
+	s.Config = changed(t, "lt: 400", "ge: 400")
+	fixture.Backfill(t, s, path)
+	moved := filepath.Join(t.TempDir(), "renamed.jsonl")
+	fixture.Check(t, os.Rename(path, moved))
+	const query = "SELECT tenant_id, fast_value, final_value, amounts FROM divergence WHERE meter = 'calls' ORDER BY 1"
+
+	found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	fixture.Equal(t, "without the file", [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}, fixture.Rows(t, s, query))
+	fixture.Equal(t, "why", []reconcile.Unproven{{
+		Meters: []string{"calls"}, Days: []string{s.Config.Calendar().Day(model.Start.UnixNano()).String()},
+		Reason: "files behind the final numbers have moved or changed: " + path + "; say where they are with --input",
+	}}, found.Unproven)
+
+	// The new filter drops the lost event, so that neither side has a row for it.
+	proven := [][]string{{"lossy", "", "", `{"unexplained":"0"}`}, {"whole", "1", "2", `{"definition":"1"}`}}
+	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}, fixture.InputOf(t, moved).Files...))(t)
+	fixture.Equal(t, "with the file", proven, fixture.Rows(t, s, query))
+	fixture.Check(t, os.Remove(moved))
+	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	fixture.Equal(t, "once it is pruned", proven, fixture.Rows(t, s, query))
+	fixture.Equal(t, "final numbers", [][]string{{"whole", "2"}}, fixture.Rows(t, s, "SELECT tenant_id, value FROM usage WHERE meter = 'calls'"))
+
+	streamed = append(streamed, withStatus("whole", "e", "200"))
+	fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, streamed)), Consent: claims.Consent{Replace: true}}))(t)
+	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	fixture.Equal(t, "after a backfill of other files", [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}, fixture.Rows(t, s, query))
+}
+
+const callCauses = "SELECT tenant_id, cause FROM divergence WHERE meter = 'calls' ORDER BY 1"
+
+func TestWithoutARecountNothingIsExplainedOrAgreed(t *testing.T) {
+	streamed := []model.Record{fixture.CallAt("late", "a", 0, 0), fixture.CallAt("late", "b", 0, time.Hour), fixture.CallAt("same", "c", 0, 0)}
+	s, path := fixture.NewSetup(t, 1), fixture.OneFile(t, streamed)
+	s.Config = changed(t, "  - {slug: users", "# {")
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)
+	s.Config = changed(t, "  - {slug: users", "# {", "lt: 400", "lt: 300")
+	fixture.Backfill(t, s, path)
+	fixture.Check(t, os.Remove(path))
+	fixture.Equal(t, "rows compared", 1, fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t).Compared)
+	fixture.Equal(t, "causes", [][]string{{"late", "unexplained"}}, fixture.Rows(t, s, callCauses))
+}
+
+func TestALateEventLeavesAWindowToTheRulesThatCountedIt(t *testing.T) {
+	failed := fixture.CallAt("a", "failed", 0, 0)
+	failed.Status = "500"
+	s, first, second := fixture.NewSetup(t, 1), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0), failed}), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "late", 0, time.Hour)})
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first)))(t)
+	s.Config = changed(t, "lt: 400", "lt: 600")
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, second)))(t)
+	fixture.Backfill(t, s, first, second)
+	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	fixture.Equal(t, "causes", [][]string{{"a", "late,definition"}}, fixture.Rows(t, s, callCauses))
+}
+
+func TestARecountSeesAsFarBackAsTheStreamRemembered(t *testing.T) {
+	const day = 24 * time.Hour
+	s, first, retry := fixture.NewSetup(t, 1), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0)}), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", day, day)})
+	s.Config = changed(t, "fastHorizon: 10m, finalHorizon: 2h", "fastHorizon: 30h, finalHorizon: 30h")
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first, retry)))(t)
+	s.Config = changed(t)
+	fixture.Backfill(t, s, first, retry)
+	days := s.Config.Calendar()
+	fixture.Must(reconcile.Run(t.Context(), s, days.Span(days.Day(model.Start.Add(day).UnixNano()))))(t)
+	fixture.Equal(t, "causes", [][]string{{"a", "definition"}}, fixture.Rows(t, s, callCauses))
+}
