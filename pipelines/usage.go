@@ -37,7 +37,7 @@ func Usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
 	}
 	sink.List(s, j, written...)
 	if marks.IsValid() {
-		live.Settle(s, j, marks, written)
+		live.Commit(s, j, marks, written)
 	}
 	return pipeline
 }

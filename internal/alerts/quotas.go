@@ -51,7 +51,7 @@ func crossingOf(s query.QuotaStatus, threshold config.Number) crossing {
 }
 
 // alerter sends each crossing once. Streams and backfills take turns at that under a lock of its own,
-// and find in the ledger what any of them has sent.
+// and find in the catalog what any of them has sent.
 type alerter struct {
 	run.Setup
 	Answers *query.Answers
@@ -122,11 +122,11 @@ func (a *alerter) record(ctx context.Context, r *run.Run, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	ledger := new(tables.Ledger)
+	catalog := new(tables.Catalog)
 	for _, id := range ids {
-		a.sent[id], ledger.Alerts = true, append(ledger.Alerts, tables.Alert{RunID: r.Row.RunID, Finding: id})
+		a.sent[id], catalog.Alerts = true, append(catalog.Alerts, tables.Alert{RunID: r.Row.RunID, Finding: id})
 	}
-	return r.Publish(ctx, tables.Published, nil, ledger)
+	return r.Publish(ctx, tables.Published, nil, catalog)
 }
 
 // owed returns the ranges of the recent runs that have no receipt for their alerts, and those receipts.

@@ -125,7 +125,7 @@ type seenRecords struct {
 	files    map[string]uint32 // by digest
 	versions claims.Versions
 	hints    files.Hints
-	settled  map[string]bool                    // the digests that digestsSettled returns
+	settled  map[string]bool                    // the digests that digestsFinished returns
 	saw      map[calendar.Day][]map[string]bool // the digests that each of a day's runs had
 	lasts    map[files.Prefix]int64
 }
@@ -135,7 +135,7 @@ func newSeenRecords(
 ) *seenRecords {
 	s := &seenRecords{
 		inputs: inputs, sources: sources, versions: b.Versions, hints: hints,
-		files: map[string]uint32{}, settled: digestsSettled(b.Before), lasts: map[files.Prefix]int64{},
+		files: map[string]uint32{}, settled: digestsFinished(b.Before), lasts: map[files.Prefix]int64{},
 		saw: claims.SeenByDay(b.Before, b.Config.Slugs()),
 	}
 	for i, source := range sources {

@@ -79,7 +79,7 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	}
 	result, err := newComputation(r, b, o.Input).compute(ctx)
 	if err != nil {
-		return nil, nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	plan := result.Plan
 	o.Input = result.in
@@ -98,10 +98,10 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	if o.Range.To > b.Closed || o.Range.Empty() && touchesDayFrom(r, b.Closed) {
 		summary.OpenFrom = instant.Format(b.Closed)
 	}
-	plan.Ledger.Sources = result.sources
+	plan.Catalog.Sources = result.sources
 	hasNews := len(pathsOutside(digestsRead(r.Before), result.sources)) > 0
 	if err := noteMended(ctx, r, plan, replace); err != nil {
-		return nil, nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	outputs := slices.DeleteFunc(r.Report.Outputs, func(output tally.Output) bool {
 		if output.Table == tables.IdentityBlocks.Name && !published(output.Day) { // which a run over other files may need
@@ -116,12 +116,12 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	}
 	outputs = append(outputs, notes...)
 	if summary.State = state; o.Draft {
-		plan.Ledger.DraftClaims = slices.DeleteFunc(plan.Ledger.Claims, func(claim tables.Claim) bool { return claim.RunID != r.Row.RunID })
-		plan.Ledger.Claims, plan.Frozen, summary.Stale = nil, nil, nil
+		plan.Catalog.DraftClaims = slices.DeleteFunc(plan.Catalog.Claims, func(claim tables.Claim) bool { return claim.RunID != r.Row.RunID })
+		plan.Catalog.Claims, plan.Frozen, summary.Stale = nil, nil, nil
 	} else if o.only.Empty() { // a closed period's config has no quotas
-		plan.Ledger.Limits = r.ChangedLimits()
+		plan.Catalog.Limits = r.ChangedLimits()
 	}
-	if err := r.Publish(ctx, state, r.WithoutOldDetail(outputs), &plan.Ledger); err != nil {
+	if err := r.Publish(ctx, state, r.WithoutOldDetail(outputs), &plan.Catalog); err != nil {
 		return nil, nil, err
 	}
 	return summary, plan, nil

@@ -12,9 +12,9 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// awaitDamagedDays makes each day that has a damaged file stale in a ledger: it waits for the files
+// awaitDamagedDays makes each day that has a damaged file stale in a catalog: it waits for the files
 // that it was computed from, so a backfill that is given those computes it again.
-func awaitDamagedDays(ctx context.Context, house warehouse.Warehouse, ledger *tables.Ledger) error {
+func awaitDamagedDays(ctx context.Context, house warehouse.Warehouse, catalog *tables.Catalog) error {
 	files, ok := house.(warehouse.Mendable)
 	if !ok {
 		return nil
@@ -34,14 +34,14 @@ func awaitDamagedDays(ctx context.Context, house warehouse.Warehouse, ledger *ta
 		day   calendar.Day
 	}
 	digests := map[claimant][]string{}
-	for _, source := range ledger.DaySources {
+	for _, source := range catalog.DaySources {
 		if slices.Contains(days, source.Day) {
 			key := claimant{source.RunID, source.Day}
 			digests[key] = append(digests[key], source.Digest)
 		}
 	}
-	for i := range ledger.Claims {
-		claim := &ledger.Claims[i]
+	for i := range catalog.Claims {
+		claim := &catalog.Claims[i]
 		own := digests[claimant{claim.RunID, claim.Day}]
 		if claim.Kind != tables.Backfill || len(own) == 0 {
 			continue

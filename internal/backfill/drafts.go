@@ -65,7 +65,7 @@ func switchRun(ctx context.Context, s run.Setup, id, verb, state string, revise 
 		now := new(tables.MicrosOf(r.Now().UnixNano()))
 		r.Row.State, r.Row.FinishedAt, r.Row.Note = tables.Published, now, new(verb+" "+id)
 		target.State, target.FinishedAt, target.Revision = state, now, r.Row.Revision
-		return r.Writer.Publish(ctx, nil, &tables.Ledger{Runs: []tables.Run{r.Row, target}, Claims: revised})
+		return r.Writer.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{r.Row, target}, Claims: revised})
 	})
 	return days, err
 }

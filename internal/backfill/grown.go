@@ -16,7 +16,7 @@ import (
 // it is therefore given its earlier content too, wherever it has moved and however it is compressed.
 
 // lacking returns the files behind current final numbers that a backfill was not given.
-func lacking(before *tables.Ledger, b *claims.Backfill) []tables.DaySource {
+func lacking(before *tables.Catalog, b *claims.Backfill) []tables.DaySource {
 	return slices.DeleteFunc(claims.Behind(before), func(source tables.DaySource) bool {
 		return b.Given[source.Digest]
 	})

@@ -32,7 +32,7 @@ import (
 func noteMended(ctx context.Context, r *run.Run, plan *claims.Plan, replace bool) error {
 	m := mender{
 		report:  r.Report,
-		sources: plan.Ledger.Sources,
+		sources: plan.Catalog.Sources,
 		counted: countedDays(r.Config.Calendar(), r.Report, plan, r.Before.Claims),
 		replace: replace,
 	}

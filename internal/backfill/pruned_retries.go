@@ -17,7 +17,7 @@ import (
 // addPrunedRetries holds the identities that an archive's new files share with those that were pruned
 // within the final horizon. A retry may say that it is of another day, and only the index can tell.
 func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*index.Entry) error {
-	settled, horizon := digestsSettled(b.Before), time.Duration(b.Config.Dedup.FinalHorizon)
+	settled, horizon := digestsFinished(b.Before), time.Duration(b.Config.Dedup.FinalHorizon)
 	var fresh []*index.Entry
 	archives, firstArrival := map[string]*archive.Archive{}, int64(math.MaxInt64)
 	for i, entry := range entries {

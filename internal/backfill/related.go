@@ -114,7 +114,7 @@ func pathsOutside(read map[string]bool, sources []tables.Source) map[string]bool
 func ownIdentities(r *run.Run, in run.Input, plan *claims.Plan, waiting bool) (own *index.Set, near string, err error) {
 	var halves []byte
 	first, last, corrects := tables.MicrosOf(r.Job.Now), tables.Micros(0), false
-	fresh := pathsOutside(digestsSettled(r.Before), r.Sources(in))
+	fresh := pathsOutside(digestsFinished(r.Before), r.Sources(in))
 	for _, output := range r.Report.Outputs {
 		published := !plan.Days[output.Day].Empty()
 		matters := published || output.Day == 0 || waiting && plan.Kept[output.Day] == nil

@@ -87,7 +87,7 @@ func survey(r *run.Run, in run.Input, entries []*index.Entry, b *claims.Backfill
 // with them. A new file may change a day that it does not touch, by a correction or an earlier
 // arrival, so such days are computed too.
 func neededFiles(r *run.Run, entries []*index.Entry, b *claims.Backfill) (map[int]bool, error) {
-	read := digestsSettled(r.Before)
+	read := digestsFinished(r.Before)
 	horizon, needed := time.Duration(r.Config.Dedup.FinalHorizon), map[int]bool{}
 	dayOf := func(p index.Place) calendar.Day { return entries[p.File].Groups[p.Group].Day }
 	asked := func(p index.Place) bool { return !read[entries[p.File].Digest] || b.Whole[dayOf(p)] }
@@ -130,22 +130,22 @@ func lastReadings(published []tables.Source) map[string]tables.Source {
 }
 
 // digestsRead returns the digests of the files that published backfills have read.
-func digestsRead(ledger *tables.Ledger) map[string]bool {
+func digestsRead(catalog *tables.Catalog) map[string]bool {
 	read := map[string]bool{}
-	for _, source := range run.PublishedSources(ledger) {
+	for _, source := range run.PublishedSources(catalog) {
 		read[source.Digest] = true
 	}
 	return read
 }
 
-// digestsSettled leaves out those that a run has to treat as new: a stale day waits for them, or
+// digestsFinished leaves out those that a run has to treat as new: a stale day waits for them, or
 // some of their records wait for others.
-func digestsSettled(ledger *tables.Ledger) map[string]bool {
+func digestsFinished(catalog *tables.Catalog) map[string]bool {
 	settled := map[string]bool{}
-	for digest, source := range lastReadings(run.PublishedSources(ledger)) {
+	for digest, source := range lastReadings(run.PublishedSources(catalog)) {
 		settled[digest] = source.Waiting == nil
 	}
-	for _, source := range claims.Awaited(ledger) {
+	for _, source := range claims.Awaited(catalog) {
 		settled[source.Digest] = false
 	}
 	return settled

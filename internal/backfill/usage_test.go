@@ -172,7 +172,7 @@ func (w writesTwice) Lock(ctx context.Context, kind string, s warehouse.Settings
 	return w, err
 }
 
-func (w writesTwice) Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error {
+func (w writesTwice) Publish(ctx context.Context, files []tally.Output, catalog *tables.Catalog) error {
 	for _, file := range slices.Clone(files) {
 		again := tally.Output{Table: file.Table, Path: file.Path + "-again.parquet"}
 		if err := os.Link(file.Path, again.Path); err != nil {
@@ -180,7 +180,7 @@ func (w writesTwice) Publish(ctx context.Context, files []tally.Output, ledger *
 		}
 		files = append(files, again)
 	}
-	return w.Writer.Publish(ctx, files, ledger)
+	return w.Writer.Publish(ctx, files, catalog)
 }
 
 func TestARetriedWriteIsOneLogicalRow(t *testing.T) {

@@ -66,10 +66,10 @@ func Close(ctx context.Context, s run.Setup, o CloseOptions) (statement *Stateme
 type closer struct {
 	*run.Run
 	CloseOptions
-	reader warehouse.Reader
-	book   *claims.Book
-	closed map[string]tables.Closing // the latest of each period
-	ledger tables.Ledger
+	reader  warehouse.Reader
+	book    *claims.Book
+	closed  map[string]tables.Closing // the latest of each period
+	catalog tables.Catalog
 }
 
 func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
@@ -103,7 +103,7 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Statement{RunID: c.Row.RunID, Period: c.Period, Lines: lines}, c.Publish(ctx, tables.Published, outputs, &c.ledger)
+	return &Statement{RunID: c.Row.RunID, Period: c.Period, Lines: lines}, c.Publish(ctx, tables.Published, outputs, &c.catalog)
 }
 
 func (c *closer) refusal(reasons error) error {
@@ -160,6 +160,6 @@ func (c *closer) bill(ctx context.Context, terms pricing.Terms) ([]tables.Line, 
 		}
 	}
 	prices, marshalErr := json.Marshal(used)
-	c.ledger.Closings = append(c.ledger.Closings, tables.Closing{RunID: c.Row.RunID, Period: period, Revision: c.Row.Revision, Prices: string(prices)})
+	c.catalog.Closings = append(c.catalog.Closings, tables.Closing{RunID: c.Row.RunID, Period: period, Revision: c.Row.Revision, Prices: string(prices)})
 	return lines, errors.Join(err, marshalErr)
 }

@@ -15,7 +15,7 @@ import (
 type Backfill struct {
 	Run    tables.Run
 	Config *config.Config
-	Before *tables.Ledger
+	Before *tables.Catalog
 
 	// Range is the windows that were asked for. If it is empty, the days that are new or stale are.
 	Range calendar.Span
@@ -103,8 +103,8 @@ type Plan struct {
 	Rewritten []calendar.Day
 	// Frozen is the stale claims in closed periods that were made on another basis. They are left
 	// to a run with the config that made them.
-	Frozen []tables.Claim
-	Ledger tables.Ledger
+	Frozen  []tables.Claim
+	Catalog tables.Catalog
 }
 
 type runFile struct{ runID, digest string }
@@ -164,7 +164,7 @@ func (b *Backfill) Plan() (*Plan, error) {
 			p.Current = append(p.Current, day)
 		}
 	}
-	p.Ledger.Claims, p.Dropped = p.book.Revised(), p.droppedByDay()
+	p.Catalog.Claims, p.Dropped = p.book.Revised(), p.droppedByDay()
 	return &p.Plan, p.refusal()
 }
 
@@ -258,7 +258,7 @@ func (p *planner) claim(meters []tables.Rules, day calendar.Day, span calendar.S
 	}
 	p.Days[day] = span
 	for digest, path := range p.needs[day] {
-		p.Ledger.DaySources = append(p.Ledger.DaySources, tables.DaySource{RunID: p.Run.RunID, Day: day, Source: path, Digest: digest})
+		p.Catalog.DaySources = append(p.Catalog.DaySources, tables.DaySource{RunID: p.Run.RunID, Day: day, Source: path, Digest: digest})
 	}
 }
 

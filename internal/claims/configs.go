@@ -14,7 +14,7 @@ import (
 type Configs map[string]func() (*config.Config, error)
 
 // ConfigsOf returns those of a run and of all before it.
-func ConfigsOf(run tables.Run, before *tables.Ledger) Configs {
+func ConfigsOf(run tables.Run, before *tables.Catalog) Configs {
 	configs := Configs{run.RunID: sync.OnceValues(config.Metering(run.Config).Config)}
 	for id, earlier := range before.LatestRuns() {
 		configs[id] = sync.OnceValues(config.Metering(earlier.Config).Config)

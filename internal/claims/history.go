@@ -45,7 +45,7 @@ type history struct {
 	restated []string                  // the closed periods that would change
 }
 
-func newHistory(run tables.Run, before *tables.Ledger, consent Consent, given map[string]bool) *history {
+func newHistory(run tables.Run, before *tables.Catalog, consent Consent, given map[string]bool) *history {
 	h := &history{
 		Consent: consent, book: Open(run, before.Claims), configs: ConfigsOf(run, before),
 		saw: map[runDay]map[string]string{}, closed: map[string]bool{}, billed: map[string][]string{}, given: given,

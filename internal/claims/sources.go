@@ -8,13 +8,13 @@ import (
 )
 
 // Behind returns the files on which the current final numbers depend.
-func Behind(ledger *tables.Ledger) []tables.DaySource {
+func Behind(catalog *tables.Catalog) []tables.DaySource {
 	current := map[runDay]bool{}
-	for _, claim := range Current(tables.Backfill, ledger.Claims).All() {
+	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
 		current[runDay{claim.RunID, claim.Day}] = true
 	}
 	var sources []tables.DaySource
-	for _, source := range ledger.DaySources {
+	for _, source := range catalog.DaySources {
 		if current[runDay{source.RunID, source.Day}] {
 			sources = append(sources, source)
 		}
@@ -23,9 +23,9 @@ func Behind(ledger *tables.Ledger) []tables.DaySource {
 }
 
 // Awaited returns the files that stale days wait for. It knows only their digests.
-func Awaited(ledger *tables.Ledger) []tables.DaySource {
+func Awaited(catalog *tables.Catalog) []tables.DaySource {
 	var sources []tables.DaySource
-	for _, claim := range Current(tables.Backfill, ledger.Claims).All() {
+	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
 		for _, digest := range awaited(&claim) {
 			sources = append(sources, tables.DaySource{RunID: claim.RunID, Day: claim.Day, Digest: digest})
 		}
@@ -34,24 +34,24 @@ func Awaited(ledger *tables.Ledger) []tables.DaySource {
 }
 
 // Saw reports whether the run that had one file on a day had another content there too.
-func Saw(ledger *tables.Ledger, beside tables.DaySource, digest string) bool {
-	return slices.ContainsFunc(ledger.DaySources, func(source tables.DaySource) bool {
+func Saw(catalog *tables.Catalog, beside tables.DaySource, digest string) bool {
+	return slices.ContainsFunc(catalog.DaySources, func(source tables.DaySource) bool {
 		return source.Digest == digest && source.Day == beside.Day && source.RunID == beside.RunID
 	})
 }
 
 // SeenByDay returns, for each run that answers for some of these meters on a day, the digests of
 // the files that it had there.
-func SeenByDay(ledger *tables.Ledger, meters []string) map[calendar.Day][]map[string]bool {
+func SeenByDay(catalog *tables.Catalog, meters []string) map[calendar.Day][]map[string]bool {
 	byRun, byDay := map[runDay]map[string]bool{}, map[calendar.Day][]map[string]bool{}
-	for _, claim := range Current(tables.Backfill, ledger.Claims).All() {
+	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
 		key := runDay{claim.RunID, claim.Day}
 		if byRun[key] == nil && slices.Contains(meters, claim.Meter) {
 			byRun[key] = map[string]bool{}
 			byDay[claim.Day] = append(byDay[claim.Day], byRun[key])
 		}
 	}
-	for _, source := range ledger.DaySources {
+	for _, source := range catalog.DaySources {
 		if digests := byRun[runDay{source.RunID, source.Day}]; digests != nil {
 			digests[source.Digest] = true
 		}

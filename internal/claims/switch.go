@@ -11,7 +11,7 @@ import (
 // Publish returns the claims that make the numbers of a draft, or of a reverted run, current,
 // and what that drops. It asks gone whether a file no longer exists.
 func Publish(
-	run tables.Run, before *tables.Ledger, draftID string, consent Consent, gone func(digest string) bool,
+	run tables.Run, before *tables.Catalog, draftID string, consent Consent, gone func(digest string) bool,
 ) ([]tables.Claim, []Dropped, error) {
 	given, versions := map[string]bool{}, VersionsOf(before.Sources)
 	for _, source := range before.Sources {
@@ -38,7 +38,7 @@ func Publish(
 
 // readSince returns the digests of the files that backfills first read after a revision, but for those
 // given. Nothing records which days they touch, unless those had final numbers.
-func readSince(before *tables.Ledger, revision int64, given map[string]bool) []string {
+func readSince(before *tables.Catalog, revision int64, given map[string]bool) []string {
 	first := map[string]int64{}
 	for _, run := range before.Runs {
 		if run.Kind == tables.Backfill && run.State != tables.Failed {
@@ -58,7 +58,7 @@ func readSince(before *tables.Ledger, revision int64, given map[string]bool) []s
 
 // predecessors returns who answered for a claim's windows before a revision. Where that was a run which
 // has been reverted since, it goes further back.
-func predecessors(before *tables.Ledger, books map[int64]*Book, claim tables.Claim, revision int64) (claims []tables.Claim) {
+func predecessors(before *tables.Catalog, books map[int64]*Book, claim tables.Claim, revision int64) (claims []tables.Claim) {
 	if books[revision] == nil {
 		books[revision] = Open(tables.Run{Kind: tables.Backfill, Revision: revision}, before.Claims)
 	}
@@ -84,7 +84,7 @@ func predecessors(before *tables.Ledger, books map[int64]*Book, claim tables.Cla
 
 // Revert returns the claims that give a run's windows back to those that had them before it was
 // published. Those are stale if it had seen files that they had not.
-func Revert(run tables.Run, before *tables.Ledger, published tables.Run, consent Consent) ([]tables.Claim, error) {
+func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consent Consent) ([]tables.Claim, error) {
 	h, books := newHistory(run, before, consent, nil), map[int64]*Book{}
 	for key, current := range h.book.current {
 		for _, claim := range current {

@@ -39,7 +39,7 @@ type liveWriter struct {
 func newStream(t *testing.T, s run.Setup) *liveWriter {
 	w := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	t.Cleanup(func() { _ = w.Close() })
-	fixture.Check(t, w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}))
+	fixture.Check(t, w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}))
 	return &liveWriter{s, w}
 }
 

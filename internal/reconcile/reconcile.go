@@ -73,12 +73,12 @@ func reconcile(
 		found.Uncompared, err = countUncompared(ctx, r.Setup, measured)
 	}
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	found.Comparison = tally.Comparison{Causes: map[string]int64{}, Findings: []tally.Difference{}, Explained: []tally.Difference{}}
 	found.Add(&r.Report.Comparison)
 	found.Unproven = unproven
-	return found, r.Publish(ctx, tables.Published, r.Report.Outputs, &tables.Ledger{Claims: shared.book.Revised(), Alerts: sendAlerts(ctx, r, found)})
+	return found, r.Publish(ctx, tables.Published, r.Report.Outputs, &tables.Catalog{Claims: shared.book.Revised(), Alerts: sendAlerts(ctx, r, found)})
 }
 
 func countUncompared(ctx context.Context, s run.Setup, span calendar.Span) (claims.Uncompared, error) {

@@ -197,12 +197,12 @@ func publishRecount(ctx context.Context, r *run.Run, task *recount, inputs []fil
 	// Without input.overlap the stream merged its files, and is not to be asked about them now.
 	if stated, _ := r.Config.Overlap(); stated != "" {
 		if inputs, err = r.ResolveOverlap(ctx, inputs); err != nil {
-			return r.Fail(ctx, err, nil, &tables.Ledger{})
+			return r.Fail(ctx, err, nil, &tables.Catalog{})
 		}
 	}
 	if r.SetRange(r.Job.Range); len(inputs) > 0 {
 		if err := r.Meter(ctx, inputs); err != nil {
-			return r.Fail(ctx, err, nil, &tables.Ledger{})
+			return r.Fail(ctx, err, nil, &tables.Catalog{})
 		}
 	}
 	book := claims.Open(r.Row, r.Before.Claims)
@@ -215,5 +215,5 @@ func publishRecount(ctx context.Context, r *run.Run, task *recount, inputs []fil
 	outputs := slices.DeleteFunc(r.Report.Outputs, func(output tally.Output) bool {
 		return output.Table != tables.FinalRows.Name && output.Table != tables.ExpectedRows.Name || !slices.Contains(days, output.Day)
 	})
-	return r.Publish(ctx, tables.Published, outputs, &tables.Ledger{Claims: book.Revised()})
+	return r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Claims: book.Revised()})
 }

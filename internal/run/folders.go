@@ -26,7 +26,7 @@ func (r *Run) MakeFolders() error {
 	switch {
 	case r.Runner.InProcess():
 		r.Job.Scratch = filepath.Join(r.Writer.Staging(), "scratch")
-	case r.Job.Kind == tables.Settle: // which exports the ledger there
+	case r.Job.Kind == tables.Settle: // which exports the catalog there
 		if r.Job.Scratch = r.Folder("scratch"); blob.IsRemote(r.Shared) {
 			return errors.New("settle runs on Prism, or on Flink with workers that share a disk with it; give a local --temp_location")
 		}

@@ -43,7 +43,7 @@ func (s Setup) listOverflows(ctx context.Context) error {
 			return err
 		}
 		r.Row.Note = new("list the days and months whose sums overflow")
-		return r.Publish(ctx, tables.Published, outputs, &tables.Ledger{})
+		return r.Publish(ctx, tables.Published, outputs, &tables.Catalog{})
 	})
 	if err != nil {
 		return fmt.Errorf("the run is done, but listing the sums that overflow failed; run it again: %w", err)

@@ -70,7 +70,7 @@ type Setup struct {
 type Run struct {
 	Setup
 	Writer warehouse.Writer
-	Before *tables.Ledger
+	Before *tables.Catalog
 	Job    job.Job
 	Row    tables.Run
 	Report *tally.Report
@@ -86,7 +86,7 @@ func (s Setup) WithRun(ctx context.Context, kind string, do func(*Run) error) er
 	}
 	defer writer.Close() // what a failed clean-up leaves, the next writer removes
 	r := &Run{Setup: s, Writer: writer, Report: tally.NewReport("")}
-	if r.Before, err = writer.Ledger(ctx); err != nil {
+	if r.Before, err = writer.Catalog(ctx); err != nil {
 		return err
 	}
 	r.Before.Claims = tables.WithoutWithdrawn(r.Before.Claims)
@@ -126,22 +126,22 @@ func (r *Run) Execute(ctx context.Context, p *beam.Pipeline) error {
 	return reports.Collect(r.Job.Reports, r.Report)
 }
 
-// Publish makes the run's files and ledger rows visible, together with its row.
-func (r *Run) Publish(ctx context.Context, state string, files []tally.Output, ledger *tables.Ledger) error {
+// Publish makes the run's files and catalog rows visible, together with its row.
+func (r *Run) Publish(ctx context.Context, state string, files []tally.Output, catalog *tables.Catalog) error {
 	if r.Row.State = state; state != tables.Running {
 		r.Row.FinishedAt = new(tables.MicrosOf(r.Now().UnixNano()))
 	}
-	ledger.Runs = []tables.Run{r.Row}
-	return r.Writer.Publish(ctx, files, ledger)
+	catalog.Runs = []tables.Run{r.Row}
+	return r.Writer.Publish(ctx, files, catalog)
 }
 
 // Fail records a run that publishes no numbers, and returns its cause.
-func (r *Run) Fail(ctx context.Context, cause error, files []tally.Output, ledger *tables.Ledger) error {
+func (r *Run) Fail(ctx context.Context, cause error, files []tally.Output, catalog *tables.Catalog) error {
 	if ctx.Err() != nil {
 		return cause
 	}
 	r.Row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
-	return errors.Join(cause, r.Publish(ctx, tables.Failed, files, ledger))
+	return errors.Join(cause, r.Publish(ctx, tables.Failed, files, catalog))
 }
 
 func (r *Run) SetRange(span calendar.Span) {

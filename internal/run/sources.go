@@ -18,9 +18,9 @@ type RunDay struct {
 }
 
 // PublishedSources returns the files that published backfills have read, in the order of the runs.
-func PublishedSources(ledger *tables.Ledger) []tables.Source {
-	runs := ledger.LatestRuns()
-	sources := slices.DeleteFunc(slices.Clone(ledger.Sources), func(source tables.Source) bool {
+func PublishedSources(catalog *tables.Catalog) []tables.Source {
+	runs := catalog.LatestRuns()
+	sources := slices.DeleteFunc(slices.Clone(catalog.Sources), func(source tables.Source) bool {
 		run := runs[source.RunID]
 		return run.Kind != tables.Backfill || run.State != tables.Published
 	})

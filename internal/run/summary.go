@@ -105,7 +105,7 @@ func (r *Run) Vet(ctx context.Context, s *Summary, in Input, outputs []tally.Out
 	if s.Read != s.Disposed() || len(r.Report.Digests) != len(in.Files) {
 		s.State = tables.Failed
 		return r.Fail(ctx, fmt.Errorf("internal error: %d records were read from %d of %d files, but %d were accounted for",
-			s.Read, len(r.Report.Digests), len(in.Files), s.Disposed()), nil, &tables.Ledger{})
+			s.Read, len(r.Report.Digests), len(in.Files), s.Disposed()), nil, &tables.Catalog{})
 	}
 	// Records of other days must not hide that most of those to be published are unreadable.
 	pending := s.SetAside + s.Waiting // which are readable
@@ -119,5 +119,5 @@ func (r *Run) Vet(ctx context.Context, s *Summary, in Input, outputs []tally.Out
 	s.State = tables.Failed
 	rejects := slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name })
 	return r.Fail(ctx, fmt.Errorf("%d of %d records were rejected, more than --max-reject-rate %g allows, so no numbers were published; for example %s",
-		rejected, of, in.MaxRejectRate, s.Reasons[0].Example), rejects, &tables.Ledger{Sources: r.Sources(in)})
+		rejected, of, in.MaxRejectRate, s.Reasons[0].Example), rejects, &tables.Catalog{Sources: r.Sources(in)})
 }

@@ -45,7 +45,7 @@ func (r *settling) follow(ctx context.Context, o Options) (*Summary, error) {
 	}
 	c.feeder = clear.NewFeeder(&r.Job, r.terms, c.archive, r.index, r.behind)
 	c.status(tables.Running)
-	if err := cmp.Or(c.clearScratch(), r.Publish(ctx, tables.Running, nil, &tables.Ledger{})); err != nil {
+	if err := cmp.Or(c.clearScratch(), r.Publish(ctx, tables.Running, nil, &tables.Catalog{})); err != nil {
 		return nil, err
 	}
 	reopen, err := c.follow(ctx, o.AsOf == 0)
@@ -56,7 +56,7 @@ func (r *settling) follow(ctx context.Context, o Options) (*Summary, error) {
 	if err != nil {
 		r.Row.Error = new(err.Error())
 	}
-	if err = errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Ledger{})); err == nil && reopen && ctx.Err() == nil {
+	if err = errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{})); err == nil && reopen && ctx.Err() == nil {
 		err = errReopen
 	}
 	return summary, err

@@ -22,7 +22,7 @@ const keptPrefix = "kept from "
 
 // replacedReadings returns the earlier readings that may have rejects, and whose paths now hold other
 // files. A file that restates a row of the earlier one is taken for that file, mended.
-func replacedReadings(before *tables.Ledger, now []tables.Source, restated map[document.Source]bool) []tables.Source {
+func replacedReadings(before *tables.Catalog, now []tables.Source, restated map[document.Source]bool) []tables.Source {
 	lastOfPath, lastOfContent := map[string]tables.Source{}, map[string]tables.Source{}
 	for _, source := range slices.Concat(settledSources(before), now) {
 		lastOfContent[source.Digest] = source

@@ -149,7 +149,7 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 		if cause = r.orReopen(cause); o.DryRun || errors.Is(cause, errReopen) {
 			return cause
 		}
-		return r.Fail(ctx, cause, outputs, &tables.Ledger{Sources: sources})
+		return r.Fail(ctx, cause, outputs, &tables.Catalog{Sources: sources})
 	}
 	terms := *r.terms
 	stored, err := r.prepareSettlement(ctx, &terms, &o, last)
@@ -174,7 +174,7 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 	sources := append(r.Sources(o.Input), tables.Source{RunID: r.Row.RunID, Source: clear.StoredDocuments, Digest: r.Row.RunID})
 	if r.resumes(&o) {
 		summary.Behind = len(r.behind)
-		return summary, r.Publish(ctx, tables.Published, outputs, &tables.Ledger{Sources: sources})
+		return summary, r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Sources: sources})
 	}
 	summary.Census = &report.Census
 	if err := vetSettlement(summary, &terms, o.Input, last.digest != r.Row.ConfigDigest); err != nil {
@@ -203,7 +203,7 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 		err = r.replaceIndex(&terms, report)
 	}
 	if err == nil {
-		err = r.Publish(ctx, tables.Published, append(outputs, ranks...), &tables.Ledger{Sources: sources})
+		err = r.Publish(ctx, tables.Published, append(outputs, ranks...), &tables.Catalog{Sources: sources})
 	}
 	if err != nil {
 		return nil, err

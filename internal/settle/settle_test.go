@@ -136,7 +136,7 @@ func TestRowsOfAChangeStreamCountOnceAndOnlyWithTheirProgress(t *testing.T) {
 	}
 	for segment, want := range []string{"0", "1"} {
 		fixture.Check(t, s.Warehouse.Append(t.Context(), func(dir string) ([]tally.Output, error) {
-			return rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{{RunID: entry[0].RunID, Segment: int64(6 + segment)}}})
+			return rowfile.WriteCatalog(dir, &tables.Catalog{Progress: []tables.Progress{{RunID: entry[0].RunID, Segment: int64(6 + segment)}}})
 		}))
 		fixture.Equal(t, "entries", [][]string{{want}}, fixture.Rows(t, s, "SELECT count(*) FROM settlement_entries"))
 	}

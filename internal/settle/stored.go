@@ -122,7 +122,7 @@ func rankFiles(r *run.Run, terms *clear.Terms, o *Options, ranks map[string]int6
 }
 
 // settledSources returns what published runs of settle have read, oldest first.
-func settledSources(before *tables.Ledger) []tables.Source {
+func settledSources(before *tables.Catalog) []tables.Source {
 	published := map[string]bool{}
 	for _, run := range before.Runs {
 		if run.Kind == tables.Settle && run.State == tables.Published {

@@ -49,7 +49,7 @@ func refuseFinalAhead(all []tables.Claim, now time.Time) error {
 }
 
 // cutShort returns a new revision of each claim of an archive's streams that reaches past a time.
-func cutShort(before *tables.Ledger, archiveID string, end tables.Micros, revision int64) []tables.Claim {
+func cutShort(before *tables.Catalog, archiveID string, end tables.Micros, revision int64) []tables.Claim {
 	streams := map[string]bool{}
 	for _, progress := range before.Progress {
 		streams[progress.RunID] = progress.Archive == archiveID

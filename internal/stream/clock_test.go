@@ -31,7 +31,7 @@ func streamAhead(t *testing.T, s run.Setup, dir string) (lastTrueMark time.Time)
 	covered := calendar.Span{From: head.Since, To: s.Config.Calendar().ClosedBefore(head.Mark)}
 	writer := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	defer writer.Close()
-	fixture.Check(t, writer.Publish(t.Context(), nil, &tables.Ledger{
+	fixture.Check(t, writer.Publish(t.Context(), nil, &tables.Catalog{
 		Runs:     []tables.Run{run},
 		Claims:   run.StreamClaims(s.Config, calendar.Union(covered)),
 		Progress: []tables.Progress{{RunID: run.RunID, Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}},

@@ -79,8 +79,8 @@ func Live(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, er
 func detach(ctx context.Context, r *run.Run) error {
 	r.Job.Reports = "" // nobody would collect them
 	err := r.Runner.Run(ctx, r.Job.RunID, livePipeline(r))
-	if writer, ok := r.Writer.(warehouse.Bequeather); ok && err == nil {
-		return writer.Bequeath(ctx)
+	if writer, ok := r.Writer.(warehouse.LockLeaver); ok && err == nil {
+		return writer.LeaveLock(ctx)
 	}
 	return err
 }
@@ -160,7 +160,7 @@ func stream(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
 		r.Row.Error = new(err.Error())
 	}
 	// Even after a fault, what the stream has written stands.
-	return summary, errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Ledger{}))
+	return summary, errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{}))
 }
 
 // watch folds new reports into totals, which stay the same size however long the stream runs.

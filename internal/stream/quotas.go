@@ -22,8 +22,8 @@ func watchQuotas(ctx context.Context, r *run.Run, o *Options) (stop func()) {
 	// Windows that had closed by the watermark of the last look, less a margin for the rows that were
 	// then on their way, need no further look.
 	var mark atomic.Int64
-	if mark.Store(r.Now().UnixNano()); archive.Marked(r.Job.Live.SettledMark) {
-		mark.Store(r.Job.Live.SettledMark)
+	if mark.Store(r.Now().UnixNano()); archive.Marked(r.Job.Live.CommittedMark) {
+		mark.Store(r.Job.Live.CommittedMark)
 	}
 	looked, tell, days := mark.Load(), o.Watch, r.Config.Calendar()
 	o.Watch = func(status Status) {

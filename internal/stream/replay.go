@@ -43,20 +43,20 @@ func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*ru
 	var err error
 	in.Files, err = r.ResolveOverlap(ctx, in.Files)
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	err = r.Execute(ctx, pipelines.Usage(r.Config, r.Job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
 		events, rejects = replay.Files(s, r.Job, in.Files, r.Folder("scratch"))
 		return events, rejects, marks
 	}))
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	sources := r.Sources(in)
 	played := playedWindows(r.Report.Windows, r.Config.Calendar())
 	earlier, err := loadEarlierStreams(ctx, r.Setup, r.Before, sources, played.span())
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Ledger{})
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
 	if err := supersede(r, earlier.held(), played.onTime); err != nil {
 		return nil, err
@@ -80,15 +80,15 @@ func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*ru
 	if dropped != "" && !replace {
 		refusal := fmt.Errorf("this replay would drop %s. Nothing was published. "+
 			"Add the files, as they were, with --replay, or pass --replace to compute without them", dropped)
-		return nil, r.Fail(ctx, refusal, nil, &tables.Ledger{})
+		return nil, r.Fail(ctx, refusal, nil, &tables.Catalog{})
 	}
-	ledger := &tables.Ledger{
+	catalog := &tables.Catalog{
 		Sources:    sources,
 		DaySources: daySourcesOf(r.Report, sources),
 		Claims:     r.Row.StreamClaims(r.Config, played.claimed(earlier)),
 		Limits:     r.ChangedLimits(),
 	}
-	if err := r.Publish(ctx, tables.Published, r.WithoutOldDetail(outputs), ledger); err != nil {
+	if err := r.Publish(ctx, tables.Published, r.WithoutOldDetail(outputs), catalog); err != nil {
 		return nil, err
 	}
 	if dropped != "" {

@@ -38,7 +38,7 @@ type heldWindow struct {
 }
 
 func loadEarlierStreams(
-	ctx context.Context, s run.Setup, before *tables.Ledger, given []tables.Source, windows calendar.Spans,
+	ctx context.Context, s run.Setup, before *tables.Catalog, given []tables.Source, windows calendar.Spans,
 ) (*earlierStreams, error) {
 	e := &earlierStreams{
 		calendar: s.Config.Calendar(),
@@ -60,7 +60,7 @@ func loadEarlierStreams(
 	return e, err
 }
 
-func lackingFiles(before *tables.Ledger, given []tables.Source) map[run.RunDay][]string {
+func lackingFiles(before *tables.Catalog, given []tables.Source) map[run.RunDay][]string {
 	isGiven, hasDays, lacking := map[string]bool{}, map[string]bool{}, map[run.RunDay][]string{}
 	for _, source := range given {
 		isGiven[source.Digest] = true

@@ -35,22 +35,22 @@ func resume(ctx context.Context, r *run.Run, o Options) error {
 	r.Job.Scratch, progress.RunID = "", r.Row.RunID
 	r.Job.Live = &job.Live{
 		Subscription: o.Subscription, Archive: a.Dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.Row.Revision,
-		Delay: o.Delay, InProcess: r.Runner.InProcess(), Settled: progress.Segment, SettledMark: progress.Through.Nanos(),
+		Delay: o.Delay, InProcess: r.Runner.InProcess(), Committed: progress.Segment, CommittedMark: progress.Through.Nanos(),
 	}
 	if r.Job.Live.First, err = firstSegment(r, a); err != nil {
 		return err
 	}
 	progress.Folder = a.Dir
-	ledger := &tables.Ledger{Progress: []tables.Progress{progress}, Claims: withdrawn, Limits: r.ChangedLimits()}
-	return r.Publish(ctx, tables.Running, nil, ledger)
+	catalog := &tables.Catalog{Progress: []tables.Progress{progress}, Claims: withdrawn, Limits: r.ChangedLimits()}
+	return r.Publish(ctx, tables.Running, nil, catalog)
 }
 
 // firstSegment goes back to the first event of any window that was still open, and a horizon more.
 // An event may arrive up to a day before it occurs, so that is how far it has to look.
 func firstSegment(r *run.Run, a *archive.Archive) (int64, error) {
 	l := r.Job.Live
-	open := r.Config.Calendar().ClosedBefore(l.SettledMark)
-	first, earliest, enough := l.Settled+1, open, false
+	open := r.Config.Calendar().ClosedBefore(l.CommittedMark)
+	first, earliest, enough := l.Committed+1, open, false
 	for file, err := range a.Backward() {
 		var entry *index.Entry
 		if err == nil {

@@ -33,10 +33,10 @@ type Warehouse interface {
 type Writer interface {
 	// Staging is an empty folder for the run's own use, which goes when the writer closes or dies.
 	Staging() string
-	// Ledger returns the rows of all runs so far.
-	Ledger(ctx context.Context) (*tables.Ledger, error)
-	// Publish makes files of rows, and the ledger of one run, visible all at once.
-	Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error
+	// Catalog returns the rows of all runs so far.
+	Catalog(ctx context.Context) (*tables.Catalog, error)
+	// Publish makes files of rows, and the catalog of one run, visible all at once.
+	Publish(ctx context.Context, files []tally.Output, catalog *tables.Catalog) error
 	// Advance appends a stream's progress, unless another writer has taken over the lock. The check
 	// and the append are one step. Repeating it does no harm.
 	Advance(ctx context.Context, progress tables.Progress) error

@@ -49,8 +49,8 @@ type Live struct {
 	InProcess bool
 
 	// First is the archive's segment from which state is rebuilt. Earlier runs have written all that
-	// comes of the segments up to Settled, and the windows that had closed by SettledMark.
-	First, Settled, SettledMark int64
+	// comes of the segments up to Committed, and the windows that had closed by CommittedMark.
+	First, Committed, CommittedMark int64
 }
 
 // Lineage is the same for streams that count a meter's events alike, from one origin and in one

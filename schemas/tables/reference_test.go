@@ -97,7 +97,7 @@ func openEmptyWarehouse(t *testing.T) warehouse.Reader {
 	if err != nil {
 		t.Fatal(err)
 	}
-	first := &tables.Ledger{Runs: []tables.Run{{RunID: "first", State: tables.Published}}}
+	first := &tables.Catalog{Runs: []tables.Run{{RunID: "first", State: tables.Published}}}
 	if err := errors.Join(writer.Publish(t.Context(), nil, first), writer.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -161,8 +161,8 @@ func (m Micros) Nanos() int64 { return int64(m) * 1000 }
 // Time converts to a time in UTC.
 func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
-// Ledger holds the rows that record runs.
-type Ledger struct {
+// Catalog holds the rows that record runs.
+type Catalog struct {
 	Runs        []Run
 	Sources     []Source
 	DaySources  []DaySource
@@ -174,8 +174,8 @@ type Ledger struct {
 	Limits      []Limit
 }
 
-// Failed reports whether the ledger records a run that publishes no numbers.
-func (l *Ledger) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Failed }
+// Failed reports whether the catalog records a run that publishes no numbers.
+func (l *Catalog) Failed() bool { return len(l.Runs) > 0 && l.Runs[0].State == Failed }
 
 // meteringViews lists each view after those that it reads.
 var meteringViews = []string{
@@ -185,7 +185,7 @@ var meteringViews = []string{
 }
 
 // LatestRuns returns the current state of each run, by its id.
-func (l *Ledger) LatestRuns() map[string]Run {
+func (l *Catalog) LatestRuns() map[string]Run {
 	latest := map[string]Run{}
 	for _, run := range l.Runs {
 		if known, ok := latest[run.RunID]; !ok || run.Revision > known.Revision || run.Revision == known.Revision && run.FinishedAt != nil {

@@ -90,7 +90,7 @@ func (h history) write(ctx context.Context) error {
 			}
 			return err
 		}
-		err = writer.Publish(ctx, nil, &tables.Ledger{Runs: []tables.Run{h.run()}})
+		err = writer.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{h.run()}})
 		for at := h.From; time.Since(at) > time.Minute && err == nil; at = at.Add(time.Minute) {
 			minutes.draw()
 			err = errors.Join(house.Append(ctx, func(dir string) ([]tally.Output, error) {
@@ -109,11 +109,11 @@ func (h history) publish(ctx context.Context) error {
 			return err
 		}
 		run, days, span := h.run(), c.Calendar(), calendar.Span{From: h.From.UnixNano(), To: h.To.UnixNano()}
-		ledger := &tables.Ledger{Runs: []tables.Run{run}}
+		catalog := &tables.Catalog{Runs: []tables.Run{run}}
 		for _, day := range days.Days(span) {
-			ledger.Claims = append(ledger.Claims, run.Claim(tables.RulesOf(c)[0], day, days.Span(day).Intersect(span)))
+			catalog.Claims = append(catalog.Claims, run.Claim(tables.RulesOf(c)[0], day, days.Span(day).Intersect(span)))
 		}
-		return writer.Publish(ctx, files, ledger)
+		return writer.Publish(ctx, files, catalog)
 	})
 }
 

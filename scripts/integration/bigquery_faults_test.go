@@ -173,9 +173,9 @@ func TestBigQueryMigrationKeepsRows(t *testing.T) {
 	w := h.Lock(tables.Backfill)
 	h.Check(h.Backfill(w, 1, finalRow(1)))
 	h.Expect("SELECT value, window_end FROM usage_final", "1 2026-03-12T12:01:00Z")
-	ledger, err := w.Ledger(t.Context())
-	if h.Check(err); len(ledger.Sources) != 1 || ledger.Sources[0] != (tables.Source{RunID: "b0", Source: "old.csv"}) {
-		t.Errorf("the sources are %v", ledger.Sources)
+	catalog, err := w.Catalog(t.Context())
+	if h.Check(err); len(catalog.Sources) != 1 || catalog.Sources[0] != (tables.Source{RunID: "b0", Source: "old.csv"}) {
+		t.Errorf("the sources are %v", catalog.Sources)
 	}
 
 	made, err := dataset.Table(tables.FinalRows.Name).Metadata(t.Context())

@@ -55,9 +55,9 @@ func TestBigQueryShowsLostRows(t *testing.T) {
 	h.Check(h.Backfill(w, 3, finalRow(3)))
 	h.Check(readDay())
 
-	_, err := w.Ledger(t.Context())
+	_, err := w.Catalog(t.Context())
 	h.Check(err)
 	exec("DELETE FROM DATASET.claims WHERE run_id = 'b3'")
-	_, err = w.Ledger(t.Context())
+	_, err = w.Catalog(t.Context())
 	h.Refuses(err, "claims: it has 0 rows of b3")
 }

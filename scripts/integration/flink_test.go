@@ -136,7 +136,7 @@ func TestFlinkSettlesAsTheModelDoes(t *testing.T) {
 	s := newSite(t, books.Config, "FLINK_JOB_ENDPOINT")
 	s.onFlink()
 	records, current := books.History(s.random, 1000)
-	for _, part := range [][]string{records[:len(records)/2], records[len(records)/2:]} { // the second run reads the stored ledger
+	for _, part := range [][]string{records[:len(records)/2], records[len(records)/2:]} { // the second run reads the stored catalog
 		s.write("history.jsonl", []byte(strings.Join(part, "\n")))
 		s.run("settle", "--as-of", books.AsOf, "--input", "history.jsonl")
 	}

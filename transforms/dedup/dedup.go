@@ -109,9 +109,9 @@ var errCrowded = errors.New("millions of records have one and the same identity,
 func (fn *dedupFn) process(ctx context.Context, shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch)) error {
 	report := tally.NewReport(fmt.Sprint("dedup-", shard, "-", batch.Sequence))
 	// A segment that an earlier run has settled only rebuilds state, and the windows still open then.
-	settled := fn.Job.Live != nil && batch.Sequence <= fn.Job.Live.Settled
+	settled := fn.Job.Live != nil && batch.Sequence <= fn.Job.Live.Committed
 	if settled {
-		batch.Watermark = fn.Job.Live.SettledMark
+		batch.Watermark = fn.Job.Live.CommittedMark
 	}
 	err := parcel.Relay(func(relay func(func())) error {
 		for _, w := range fn.workers {

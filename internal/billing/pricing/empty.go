@@ -20,7 +20,7 @@ import (
 type Activity struct {
 	period  string
 	config  *config.Config
-	ledger  *tables.Ledger
+	catalog *tables.Catalog
 	claims  []tables.Claim
 	counted map[string][]string // the runs with rows, by meter
 	notes   map[runDay][]tables.TypeNote
@@ -31,11 +31,11 @@ type runDay struct{ run, day string }
 
 // ReadActivity takes the month's current claims, and its windows as a condition in SQL.
 func ReadActivity(
-	ctx context.Context, reader warehouse.Reader, c *config.Config, ledger *tables.Ledger,
+	ctx context.Context, reader warehouse.Reader, c *config.Config, catalog *tables.Catalog,
 	period, windows string, claims []tables.Claim,
 ) (*Activity, error) {
 	a := &Activity{
-		period: period, config: c, ledger: ledger, claims: claims,
+		period: period, config: c, catalog: catalog, claims: claims,
 		counted: map[string][]string{}, notes: map[runDay][]tables.TypeNote{}, noted: map[string]bool{},
 	}
 	counted := "SELECT DISTINCT meter, run_id FROM usage_final WHERE " + windows
@@ -143,7 +143,7 @@ func (a *Activity) commonestReasons(m *config.Meter) []string {
 // be among the unmatched, or counted by another meter of the type.
 func (a *Activity) unknown(m *config.Meter) bool {
 	days, unnoted := a.daysOf(m), map[string]bool{}
-	for _, source := range a.ledger.DaySources {
+	for _, source := range a.catalog.DaySources {
 		if !a.noted[source.RunID] && days[runDay{source.RunID, source.Day.String()}] {
 			unnoted[source.RunID] = true
 		}
@@ -154,7 +154,7 @@ func (a *Activity) unknown(m *config.Meter) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(a.ledger.Runs, func(run tables.Run) bool {
+	return slices.ContainsFunc(a.catalog.Runs, func(run tables.Run) bool {
 		return unnoted[run.RunID] && run.Unmatched > 0
 	})
 }

@@ -38,7 +38,7 @@ func TestAnEmptyMeterOnDaysWithoutNotes(t *testing.T) {
 			config:  c,
 			claims:  []tables.Claim{run.Claim(tables.Rules{Slug: "tokens"}, day, c.Calendar().Span(day))},
 			counted: map[string][]string{test.counted: {run.RunID}},
-			ledger: &tables.Ledger{
+			catalog: &tables.Catalog{
 				Runs:       []tables.Run{run},
 				DaySources: []tables.DaySource{{RunID: run.RunID, Day: test.filesOn}},
 			},

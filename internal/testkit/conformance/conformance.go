@@ -150,16 +150,16 @@ func Usage(run, tenant string, window time.Time, value string, events int64) tab
 	}
 }
 
-// Claiming returns the ledger of a published run that answers for the whole days of some rows.
-func Claiming(kind string, revision int64, rows ...tables.Usage) *tables.Ledger {
+// Claiming returns the catalog of a published run that answers for the whole days of some rows.
+func Claiming(kind string, revision int64, rows ...tables.Usage) *tables.Catalog {
 	run := tables.Run{RunID: rows[0].RunID, Kind: kind, Revision: revision, State: tables.Published, StartedAt: micros(Noon), FinishedAt: new(micros(Noon))}
-	ledger, claimed := &tables.Ledger{Runs: []tables.Run{run}}, map[tables.Claim]bool{}
+	catalog, claimed := &tables.Catalog{Runs: []tables.Run{run}}, map[tables.Claim]bool{}
 	for _, row := range rows {
 		if claim := run.Claim(tables.Rules{Slug: row.Meter}, row.Day, days.Span(row.Day)); !claimed[claim] {
-			ledger.Claims, claimed[claim] = append(ledger.Claims, claim), true
+			catalog.Claims, claimed[claim] = append(catalog.Claims, claim), true
 		}
 	}
-	return ledger
+	return catalog
 }
 
 // Backfill publishes final rows, and claims their days.

@@ -78,13 +78,13 @@ func publishExample(h *House) {
 			members = append(members, tables.Member{RunID: backfill, Meter: row.Meter, Day: row.Day, WindowStart: row.WindowStart, TenantID: "acme", Dimensions: "{}", Member: user})
 		}
 	}
-	w, ledger := h.Lock(tables.Backfill), Claiming(tables.Backfill, 1, final...)
-	ledger.Runs[0].Read, ledger.Runs[0].Counted, ledger.Runs[0].Duplicate, ledger.Runs[0].Rejected = 280, 275, 4, 1
-	ledger.Sources = []tables.Source{{RunID: backfill, Source: "events.jsonl", Digest: "d"}}
+	w, catalog := h.Lock(tables.Backfill), Claiming(tables.Backfill, 1, final...)
+	catalog.Runs[0].Read, catalog.Runs[0].Counted, catalog.Runs[0].Duplicate, catalog.Runs[0].Rejected = 280, 275, 4, 1
+	catalog.Sources = []tables.Source{{RunID: backfill, Source: "events.jsonl", Digest: "d"}}
 	h.Check(w.Publish(h.Context(), []tally.Output{
 		File(h, w, tables.FinalRows, final...), File(h, w, tables.FinalMembers, members...),
 		File(h, w, tables.RejectRows, tables.Reject{RunID: backfill, Reason: "tenant_id is missing", Source: "events.jsonl", Position: "line 17"}),
-	}, ledger))
+	}, catalog))
 
 	fast := []tables.Usage{calls(stream, "globex", "us", time.Minute, "44", 44), calls(stream, "acme", "eu", 24*time.Hour, "60", 60)}
 	day, window := fast[0].Day, fast[0].WindowStart

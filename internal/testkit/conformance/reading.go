@@ -64,12 +64,12 @@ func publishSamples(h *House, w warehouse.Writer) {
 	for _, table := range tables.All() {
 		files = append(files, sampleFile(h, w, table))
 	}
-	h.Check(w.Publish(h.Context(), files, &tables.Ledger{Runs: []tables.Run{{RunID: "b1", State: tables.Published}}}))
+	h.Check(w.Publish(h.Context(), files, &tables.Catalog{Runs: []tables.Run{{RunID: "b1", State: tables.Published}}}))
 }
 
 func everyTableKeepsItsValues(h *House) {
 	w := h.Lock(tables.Backfill)
-	h.Check(w.Publish(h.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: "b1", State: tables.Running}}}))
+	h.Check(w.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "b1", State: tables.Running}}}))
 	for _, view := range tables.ViewNames() {
 		h.Rows("SELECT * FROM " + view)
 	}
@@ -85,9 +85,9 @@ func everyTableKeepsItsValues(h *House) {
 		}
 	}
 	// Older rows are NULL in a column that was added, also where its Go type has no NULL.
-	ledger, err := w.Ledger(h.Context())
-	if h.Check(err); !slices.Contains(ledger.Sources, tables.Source{}) {
-		h.Errorf("the ledger's sources are %v", ledger.Sources)
+	catalog, err := w.Catalog(h.Context())
+	if h.Check(err); !slices.Contains(catalog.Sources, tables.Source{}) {
+		h.Errorf("the catalog's sources are %v", catalog.Sources)
 	}
 }
 

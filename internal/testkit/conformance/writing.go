@@ -30,7 +30,7 @@ func commitsAreWholeAndSingle(h *House) {
 	h.Expect(total, "2 3.5")
 
 	// The same run goes on under another state.
-	later := &tables.Ledger{Runs: []tables.Run{{RunID: "b1", Kind: tables.Backfill, Revision: 1, State: tables.Stopped}}}
+	later := &tables.Catalog{Runs: []tables.Run{{RunID: "b1", Kind: tables.Backfill, Revision: 1, State: tables.Stopped}}}
 	h.Check(w.Publish(h.Context(), []tally.Output{File(h, w, tables.FinalRows, Usage("b1", "c", Noon, "4", 1))}, later))
 	_ = publishFirst() // a warehouse may refuse a repeat, or ignore it
 	h.Check(w.Close())
@@ -43,11 +43,11 @@ func commitsAreWholeAndSingle(h *House) {
 	h.Expect("SELECT COUNT(*), SUM(value) FROM final_rows", "3 7.5")
 	h.Expect(total, "3 7.5")
 
-	got, err := w.Ledger(h.Context())
+	got, err := w.Catalog(h.Context())
 	h.Check(err)
 	first.Runs = append(first.Runs, later.Runs...)
 	if diff := cmp.Diff(first, got, cmpopts.SortSlices(func(a, b tables.Run) bool { return a.State < b.State })); diff != "" {
-		h.Errorf("the ledger (-want +got):\n%s", diff)
+		h.Errorf("the catalog (-want +got):\n%s", diff)
 	}
 }
 
@@ -60,11 +60,11 @@ func firstNumbersFixTheSettings(h *House) {
 	other, err := h.Warehouse.Lock(h.Context(), tables.Stream, hourly, func(string) {})
 	h.Check(err)
 	defer other.Close()
-	h.Check(other.Publish(h.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: "s1", State: tables.Failed}}}))
+	h.Check(other.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "s1", State: tables.Failed}}}))
 	h.Check(h.Backfill(h.Lock(tables.Backfill), 1, Usage("b1", "a", Noon, "1", 1)))
 	h.Expect("SELECT window_end FROM usage_final", "2026-03-12T12:01:00Z")
 
-	publishErr := other.Publish(h.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: "s2", State: tables.Running}}})
+	publishErr := other.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "s2", State: tables.Running}}})
 	_, lockErr := h.Warehouse.Lock(h.Context(), tables.Reconcile, hourly, func(string) {})
 	for _, err := range []error{publishErr, lockErr} {
 		if mismatch, ok := errors.AsType[*warehouse.MismatchError](err); !ok || mismatch.Has != Settings {
@@ -97,9 +97,9 @@ func oneWriterOfAKind(h *House) {
 	if !strings.HasPrefix(holder, "a backfill (process ") {
 		h.Errorf("the holder is %q", holder)
 	}
-	ledger, err := second.Ledger(h.Context())
-	if h.Check(err); len(ledger.Runs) != 1 {
-		h.Errorf("the second writer sees the runs %v", ledger.Runs)
+	catalog, err := second.Catalog(h.Context())
+	if h.Check(err); len(catalog.Runs) != 1 {
+		h.Errorf("the second writer sees the runs %v", catalog.Runs)
 	}
 	if _, err := os.Stat(leftover); err == nil {
 		h.Error("the first writer's staging folder is still there")
@@ -110,7 +110,7 @@ func appendsRepeatAndCompact(h *House) {
 	const fast = "SELECT tenant_id, value, events FROM usage_fast ORDER BY 1"
 	w, now := h.Lock(tables.Stream), time.Now().Truncate(time.Minute)
 	running := tables.Run{RunID: "s1", Kind: tables.Stream, Revision: 1, State: tables.Running}
-	h.Check(w.Publish(h.Context(), nil, &tables.Ledger{Runs: []tables.Run{running}, Progress: []tables.Progress{{RunID: "s1"}}}))
+	h.Check(w.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{running}, Progress: []tables.Progress{{RunID: "s1"}}}))
 
 	// A backfill's rejects have no key, and are no repeats of each other.
 	b, final := h.Lock(tables.Backfill), Usage("b1", "a", Noon, "1", 1)

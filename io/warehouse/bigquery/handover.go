@@ -14,8 +14,8 @@ import (
 // startLeases is how many leases a job may take to start its workers.
 const startLeases = 10
 
-// Bequeath implements warehouse.Bequeather.
-func (w *writer) Bequeath(ctx context.Context) error {
+// LeaveLock implements warehouse.LockLeaver.
+func (w *writer) LeaveLock(ctx context.Context) error {
 	const action = "hand on the lock of"
 	l := w.lock
 	l.stopRenewing()
@@ -28,9 +28,9 @@ func (w *writer) Bequeath(ctx context.Context) error {
 	return err
 }
 
-// Inherit implements warehouse.Heir. It lets the lease lapse rather than release it, since the work
+// KeepLock implements warehouse.LockKeeper. It lets the lease lapse rather than release it, since the work
 // may only have moved to another worker.
-func (d *Dataset) Inherit(ctx context.Context) error {
+func (d *Dataset) KeepLock(ctx context.Context) error {
 	c, err := d.connect()
 	if err != nil {
 		return err

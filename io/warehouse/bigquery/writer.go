@@ -98,55 +98,55 @@ func (w *writer) progressInsertion(p tables.Progress) string {
 		quote(p.RunID), quote(p.Archive), quote(p.Folder), p.Segment, p.Through, stamp, w.lock.row())
 }
 
-// Ledger reads table by table, and again if a writer of another kind published meanwhile.
-func (w *writer) Ledger(ctx context.Context) (*tables.Ledger, error) {
+// Catalog reads table by table, and again if a writer of another kind published meanwhile.
+func (w *writer) Catalog(ctx context.Context) (*tables.Catalog, error) {
 	if err := w.requireRows(ctx, reliedOnBy(w.lock.kind), "TRUE"); err != nil {
 		return nil, err
 	}
 	for before, err := w.countCommits(ctx); ; {
-		var ledger *tables.Ledger
+		var catalog *tables.Catalog
 		var after int64
 		if err == nil {
-			ledger, err = w.readLedger(ctx)
+			catalog, err = w.readCatalog(ctx)
 		}
 		if err == nil {
 			after, err = w.countCommits(ctx)
 		}
 		if err != nil || after == before {
-			return ledger, err
+			return catalog, err
 		}
 		before = after
 	}
 }
 
 func (w *writer) countCommits(ctx context.Context) (int64, error) {
-	row, err := queryRow[struct{ Commits int64 }](ctx, w.connection, "read the ledger of", "SELECT COUNT(*) AS commits FROM "+w.relation(commitsTable.Name))
+	row, err := queryRow[struct{ Commits int64 }](ctx, w.connection, "read the catalog of", "SELECT COUNT(*) AS commits FROM "+w.relation(commitsTable.Name))
 	return row.Commits, err
 }
 
-func (w *writer) readLedger(ctx context.Context) (*tables.Ledger, error) {
-	dir, err := os.MkdirTemp(w.staging, "ledger-")
+func (w *writer) readCatalog(ctx context.Context) (*tables.Catalog, error) {
+	dir, err := os.MkdirTemp(w.staging, "catalog-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	return rowfile.ReadLedger(func(name string) ([]string, error) {
+	return rowfile.ReadCatalog(func(name string) ([]string, error) {
 		table, err := describe(name)
 		if err != nil {
 			return nil, err
 		}
 		path := filepath.Join(dir, name+rowfile.Extension)
-		return []string{path}, w.export(ctx, "read the ledger of", "SELECT "+columnList(table)+" FROM "+w.relation(name), path)
+		return []string{path}, w.export(ctx, "read the catalog of", "SELECT "+columnList(table)+" FROM "+w.relation(name), path)
 	})
 }
 
 // Publish loads the rows into tables that no view reads, and copies them in one transaction.
-func (w *writer) Publish(ctx context.Context, files []tally.Output, ledger *tables.Ledger) error {
+func (w *writer) Publish(ctx context.Context, files []tally.Output, catalog *tables.Catalog) error {
 	const action = "publish to"
 	if err := w.checkHeld(ctx, action, w.lock.kind, w.lock.token); err != nil {
 		return err
 	}
-	if err := w.migrate(ctx, w.settings, !ledger.Failed()); err != nil {
+	if err := w.migrate(ctx, w.settings, !catalog.Failed()); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp(w.staging, "commit-")
@@ -154,7 +154,7 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, ledger *tabl
 		return err
 	}
 	defer os.RemoveAll(dir)
-	records, err := rowfile.WriteLedger(dir, ledger)
+	records, err := rowfile.WriteCatalog(dir, catalog)
 	if err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, ledger *tabl
 	if err != nil {
 		return err
 	}
-	name, digest := ledger.Runs[0].RunID+"."+ledger.Runs[0].State, digestOf(staged)
+	name, digest := catalog.Runs[0].RunID+"."+catalog.Runs[0].State, digestOf(staged)
 	err = w.lock.update(ctx, action, w.transaction(name, digest, staged))
 	// The answer may have been lost, and a writer without the lock commits nothing: the table tells.
 	commit, readErr := queryRow[struct{ Digest string }](ctx, w.connection, "confirm the commit "+name+" in",

@@ -50,7 +50,7 @@ func expectFaults(h *conformance.House, want int) {
 func TestMergingHidesNoDamage(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Stream)
-	h.Check(w.Publish(t.Context(), nil, ledgerOf("s1", tables.Running)))
+	h.Check(w.Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
 	for tenant := range 9 {
 		row := conformance.Usage("s1", fmt.Sprint(tenant), conformance.Noon, "1", 1)
 		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, row))
@@ -71,7 +71,7 @@ func TestTheLossOfSettledRowsCannotBeAccepted(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Settle)
 	run := tables.Run{RunID: "settle-1", Kind: tables.Settle, State: tables.Running}
-	h.Check(w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{run}}))
+	h.Check(w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{run}}))
 	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.EntryRows, tables.Entry{RunID: run.RunID, Segment: 1}))
 	h.Check(w.Advance(t.Context(), tables.Progress{RunID: run.RunID, Segment: 1}))
 	h.Check(os.RemoveAll(glob(h, "live/entry_rows")[0]))
@@ -80,7 +80,7 @@ func TestTheLossOfSettledRowsCannotBeAccepted(t *testing.T) {
 	_, err := h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
 	h.Check(err)
 	expectFaults(h, 2)
-	_, err = w.Ledger(t.Context())
+	_, err = w.Catalog(t.Context())
 	h.Refuses(err, "entry_rows")
 
 	h.Check(os.RemoveAll(glob(h, "live")[0]))
@@ -111,7 +111,7 @@ func TestExpiredDetailIsNoLossButOtherDetailIs(t *testing.T) {
 		conformance.File(h, w, tables.FinalDetail, tables.Detail{ExpiresOn: 10}),
 		conformance.File(h, w, tables.FinalDetail, tables.Detail{ExpiresOn: 11}),
 	}
-	h.Check(w.Publish(t.Context(), files, ledgerOf("b1", tables.Published)))
+	h.Check(w.Publish(t.Context(), files, catalogOf("b1", tables.Published)))
 	h.Check(w.Expire(t.Context(), 10))
 	left := glob(h, "commits/*/final_detail/*")
 	if len(left) != 1 {
@@ -160,7 +160,7 @@ func TestACommitCountsOnceWhetherOrNotItIsListedYet(t *testing.T) {
 	refusesQuery(h, "SELECT value FROM usage_final", "if it is a copy")
 	h.Check(os.RemoveAll(commit + ".bak"))
 
-	h.Check(w.Publish(t.Context(), nil, ledgerOf("b2", tables.Failed)))
+	h.Check(w.Publish(t.Context(), nil, catalogOf("b2", tables.Failed)))
 	h.Check(os.RemoveAll(commit))
 	refusesQuery(h, "SELECT value FROM usage_final", "this commit is missing")
 }
@@ -172,7 +172,7 @@ func TestFilesThatLackAColumnReadAndMerge(t *testing.T) {
 	narrow := tables.Table[earlier]{Name: tables.LateRows.Name}
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Stream)
-	h.Check(w.Publish(t.Context(), nil, ledgerOf("s1", tables.Running)))
+	h.Check(w.Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
 	for range 8 {
 		h.Check(conformance.Append(t.Context(), h.Warehouse, narrow, earlier{"s1"}))
 	}

@@ -29,10 +29,10 @@ type diagnosis struct {
 
 // history is what a diagnosis needs to know of the runs.
 type history struct {
-	ledger *tables.Ledger
+	catalog *tables.Catalog
 	// days has those on which each run has a current claim.
 	days map[string][]calendar.Day
-	// whole is false if the ledger is damaged too, so that no file is known to be superseded.
+	// whole is false if the catalog is damaged too, so that no file is known to be superseded.
 	whole bool
 	// settlesLive says that a change stream has added rows, which its progress commits.
 	settlesLive bool
@@ -41,7 +41,7 @@ type history struct {
 func (f *Folder) historyOf(c *contents) (*history, error) {
 	h := &history{whole: true}
 	var err error
-	h.ledger, err = rowfile.ReadLedger(func(table string) ([]string, error) {
+	h.catalog, err = rowfile.ReadCatalog(func(table string) ([]string, error) {
 		files := c.current[table]
 		if table != tables.RunLog.Name && table != tables.Claims.Name && table != tables.Sources.Name {
 			return nil, nil
@@ -54,8 +54,8 @@ func (f *Folder) historyOf(c *contents) (*history, error) {
 		return nil, err
 	}
 	h.whole = h.whole && len(c.faults) == 0
-	h.days = claimedDays(h.ledger.Claims)
-	h.settlesLive = slices.ContainsFunc(h.ledger.Runs, func(run tables.Run) bool {
+	h.days = claimedDays(h.catalog.Claims)
+	h.settlesLive = slices.ContainsFunc(h.catalog.Runs, func(run tables.Run) bool {
 		return run.Kind == tables.Settle && run.State == tables.Running
 	})
 	return h, nil
@@ -105,15 +105,15 @@ func claimedDays(all []tables.Claim) map[string][]calendar.Day {
 
 // readAgain reports whether a later backfill has published each file that a run read.
 func (h *history) readAgain(runID string) bool {
-	runs := h.ledger.LatestRuns()
+	runs := h.catalog.LatestRuns()
 	later := map[string]bool{}
-	for _, source := range h.ledger.Sources {
+	for _, source := range h.catalog.Sources {
 		run := runs[source.RunID]
 		if run.Kind == tables.Backfill && run.State == tables.Published && run.StartedAt > runs[runID].StartedAt {
 			later[source.Digest] = true
 		}
 	}
-	return !slices.ContainsFunc(h.ledger.Sources, func(source tables.Source) bool {
+	return !slices.ContainsFunc(h.catalog.Sources, func(source tables.Source) bool {
 		return source.RunID == runID && !later[source.Digest]
 	})
 }

@@ -28,7 +28,7 @@ func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 	w, err := f.Lock(ctx, tables.Stream, warehouse.Settings{Format: tables.FormatVersion, Window: time.Minute}, nil)
 	check(err)
 	defer w.Close()
-	check(w.Publish(ctx, nil, &tables.Ledger{Runs: []tables.Run{{RunID: "stream-1", State: tables.Running}}}))
+	check(w.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{{RunID: "stream-1", State: tables.Running}}}))
 	var early warehouse.Reader
 	for events := int64(1); events <= 50; events++ {
 		check(f.Append(ctx, func(dir string) ([]tally.Output, error) {

@@ -55,13 +55,13 @@ func expect(h *conformance.House, reader warehouse.Reader, sql string, want ...s
 	}
 }
 
-func ledgerOf(run, state string) *tables.Ledger {
-	return &tables.Ledger{Runs: []tables.Run{{RunID: run, State: state}}}
+func catalogOf(run, state string) *tables.Catalog {
+	return &tables.Catalog{Runs: []tables.Run{{RunID: run, State: state}}}
 }
 
 func TestAReaderThatSeesAStreamsClaimSeesItsRows(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
-	h.Check(h.Lock(tables.Stream).Publish(t.Context(), nil, ledgerOf("s1", tables.Running)))
+	h.Check(h.Lock(tables.Stream).Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
 	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, conformance.Usage("s1", "a", conformance.Noon, "1", 1)))
 	reader := readAcross(h, func() {
 		last := conformance.Usage("s1", "a", conformance.Noon, "2", 2)
@@ -74,10 +74,10 @@ func TestAReaderThatSeesAStreamsClaimSeesItsRows(t *testing.T) {
 func TestAReaderThatSeesAChangeStreamSeesTheRunThatOpenedIt(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Settle)
-	h.Check(w.Publish(t.Context(), nil, ledgerOf("settle-1", tables.Published)))
+	h.Check(w.Publish(t.Context(), nil, catalogOf("settle-1", tables.Published)))
 	reader := readAcross(h, func() {
 		applied := conformance.File(h, w, tables.EntryRows, tables.Entry{RunID: "settle-2", Action: tables.Apply})
-		h.Check(w.Publish(t.Context(), []tally.Output{applied}, ledgerOf("settle-2", tables.Published)))
+		h.Check(w.Publish(t.Context(), []tally.Output{applied}, catalogOf("settle-2", tables.Published)))
 		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.EntryRows, tables.Entry{RunID: "settle-2-live", Segment: 1, Action: tables.Reverse}))
 		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.ProgressLog, tables.Progress{RunID: "settle-2-live", Segment: 1}))
 	})
@@ -87,7 +87,7 @@ func TestAReaderThatSeesAChangeStreamSeesTheRunThatOpenedIt(t *testing.T) {
 func TestAReaderThatSeesTheFirstNumbersKnowsTheirWindow(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Backfill)
-	h.Check(w.Publish(t.Context(), nil, ledgerOf("b1", tables.Failed)))
+	h.Check(w.Publish(t.Context(), nil, catalogOf("b1", tables.Failed)))
 	reader := readAcross(h, func() { h.Check(h.Backfill(w, 2, conformance.Usage("b2", "a", conformance.Noon, "1", 1))) })
 	expect(h, reader, "SELECT window_end FROM usage_final", "2026-03-12T12:01:00Z")
 }

@@ -30,7 +30,7 @@ func (w *writer) Staging() string { return w.staging }
 // Advance needs no check, since a lock on a file lasts as long as its process.
 func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
 	return w.folder.Append(ctx, func(dir string) ([]tally.Output, error) {
-		return rowfile.WriteLedger(dir, &tables.Ledger{Progress: []tables.Progress{progress}})
+		return rowfile.WriteCatalog(dir, &tables.Catalog{Progress: []tables.Progress{progress}})
 	})
 }
 
@@ -39,10 +39,10 @@ func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.l
 // settlementTables are checked before each settle, whose index could hide their damage.
 var settlementTables = []string{tables.DocumentRows.Name, tables.EntryRows.Name, tables.BillRows.Name, tables.AccountRows.Name}
 
-func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
+func (w *writer) Catalog(context.Context) (*tables.Catalog, error) {
 	found, err := w.folder.currentContents()
 	if found == nil {
-		return new(tables.Ledger), err
+		return new(tables.Catalog), err
 	}
 	if err := w.folder.restoreFromSpares(found.of(sparedTables...)); err != nil {
 		return nil, err
@@ -52,20 +52,20 @@ func (w *writer) Ledger(context.Context) (*tables.Ledger, error) {
 			return nil, err
 		}
 	}
-	return rowfile.ReadLedger(func(table string) ([]string, error) {
+	return rowfile.ReadCatalog(func(table string) ([]string, error) {
 		files, err := w.folder.requireWhole(found.of(table))
 		return pathsOf(files), err
 	})
 }
 
-func (w *writer) Publish(_ context.Context, files []tally.Output, ledger *tables.Ledger) error {
-	if err := w.folder.fixSettings(w.settings, !ledger.Failed()); err != nil {
+func (w *writer) Publish(_ context.Context, files []tally.Output, catalog *tables.Catalog) error {
+	if err := w.folder.fixSettings(w.settings, !catalog.Failed()); err != nil {
 		return err
 	}
-	name := ledger.Runs[0].RunID + "." + ledger.Runs[0].State
+	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
 	commit := filepath.Join(w.staging, "commit")
 	defer os.RemoveAll(commit) // or the next publish would take along what a failed one left
-	err := gather(commit, name, files, ledger)
+	err := gather(commit, name, files, catalog)
 	if err == nil {
 		err = os.Rename(commit, w.folder.path(commitsFolder, name))
 	}
@@ -90,8 +90,8 @@ func fetch(from, to string) error {
 }
 
 // gather puts all of a run's files, and their list, into one folder, durably.
-func gather(commit, name string, files []tally.Output, ledger *tables.Ledger) error {
-	gathered, err := rowfile.WriteLedger(commit, ledger)
+func gather(commit, name string, files []tally.Output, catalog *tables.Catalog) error {
+	gathered, err := rowfile.WriteCatalog(commit, catalog)
 	if err != nil {
 		return err
 	}

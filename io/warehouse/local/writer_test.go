@@ -16,6 +16,6 @@ func TestAFailedPublishLeavesNothingForTheNext(t *testing.T) {
 	missing := tally.Output{Table: tables.FastRows.Name, Path: filepath.Join(w.Staging(), "missing.parquet")}
 	err := w.Publish(t.Context(), []tally.Output{conformance.File(h, w, tables.FastRows, row), missing}, conformance.Claiming(tables.Stream, 1, row))
 	h.Refuses(err, "missing.parquet")
-	h.Check(w.Publish(t.Context(), nil, &tables.Ledger{Runs: []tables.Run{{RunID: "s1", Kind: tables.Stream, State: tables.Stopped}}}))
+	h.Check(w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "s1", Kind: tables.Stream, State: tables.Stopped}}}))
 	h.Expect("SELECT COUNT(*), (SELECT COUNT(*) FROM claims), (SELECT COUNT(*) FROM run_log) FROM fast_rows", "0 0 1")
 }

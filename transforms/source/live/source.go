@@ -130,7 +130,7 @@ func (fn *sourceFn) ProcessElement(
 		for shard, parcels := range fn.byShard {
 			events(at, shard, tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Sequence: segment.Number, Watermark: segment.From}))
 		}
-		if next = segment.Number + 1; segment.Number > fn.Job.Live.Settled {
+		if next = segment.Number + 1; segment.Number > fn.Job.Live.Committed {
 			for _, batch := range fn.rejects {
 				rejects(at, batch)
 			}

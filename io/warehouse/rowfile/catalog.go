@@ -5,15 +5,15 @@ import (
 	"tallyline/schemas/tally"
 )
 
-// ledgerPart is one of a ledger's tables.
-type ledgerPart struct {
+// catalogPart is one of a catalog's tables.
+type catalogPart struct {
 	table string
 	write func(dir string) (path string, err error) // no path if it has no rows
 	read  func(path string) error
 }
 
-func partOf[R any](table tables.Table[R], rows *[]R) ledgerPart {
-	return ledgerPart{
+func partOf[R any](table tables.Table[R], rows *[]R) catalogPart {
+	return catalogPart{
 		table: table.Name,
 		write: func(dir string) (string, error) {
 			if len(*rows) == 0 {
@@ -31,17 +31,17 @@ func partOf[R any](table tables.Table[R], rows *[]R) ledgerPart {
 }
 
 // partsOf lists what a row relies on before that row.
-func partsOf(l *tables.Ledger) []ledgerPart {
-	return []ledgerPart{
+func partsOf(l *tables.Catalog) []catalogPart {
+	return []catalogPart{
 		partOf(tables.Sources, &l.Sources), partOf(tables.DaySources, &l.DaySources), partOf(tables.Claims, &l.Claims),
 		partOf(tables.DraftClaims, &l.DraftClaims), partOf(tables.AlertLog, &l.Alerts), partOf(tables.Closings, &l.Closings),
 		partOf(tables.QuotaRows, &l.Limits), partOf(tables.ProgressLog, &l.Progress), partOf(tables.RunLog, &l.Runs),
 	}
 }
 
-// WriteLedger writes a file under dir for each of the ledger's tables that has rows.
-func WriteLedger(dir string, ledger *tables.Ledger) (written []tally.Output, err error) {
-	for _, part := range partsOf(ledger) {
+// WriteCatalog writes a file under dir for each of the catalog's tables that has rows.
+func WriteCatalog(dir string, catalog *tables.Catalog) (written []tally.Output, err error) {
+	for _, part := range partsOf(catalog) {
 		path, err := part.write(dir)
 		if err != nil {
 			return nil, err
@@ -53,10 +53,10 @@ func WriteLedger(dir string, ledger *tables.Ledger) (written []tally.Output, err
 	return written, nil
 }
 
-// ReadLedger reads each of a ledger's tables from its files.
-func ReadLedger(filesOf func(table string) ([]string, error)) (*tables.Ledger, error) {
-	ledger := new(tables.Ledger)
-	for _, part := range partsOf(ledger) {
+// ReadCatalog reads each of a catalog's tables from its files.
+func ReadCatalog(filesOf func(table string) ([]string, error)) (*tables.Catalog, error) {
+	catalog := new(tables.Catalog)
+	for _, part := range partsOf(catalog) {
 		paths, err := filesOf(part.table)
 		for i := 0; i < len(paths) && err == nil; i++ {
 			err = part.read(paths[i])
@@ -65,5 +65,5 @@ func ReadLedger(filesOf func(table string) ([]string, error)) (*tables.Ledger, e
 			return nil, err
 		}
 	}
-	return ledger, nil
+	return catalog, nil
 }

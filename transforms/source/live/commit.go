@@ -21,19 +21,19 @@ import (
 	"tallyline/schemas/wire"
 )
 
-func init() { beam.RegisterType(reflect.TypeFor[*settleFn]()) }
+func init() { beam.RegisterType(reflect.TypeFor[*commitFn]()) }
 
 const settleEvery = 5 * time.Second
 
 // afterEverything is the time of the empty mark with which a source ends.
 var afterEverything = mtime.FromTime(time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC))
 
-// Settle records how far the stream has got, and which windows it covers. A mark passes the
+// Commit records how far the stream has got, and which windows it covers. A mark passes the
 // GroupByKey only when the watermarks of all sinks have, so all that came before it is written.
-func Settle(s beam.Scope, j job.Job, marks beam.PCollection, written []beam.PCollection) {
-	s = s.Scope("Settle")
+func Commit(s beam.Scope, j job.Job, marks beam.PCollection, written []beam.PCollection) {
+	s = s.Scope("Commit")
 	waiting := beam.WindowInto(s, window.NewFixedWindows(settleEvery), beam.Flatten(s, append(written, marks)...))
-	beam.ParDo0(s, &settleFn{Job: j}, beam.GroupByKey(s, waiting))
+	beam.ParDo0(s, &commitFn{Job: j}, beam.GroupByKey(s, waiting))
 }
 
 func packMark(s archive.Segment) []byte {
@@ -47,7 +47,7 @@ func unpackMark(packed []byte) archive.Segment {
 	return archive.Segment{Number: int64(number), Mark: int64(mark), Since: int64(since)}
 }
 
-type settleFn struct {
+type commitFn struct {
 	Job job.Job
 
 	config  *config.Config
@@ -56,12 +56,12 @@ type settleFn struct {
 	claimed int64           // the end of the windows that this instance has claimed
 }
 
-func (fn *settleFn) Setup() (err error) {
+func (fn *commitFn) Setup() (err error) {
 	fn.config, err = fn.Job.Metering.Config()
 	return err
 }
 
-func (fn *settleFn) ProcessElement(_ int, next func(*[]byte) bool) {
+func (fn *commitFn) ProcessElement(_ int, next func(*[]byte) bool) {
 	for packed := []byte(nil); next(&packed); {
 		if len(packed) == 0 {
 			fn.ended = true
@@ -71,7 +71,7 @@ func (fn *settleFn) ProcessElement(_ int, next func(*[]byte) bool) {
 	}
 }
 
-func (fn *settleFn) FinishBundle(ctx context.Context) error {
+func (fn *commitFn) FinishBundle(ctx context.Context) error {
 	err := fn.record(ctx)
 	if err == nil && fn.ended {
 		err = reports.SayAllWritten(&fn.Job)
@@ -80,22 +80,22 @@ func (fn *settleFn) FinishBundle(ctx context.Context) error {
 	return job.Mark(err)
 }
 
-func (fn *settleFn) record(ctx context.Context) error {
+func (fn *commitFn) record(ctx context.Context) error {
 	passed, live, days := fn.passed, fn.Job.Live, fn.config.Calendar()
 	if fn.passed = (archive.Segment{}); passed.Number == 0 {
 		return nil
 	}
-	ledger := &tables.Ledger{
+	catalog := &tables.Catalog{
 		Progress: []tables.Progress{{RunID: fn.Job.RunID, Archive: live.ArchiveID, Segment: passed.Number, Through: tables.MicrosOf(passed.Mark)}},
 	}
 	// The window in which the archive began may lack its first events.
-	covered := calendar.Span{From: max(days.WindowStart(passed.Since+int64(days.Window)-1), days.ClosedBefore(live.SettledMark)), To: days.ClosedBefore(passed.Mark)}
+	covered := calendar.Span{From: max(days.WindowStart(passed.Since+int64(days.Window)-1), days.ClosedBefore(live.CommittedMark)), To: days.ClosedBefore(passed.Mark)}
 	if covered.To > fn.claimed {
 		covered.From = max(covered.From, days.Span(days.Day(fn.claimed)).From)
 		run := tables.Run{RunID: fn.Job.RunID, Kind: tables.Stream, Revision: live.Revision}
-		ledger.Claims = run.StreamClaims(fn.config, calendar.Union(covered))
+		catalog.Claims = run.StreamClaims(fn.config, calendar.Union(covered))
 	}
-	err := sink.Append(ctx, &fn.Job, func(dir string) ([]tally.Output, error) { return rowfile.WriteLedger(dir, ledger) })
+	err := sink.Append(ctx, &fn.Job, func(dir string) ([]tally.Output, error) { return rowfile.WriteCatalog(dir, catalog) })
 	if err == nil {
 		fn.claimed = max(fn.claimed, covered.To)
 	}

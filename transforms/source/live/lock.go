@@ -13,8 +13,8 @@ import (
 func inherit(ctx context.Context, location string) {
 	_ = notice.Retry(ctx, "keep the warehouse's lock", func() error { // which tells of each fault
 		house, err := locate.Warehouse(location)
-		if heir, ok := house.(warehouse.Heir); ok && err == nil {
-			return heir.Inherit(ctx)
+		if heir, ok := house.(warehouse.LockKeeper); ok && err == nil {
+			return heir.KeepLock(ctx)
 		}
 		return err
 	})
