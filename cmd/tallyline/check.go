@@ -71,8 +71,10 @@ func checkFile(w io.Writer, c *config.Config, path string) error {
 			say(w, "%s: %s%s", path, format, describeLayout(chunk.Layout))
 		}
 		err = decoder.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
-			if read++; fault != nil {
-				if rejected++; rejected <= shownRecords {
+			read++
+			if fault != nil {
+				rejected++
+				if rejected <= shownRecords {
 					say(w, "  %s: rejected: %s", record.Position(), fault)
 				}
 			} else if read-rejected <= shownRecords {
@@ -89,7 +91,8 @@ func checkFile(w io.Writer, c *config.Config, path string) error {
 }
 
 func judgeHead(w io.Writer, path string, read, rejected int) error {
-	if say(w, "  Of the first %s, %d cannot be read.", counted(read, "record"), rejected); 2*rejected > read {
+	say(w, "  Of the first %s, %d cannot be read.", counted(read, "record"), rejected)
+	if 2*rejected > read {
 		return fmt.Errorf("%s: most of the first records are rejected", path)
 	}
 	return nil

@@ -31,7 +31,8 @@ copy, into the folder corrections of the archive. The next backfill applies it t
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, change := range changes {
 				name, value, ok := strings.Cut(change, "=")
-				if correction.Set[name] = value; !ok {
+				correction.Set[name] = value
+				if !ok {
 					return wrongCall("--set %q is not of the form NAME=VALUE", change)
 				}
 			}

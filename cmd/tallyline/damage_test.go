@@ -127,7 +127,9 @@ func runHere(t *testing.T, args []string) (output string, ok bool) {
 
 func serveOnce(t *testing.T, call string) (output string, ok bool) {
 	flags := newServeFlags()
-	flags.config, flags.warehouse, flags.address = "tallyline.yaml", "tallyline-warehouse", "127.0.0.1:0"
+	flags.config = "tallyline.yaml"
+	flags.warehouse = "tallyline-warehouse"
+	flags.address = "127.0.0.1:0"
 	server, err := flags.open()
 	if err != nil {
 		return err.Error(), false
@@ -144,7 +146,8 @@ func serveOnce(t *testing.T, call string) (output string, ok bool) {
 
 func (tr trial) run(t *testing.T) (output string, ok bool) {
 	if tr.first != nil {
-		if output, ok = runHere(t, tr.first); !ok {
+		output, ok = runHere(t, tr.first)
+		if !ok {
 			return output, false
 		}
 	}
@@ -243,7 +246,8 @@ func expectVerifyToName(t *testing.T, how, path string) {
 	}
 	command, name := "verify", path
 	if inArchive {
-		command, name = "verify --archive may", "Damaged: "
+		command = "verify --archive may"
+		name = "Damaged: "
 	}
 	if output, _ := runHere(t, words(command)); !strings.Contains(output, name) {
 		t.Errorf("after %s of %s, verify does not show it:\n%s", how, path, output)

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tallyline/internal/backfill"
+	"tallyline/internal/demo"
 	"tallyline/internal/reconcile"
 	"tallyline/internal/run"
 	"tallyline/internal/stream"
@@ -50,7 +51,8 @@ and serves the dashboard.`,
 				return err
 			}
 			defer d.topic.Close()
-			if d.cmd = cmd; live {
+			d.cmd = cmd
+			if live {
 				return d.live(address)
 			}
 			return d.run()

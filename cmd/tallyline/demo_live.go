@@ -18,7 +18,9 @@ import (
 // live serves the dashboard of a warehouse with a past, while a stream adds to it.
 func (d *demoRun) live(address string) error {
 	flags := newServeFlags()
-	flags.config, flags.warehouse, flags.address = d.path("tallyline.yaml"), d.path("warehouse"), cmp.Or(address, defaultAddress)
+	flags.config = d.path("tallyline.yaml")
+	flags.warehouse = d.path("warehouse")
+	flags.address = cmp.Or(address, defaultAddress)
 	server, err := flags.open()
 	if address == "" && errors.Is(err, syscall.EADDRINUSE) {
 		flags.address = "127.0.0.1:0"
@@ -50,7 +52,8 @@ func (d *demoRun) makePast(now time.Time) error {
 		return time.Date(hour.Year(), hour.Month()-time.Month(ago), 1, 0, 0, 0, 0, time.UTC)
 	}
 	// Late events reach back a quarter of an hour, and repeats come a little after.
-	first, last := month(3).Add(time.Hour), hour.Add(-time.Hour)
+	first := month(3).Add(time.Hour)
+	last := hour.Add(-time.Hour)
 	recent := demo.Traffic(4, 3600*demo.Rate, hour, time.Hour)
 	err := errors.Join(
 		os.WriteFile(d.path("history.jsonl"), demo.File(demo.Traffic(2, 40_000, first, last.Sub(first))), 0o666),
@@ -78,7 +81,8 @@ func (d *demoRun) makePast(now time.Time) error {
 		say(d.cmd.OutOrStdout(), "$ %s", commandLine(args...))
 		var output bytes.Buffer
 		exit := execute(d.cmd.Context(), args, &output, &output)
-		if notice.SendTo(d.cmd.ErrOrStderr()); exit != exitDone && exit != exitDivergence {
+		notice.SendTo(d.cmd.ErrOrStderr())
+		if exit != exitDone && exit != exitDivergence {
 			return fmt.Errorf("the demo stopped at %s:\n%s", args[0], &output)
 		}
 	}

@@ -96,7 +96,8 @@ For a key, which is any part of an identity or an event_id, it lists each delive
 			if final != nil && final.Closed != nil {
 				c = final.Closed
 			}
-			if q.Meter = slices.Index(c.Slugs(), slug); q.Key == "" && (q.Meter < 0 || q.Tenant == "" || q.Range.Empty()) {
+			q.Meter = slices.Index(c.Slugs(), slug)
+			if q.Key == "" && (q.Meter < 0 || q.Tenant == "" || q.Range.Empty()) {
 				return wrongCall("give --key, or else --tenant, a range such as --day, and --meter with one of %s", strings.Join(c.Slugs(), ", "))
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())

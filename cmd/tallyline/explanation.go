@@ -66,7 +66,8 @@ func (e *explanation) fate(d *explain.Delivery) (disposition, value, note string
 		if e.Key == "" && reading.Meter != e.Meter {
 			continue
 		}
-		if notes = append(notes, m.Slug+": "+describeReading(m, reading)); reading.Outcome == event.Measured {
+		notes = append(notes, m.Slug+": "+describeReading(m, reading))
+		if reading.Outcome == event.Measured {
 			disposition = "counted"
 		} else if reading.Outcome == event.Unreadable && disposition != "counted" {
 			disposition = "rejected"
@@ -80,7 +81,8 @@ func (e *explanation) fate(d *explain.Delivery) (disposition, value, note string
 	case e.Key == "" && disposition == "counted":
 		m := &e.config.Meters[e.Meter]
 		unit, _ := wire.CutBytes(reading.Group)
-		if value = spellReading(m, reading); e.totals[string(unit)] == nil {
+		value = spellReading(m, reading)
+		if e.totals[string(unit)] == nil {
 			e.totals[string(unit)] = aggregate.NewTotal(m.Aggregation)
 		}
 		e.totals[string(unit)].Add(&d.Event, &reading)

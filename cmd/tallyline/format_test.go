@@ -64,7 +64,8 @@ func readAll(ts *testscript.TestScript, _ bool, _ []string) {
 // until QUERY waits for a query to give true.
 func queryUntil(ts *testscript.TestScript, _ bool, args []string) {
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(300 * time.Millisecond) {
-		if ts.Check(ts.Exec("tallyline", "query", "--format=csv", args[0])); strings.HasSuffix(ts.ReadFile("stdout"), "\ntrue\n") {
+		ts.Check(ts.Exec("tallyline", "query", "--format=csv", args[0]))
+		if strings.HasSuffix(ts.ReadFile("stdout"), "\ntrue\n") {
 			return
 		}
 	}

@@ -50,7 +50,8 @@ An event's arrival is then its publish time, so old events are late.`,
 				}
 				s.hints = decode.NewDecoder(c, time.Now()).Hints()
 			}
-			if s.pace = rate.NewLimiter(rate.Inf, 0); perSecond > 0 {
+			s.pace = rate.NewLimiter(rate.Inf, 0)
+			if perSecond > 0 {
 				s.pace = rate.NewLimiter(rate.Limit(perSecond), max(s.perMessage, int(perSecond/50)))
 			}
 			if s.publisher, err = pubsub.NewPublisher(cmd.Context(), topic); err != nil {
@@ -105,10 +106,12 @@ func (s *sender) add(ctx context.Context, record *files.Record, layout *files.La
 		s.data, s.pending = bytes.Clone(record.Raw), 1
 		return errors.Join(err, s.flush(ctx, record.Message.Attributes))
 	}
-	if s.pending++; s.pending > 1 {
+	s.pending++
+	if s.pending > 1 {
 		s.data = append(s.data, '\n')
 	}
-	if s.data = record.AppendJSON(s.data, layout); s.pending < s.perMessage && len(s.data) < messageBytes {
+	s.data = record.AppendJSON(s.data, layout)
+	if s.pending < s.perMessage && len(s.data) < messageBytes {
 		return nil
 	}
 	return s.flush(ctx, nil)

@@ -115,7 +115,8 @@ func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s quer
 		return s, nil, wrongCall("--timezone %q is not a time zone, such as UTC or Asia/Shanghai", f.zone)
 	}
 	span, err := f.span.span(cmd, &local)
-	if zone = local.Timezone.Location(); err != nil || !span.Empty() {
+	zone = local.Timezone.Location()
+	if err != nil || !span.Empty() {
 		s.From, s.To = time.Unix(0, span.From), time.Unix(0, span.To)
 		return s, zone, err
 	}

@@ -107,7 +107,8 @@ type tablePrinter struct {
 const sizingRows = 1000
 
 func (p *tablePrinter) header(names []string) error {
-	p.widths, p.numeric = make([]int, len(names)), make([]bool, len(names))
+	p.widths = make([]int, len(names))
+	p.numeric = make([]bool, len(names))
 	p.add(names)
 	return nil
 }
@@ -115,13 +116,15 @@ func (p *tablePrinter) header(names []string) error {
 func (p *tablePrinter) row(cells []warehouse.Cell) error {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = cell.Text; cell.Kind == warehouse.Null {
+		texts[i] = cell.Text
+		if cell.Kind == warehouse.Null {
 			texts[i] = "NULL"
 		}
 		p.numeric[i] = p.numeric[i] || cell.Kind == warehouse.Decimal || cell.Kind == warehouse.Number
 	}
 	p.add(texts)
-	if p.rows++; p.rows < sizingRows {
+	p.rows++
+	if p.rows < sizingRows {
 		return nil
 	}
 	return p.flush()

@@ -15,7 +15,9 @@ import (
 
 // beamFlags returns Beam's own flags, by the runner that takes them. Those under "" suit any.
 func beamFlags(o *runner.Options) map[string]*pflag.FlagSet {
-	all, flink, dataflow := new(pflag.FlagSet), new(pflag.FlagSet), new(pflag.FlagSet)
+	all := new(pflag.FlagSet)
+	flink := new(pflag.FlagSet)
+	dataflow := new(pflag.FlagSet)
 	all.IntVar(&o.Parallelism, "parallelism", 0, "spread the work over `N` slots on Flink, or about so many workers on Dataflow")
 	all.StringVar(&o.TempLocation, "temp_location", "", "a `FOLDER`, local or gs://, that this program and all workers share")
 	all.StringVar(&o.JobName, "job_name", "", "the job's `NAME` on Dataflow, and the start of it on Flink")

@@ -117,7 +117,8 @@ func (f *serveFlags) access() (web.Access, error) {
 	access := web.Access{Token: strings.TrimSpace(os.Getenv(tokenVariable)), Hosts: f.hosts}
 	if f.tokenFile != "" {
 		text, err := os.ReadFile(f.tokenFile)
-		if access.Token = strings.TrimSpace(string(text)); err != nil || access.Token == "" {
+		access.Token = strings.TrimSpace(string(text))
+		if err != nil || access.Token == "" {
 			return access, wrongCall("--token-file: %w", cmp.Or(err, fmt.Errorf("%s is empty", f.tokenFile)))
 		}
 	}
@@ -139,7 +140,9 @@ func (f *serveFlags) capCost(s *openServer, house warehouse.Warehouse) error {
 	}
 	if dataset, billed := house.(*bigquery.Dataset); billed {
 		dataset.Budget(int64(perQuery), int64(perDay))
-		s.web.Cache, s.site.Refresh, s.site.Billed = f.cache, max(f.cache, quickRefresh), true
+		s.web.Cache = f.cache
+		s.site.Refresh = max(f.cache, quickRefresh)
+		s.site.Billed = true
 	}
 	return nil
 }

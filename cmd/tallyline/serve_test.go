@@ -22,7 +22,9 @@ import (
 func TestTheAPIFollowsAWarehouseFromItsStart(t *testing.T) {
 	t.Setenv(tokenVariable, "")
 	dir, flags := t.TempDir(), newServeFlags()
-	flags.config, flags.warehouse, flags.address = filepath.Join(dir, "tallyline.yaml"), filepath.Join(dir, "tallyline-warehouse"), "127.0.0.1:0"
+	flags.config = filepath.Join(dir, "tallyline.yaml")
+	flags.warehouse = filepath.Join(dir, "tallyline-warehouse")
+	flags.address = "127.0.0.1:0"
 	if err := os.WriteFile(flags.config, []byte(apitest.Config), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +36,8 @@ func TestTheAPIFollowsAWarehouseFromItsStart(t *testing.T) {
 	served := make(chan error)
 	go func() { served <- server.run(ctx) }()
 	defer func() {
-		if stop(); <-served != nil {
+		stop()
+		if <-served != nil {
 			t.Error("the server did not stop in order")
 		}
 	}()
@@ -103,7 +106,8 @@ func TestServeCapsAndCachesBigQuery(t *testing.T) {
 			t.Errorf("%s: %d %s", call, status, body)
 		}
 	}
-	if stop(); len(caps) != 2 || <-caps+<-caps != strings.Repeat(`"maximumBytesBilled":"20000000"`, 2) {
+	stop()
+	if len(caps) != 2 || <-caps+<-caps != strings.Repeat(`"maximumBytesBilled":"20000000"`, 2) {
 		t.Error("two different calls did not make two queries, each with the cap")
 	}
 }

@@ -26,7 +26,8 @@ func hasSettlement(path string) bool {
 
 // checkDocuments shows how settle reads the first records of a file.
 func checkDocuments(w io.Writer, c *config.Config, path string) error {
-	reader, head := intake.NewReader(c.Settlement.WithDefaults(), c.Timezone, c.Input.CSV), &documentHead{w: w}
+	reader := intake.NewReader(c.Settlement.WithDefaults(), c.Timezone, c.Input.CSV)
+	head := &documentHead{w: w}
 	err := files.Head(path, reader.Hints(path), func(format string, chunk *files.Chunk) (more bool, err error) {
 		if head.read == 0 {
 			say(w, "%s: %s%s", path, format, describeLayout(chunk.Layout))
@@ -49,7 +50,8 @@ type documentHead struct {
 
 func (h *documentHead) note(count *int, text string) {
 	h.read++
-	if *count++; *count <= shownRecords {
+	*count++
+	if *count <= shownRecords {
 		say(h.w, "  %s", text)
 	}
 }

@@ -26,7 +26,8 @@ payment,PAY-1,bolt,2026-02-20,600,CNY,paid,,1
 // demonstrateSettlement clears shares of fees, and then takes back some credit. It writes two files
 // into dir. call returns a command's arguments, with a config and a warehouse.
 func demonstrateSettlement(cmd *cobra.Command, dir string, call func(name string, args ...string) []string) error {
-	documents, reversal := filepath.Join(dir, "fee-shares.csv"), filepath.Join(dir, "reversal.jsonl")
+	documents := filepath.Join(dir, "fee-shares.csv")
+	reversal := filepath.Join(dir, "reversal.jsonl")
 	if err := errors.Join(os.WriteFile(documents, []byte(demoDocuments), 0o666), os.WriteFile(reversal, []byte(demoReversal), 0o666)); err != nil {
 		return err
 	}

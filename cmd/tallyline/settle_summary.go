@@ -107,7 +107,8 @@ const shownEntries = 20
 var entryColumns = []string{"party", "currency", "action", "bill_id", "credit_id", "credit_kind", "amount", "tax_difference"}
 
 func newEntryLog(path string, inputs []files.File) (l *entryLog, err error) {
-	if l = (&entryLog{csv: csv.NewWriter(io.Discard)}); path != "" {
+	l = (&entryLog{csv: csv.NewWriter(io.Discard)})
+	if path != "" {
 		existing, _ := os.Stat(path) // nil if there is none
 		for _, input := range inputs {
 			if info, err := os.Stat(input.Path); err == nil && os.SameFile(existing, info) {
@@ -157,7 +158,8 @@ func (l *entryLog) add(entries []tables.Entry) error {
 }
 
 func (l *entryLog) close(succeeded bool) error {
-	if l.csv.Flush(); l.file == nil {
+	l.csv.Flush()
+	if l.file == nil {
 		return nil
 	}
 	switch err := errors.Join(l.csv.Error(), l.file.Close()); {

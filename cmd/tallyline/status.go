@@ -50,8 +50,10 @@ func (b *statusBoard) end() { _, _ = b.Write(nil) }
 func (b *statusBoard) update(s stream.Status) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	first, elapsed := b.latest.RunID == "", time.Since(b.shownAt)
-	if b.latest = s; !b.terminal && !first && elapsed < 10*time.Second {
+	first := b.latest.RunID == ""
+	elapsed := time.Since(b.shownAt)
+	b.latest = s
+	if !b.terminal && !first && elapsed < 10*time.Second {
 		return
 	}
 	lag := "unknown"
@@ -61,7 +63,8 @@ func (b *statusBoard) update(s stream.Status) {
 	line := fmt.Sprintf("%s/s  lag %s  read %s  duplicates %s  late %s  rejects %s",
 		humanize.Comma(int64(float64(s.Read-b.shown.Read)/elapsed.Seconds())), lag, humanize.Comma(s.Read),
 		humanize.Comma(s.Duplicate+s.Conflict), humanize.Comma(s.Late+s.Missed), humanize.Comma(s.Rejected))
-	if b.shown, b.shownAt = s, time.Now(); b.terminal {
+	b.shown, b.shownAt = s, time.Now()
+	if b.terminal {
 		fmt.Fprint(b.out, eraseLine, line)
 	} else {
 		fmt.Fprintln(b.out, b.shownAt.UTC().Format(time.RFC3339), "Streaming:", line)

@@ -85,7 +85,9 @@ func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup 
 		}
 		defer stop()
 	}
-	o.Watch, o.TakesOver, o.Detached = status.update, common.beam.Dataflow.Update, common.beam.Dataflow.TemplateLocation != ""
+	o.Watch = status.update
+	o.TakesOver = common.beam.Dataflow.Update
+	o.Detached = common.beam.Dataflow.TemplateLocation != ""
 	summary, err := stream.Live(cmd.Context(), setup, o)
 	status.end()
 	return common.summarise(cmd, summary, err)

@@ -109,7 +109,8 @@ func (a *alerter) send(ctx context.Context, crossings []crossing, receipts []str
 				}
 				done = append(done, crossings[0].ID)
 			}
-			if r.Row.Note = new(fmt.Sprint("quota alerts sent: ", len(done))); len(crossings) == 0 {
+			r.Row.Note = new(fmt.Sprint("quota alerts sent: ", len(done)))
+			if len(crossings) == 0 {
 				done, receipts = append(done, receipts...), nil
 			}
 			return errors.Join(err, a.record(context.WithoutCancel(ctx), r, done))
@@ -137,7 +138,8 @@ func (a *alerter) owed(r *run.Run) (spans []calendar.Span, receipts []string) {
 		receipt := fmt.Sprintf("quotas-after-%s-%d", id, run.Revision)
 		changedNumbers := (run.Kind == tables.Backfill || run.Kind == tables.Stream) && (run.State == tables.Published || run.State == tables.Reverted)
 		if changedNumbers && run.RangeFrom != nil && run.RangeTo != nil && run.FinishedAt != nil && a.Now().Sub(run.FinishedAt.Time()) < owedFor && !a.sent[receipt] {
-			spans, receipts = append(spans, calendar.Span{From: run.RangeFrom.Nanos(), To: run.RangeTo.Nanos()}), append(receipts, receipt)
+			spans = append(spans, calendar.Span{From: run.RangeFrom.Nanos(), To: run.RangeTo.Nanos()})
+			receipts = append(receipts, receipt)
 		}
 	}
 	return spans, receipts

@@ -74,7 +74,8 @@ func calls(tenant string, first, n int, at time.Time) (records []model.Record) {
 
 func TestEachQuotaThresholdIsSentOnceByWhicheverRunCan(t *testing.T) {
 	in, address := newInbox(t)
-	s, log := withQuota(t, fixture.NewSetup(t, 1), 4, address), new(fixture.Notices)
+	s := withQuota(t, fixture.NewSetup(t, 1), 4, address)
+	log := new(fixture.Notices)
 	notice.SendTo(log)
 	defer notice.SendTo(os.Stderr)
 	first := fixture.OneFile(t, slices.Concat(calls("a", 0, 2, model.Start), calls("b", 0, 1, model.Start)))
@@ -118,7 +119,8 @@ func TestMoreQuotaAlertsThanOneRunRecords(t *testing.T) {
 	for i := range 60 {
 		records = append(records, calls(fmt.Sprint("t", i), 0, 1, model.Start)...)
 	}
-	s, path := withQuota(t, fixture.NewSetup(t, 1), 1, address), fixture.OneFile(t, records)
+	s := withQuota(t, fixture.NewSetup(t, 1), 1, address)
+	path := fixture.OneFile(t, records)
 	input := fixture.InputOf(t, path)
 	var both sync.WaitGroup
 	var replayErr error
@@ -131,7 +133,9 @@ func TestMoreQuotaAlertsThanOneRunRecords(t *testing.T) {
 
 func TestARunningStreamSendsQuotaAlertsAndItsSuccessorNoRepeats(t *testing.T) {
 	in, address := newInbox(t)
-	topic, s, dir := fixture.NewTopic(t), withQuota(t, fixture.NewSetup(t, 1), 4, address), t.TempDir()
+	topic := fixture.NewTopic(t)
+	s := withQuota(t, fixture.NewSetup(t, 1), 4, address)
+	dir := t.TempDir()
 	now := time.Now()
 	for round, want := range [][]string{{"a 0.5 of 4"}, {"a 0.5 of 4", "a 1 of 4"}} {
 		records := calls("a", 2*round, 2, now)

@@ -123,7 +123,8 @@ func (s *Site) endpointOf(r report) web.Endpoint {
 		size := 0
 		err = warehouse.Each(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()), func(row cells) error {
 			for _, cell := range row {
-				if size += len(cell.Text); size > web.LargestAnswer {
+				size += len(cell.Text)
+				if size > web.LargestAnswer {
 					return web.ErrTooLarge
 				}
 			}

@@ -76,7 +76,8 @@ func (s *Site) question(a web.Args) (q query.UsageQuestion, err error) {
 	if !scalar(a, "timezone", &zone) {
 		return q, web.BadRequest("timezone is a zone such as UTC or Asia/Shanghai, and not %q", a.Get("timezone"))
 	}
-	q.Zone, q.Where = zone.Location(), map[string][]string{}
+	q.Zone = zone.Location()
+	q.Where = map[string][]string{}
 	for _, edge := range []struct {
 		name string
 		into *time.Time

@@ -47,7 +47,8 @@ func Run(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, err
 	})
 	for i := 0; i < len(frozen) && err == nil; i++ {
 		var further *run.Summary
-		s.Config, o.only = frozen[i].config, frozen[i].span
+		s.Config = frozen[i].config
+		o.only = frozen[i].span
 		if further, err = Run(ctx, s, o); further != nil {
 			summary.Further = append(summary.Further, further)
 		}
@@ -62,7 +63,8 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	state, replace := tables.Published, o.Replace
 	r.Job.TakesJunk = o.MaxRejectRate >= 1
 	if o.Draft {
-		state, o.Consent = tables.Draft, claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}
+		state = tables.Draft
+		o.Consent = claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}
 	}
 	if o.Range.Empty() { // a range is computed again anyway
 		if err := awaitDamagedDays(ctx, r.Warehouse, r.Before); err != nil {
@@ -92,8 +94,10 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	if err := r.Vet(ctx, summary, o.Input, r.Report.Outputs); err != nil {
 		return summary, nil, err
 	}
-	summary.Days, summary.Current = run.Spell(slices.Sorted(maps.Keys(plan.Days))), run.Spell(plan.Current)
-	summary.Stale, summary.Rewritten = run.Spell(plan.Stale), run.Spell(plan.Rewritten)
+	summary.Days = run.Spell(slices.Sorted(maps.Keys(plan.Days)))
+	summary.Current = run.Spell(plan.Current)
+	summary.Stale = run.Spell(plan.Stale)
+	summary.Rewritten = run.Spell(plan.Rewritten)
 	summary.Dropped = plan.Dropped
 	if o.Range.To > b.Closed || o.Range.Empty() && touchesDayFrom(r, b.Closed) {
 		summary.OpenFrom = instant.Format(b.Closed)
@@ -115,9 +119,12 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 		return nil, nil, err
 	}
 	outputs = append(outputs, notes...)
-	if summary.State = state; o.Draft {
+	summary.State = state
+	if o.Draft {
 		plan.Catalog.DraftClaims = slices.DeleteFunc(plan.Catalog.Claims, func(claim tables.Claim) bool { return claim.RunID != r.Row.RunID })
-		plan.Catalog.Claims, plan.Frozen, summary.Stale = nil, nil, nil
+		plan.Catalog.Claims = nil
+		plan.Frozen = nil
+		summary.Stale = nil
 	} else if o.only.Empty() { // a closed period's config has no quotas
 		plan.Catalog.Limits = r.ChangedLimits()
 	}

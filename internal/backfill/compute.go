@@ -38,7 +38,8 @@ type computation struct {
 }
 
 func newComputation(r *run.Run, request *claims.Backfill, in run.Input) *computation {
-	published, hints := run.PublishedSources(r.Before), decode.NewDecoder(r.Config, r.Now()).Hints()
+	published := run.PublishedSources(r.Before)
+	hints := decode.NewDecoder(r.Config, r.Now()).Hints()
 	return &computation{
 		run: r, request: request, given: in, in: in, published: published, hints: hints,
 		growth:  growth{Backfill: request, published: published, hints: hints, checked: map[string]bool{}},
@@ -228,7 +229,8 @@ func (c *computation) reindex(ctx context.Context) error {
 // finish moves the voids that still wait from the corrected records to the rejected ones.
 func (c *computation) finish(plan *claims.Plan, seen *seenRecords) (*computed, error) {
 	r, b := c.run, c.request
-	sources, read := seen.sources, map[string]bool{}
+	sources := seen.sources
+	read := map[string]bool{}
 	for i := range sources {
 		sources[i].Extends = b.Versions.Spell(sources[i].Digest)
 		b.Versions.Include(read, sources[i].Digest)

@@ -48,7 +48,8 @@ func awaitDamagedDays(ctx context.Context, house warehouse.Warehouse, catalog *t
 		}
 		awaited := slices.Concat(own, strings.FieldsFunc(claim.Awaits, func(r rune) bool { return r == ',' }))
 		slices.Sort(awaited)
-		claim.Stale, claim.Awaits = true, strings.Join(slices.Compact(awaited), ",")
+		claim.Stale = true
+		claim.Awaits = strings.Join(slices.Compact(awaited), ",")
 	}
 	return nil
 }

@@ -27,11 +27,13 @@ func DiffQuery(ctx context.Context, reader warehouse.Reader, id string, byWindow
 		err = errNoBackfill(id)
 	}
 	const covers = "%[1]s.meter = r.meter AND %[1]s.day = r.day AND %[1]s.covered_from <= r.window_start AND r.window_start < %[1]s.covered_to"
-	columns, groups := "day", "meter, tenant_id, day, unit"
+	columns := "day"
+	groups := "meter, tenant_id, day, unit"
 	sum := reader.Dialect().Sum
 	values := sum("IF(additive, value_before, NULL)") + " AS value_before, " + sum("IF(additive, value_after, NULL)") + " AS value_after"
 	if byWindow {
-		columns, groups = "window_start, dimensions", "meter, tenant_id, window_start, dimensions, unit"
+		columns = "window_start, dimensions"
+		groups = "meter, tenant_id, window_start, dimensions, unit"
 		values = "MAX(value_before) AS value_before, MAX(value_after) AS value_after"
 	}
 	// The id is one that this program made.

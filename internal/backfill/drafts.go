@@ -63,8 +63,12 @@ func switchRun(ctx context.Context, s run.Setup, id, verb, state string, revise 
 			}
 		}
 		now := new(tables.MicrosOf(r.Now().UnixNano()))
-		r.Row.State, r.Row.FinishedAt, r.Row.Note = tables.Published, now, new(verb+" "+id)
-		target.State, target.FinishedAt, target.Revision = state, now, r.Row.Revision
+		r.Row.State = tables.Published
+		r.Row.FinishedAt = now
+		r.Row.Note = new(verb + " " + id)
+		target.State = state
+		target.FinishedAt = now
+		target.Revision = r.Row.Revision
 		return r.Writer.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{r.Row, target}, Claims: revised})
 	})
 	return days, err

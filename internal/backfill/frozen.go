@@ -22,7 +22,9 @@ type frozenPeriod struct {
 // records in a format that the period never knew.
 func frozenPeriods(r *run.Run, frozen []tables.Claim) ([]frozenPeriod, error) {
 	type key struct{ period, config string }
-	configs, meters, periods := claims.ConfigsOf(r.Row, r.Before), map[key][]string{}, map[key]frozenPeriod{}
+	configs := claims.ConfigsOf(r.Row, r.Before)
+	meters := map[key][]string{}
+	periods := map[key]frozenPeriod{}
 	slices.SortFunc(frozen, func(a, b tables.Claim) int { return cmp.Compare(a.RunID, b.RunID) })
 	digests := map[string]string{} // by run, since each hashes all meters
 	for _, claim := range frozen {

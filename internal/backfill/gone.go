@@ -51,7 +51,8 @@ func (l locations) last(digest string) string {
 func goneFiles(
 	ctx context.Context, b *claims.Backfill, published, given []tables.Source, identities identityLookup,
 ) (map[string]bool, error) {
-	days, where := b.Config.Calendar(), locationsOf(published)
+	days := b.Config.Calendar()
+	where := locationsOf(published)
 	givenAt := map[string]tables.Source{}
 	for _, source := range given {
 		givenAt[source.Path] = source
@@ -139,7 +140,9 @@ func (l identityLookup) shared(ctx context.Context, old tables.DaySource, path s
 		return false, err
 	}
 	defer reader.Close()
-	own, shared, quote := index.NewSet(halves), false, reader.Dialect().Quote
+	own := index.NewSet(halves)
+	shared := false
+	quote := reader.Dialect().Quote
 	query := fmt.Sprintf("SELECT halves FROM %s WHERE run_id = %s AND source = %s AND of_day = DATE '%s'",
 		tables.IdentityBlocks.Name, quote(old.RunID), quote(old.Source), old.Day)
 	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {

@@ -43,7 +43,8 @@ func (g *growth) find(in run.Input, sources []tables.Source) error {
 	if len(earlier) == 0 {
 		return nil
 	}
-	finder, busy := run.NewFileFinder(g.published, g.hints), g.DaysWithFilesOutside(known)
+	finder := run.NewFileFinder(g.published, g.hints)
+	busy := g.DaysWithFilesOutside(known)
 	for i, source := range sources {
 		if g.checked[source.Digest] || in.ArchiveOf(in.Files[i]) != nil {
 			continue
@@ -79,7 +80,8 @@ type earlierContent struct {
 }
 
 func (g *growth) earlierContents() map[string]*earlierContent {
-	contents, lastAt := map[string]*earlierContent{}, map[string]string{}
+	contents := map[string]*earlierContent{}
+	lastAt := map[string]string{}
 	for _, source := range g.published {
 		lastAt[source.Path] = source.Digest
 		if !g.Given[source.Digest] {

@@ -29,7 +29,8 @@ import (
 func rankAll(c *config.Config, n int) {
 	for i := range c.Meters {
 		m := &c.Meters[i]
-		if m.Top = (&config.Top{By: "tenant_id", N: n}); m.GroupBy != nil {
+		m.Top = (&config.Top{By: "tenant_id", N: n})
+		if m.GroupBy != nil {
 			m.Top.By = "region"
 		}
 		m.Detail = map[string]config.Path{"user": {"dimensions", "user"}}
@@ -49,7 +50,8 @@ func topOf(outcome *model.Outcome, n int) map[model.Key][]string {
 	})
 	for key, number := range byKey.Windows() {
 		var dimensions struct{ Region *string }
-		if _ = json.Unmarshal([]byte(key.Dimensions), &dimensions); key.Tenant != "" {
+		_ = json.Unmarshal([]byte(key.Dimensions), &dimensions)
+		if key.Tenant != "" {
 			dimensions.Region = &key.Tenant
 		}
 		list := model.Key{Meter: key.Meter, When: key.When, Unit: key.Unit}
@@ -87,7 +89,9 @@ func equalLookups(t *testing.T, s run.Setup, want *model.Outcome, n int, source 
 
 func TestTopListsAndDetailAreTheModels(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s, n := model.History(random, 1500, fixture.Everything), fixture.NewSetup(t, 1+random.IntN(4)), 2+random.IntN(2)
+		history := model.History(random, 1500, fixture.Everything)
+		s := fixture.NewSetup(t, 1+random.IntN(4))
+		n := 2 + random.IntN(2)
 		dir := fixture.Scattered(t, random, history)
 		rankAll(s.Config, n+2)
 		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
@@ -101,8 +105,10 @@ func TestTopListsAndDetailAreTheModels(t *testing.T) {
 
 func TestAddingATopListComputesDaysAgainButMakesNoneStale(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	history, s := model.History(random, 200, model.Mix{}), fixture.NewSetup(t, 1)
-	path, digest := fixture.OneFile(t, history), s.Config.Digest()
+	history := model.History(random, 200, model.Mix{})
+	s := fixture.NewSetup(t, 1)
+	path := fixture.OneFile(t, history)
+	digest := s.Config.Digest()
 	fixture.Backfill(t, s, path)
 	rankAll(s.Config, 2)
 	fixture.Equal(t, "the digest", digest, s.Config.Digest())
@@ -116,7 +122,8 @@ func call(key string, at time.Time) model.Record {
 }
 
 func TestDetailIsKeptForSevenDays(t *testing.T) {
-	s, now := fixture.NewSetup(t, 1), time.Now().UTC().Truncate(24*time.Hour).Add(-12*time.Hour)
+	s := fixture.NewSetup(t, 1)
+	now := time.Now().UTC().Truncate(24 * time.Hour).Add(-12 * time.Hour)
 	rankAll(s.Config, 1)
 	var history []model.Record
 	for age := range 10 {

@@ -249,7 +249,8 @@ func (m *mender) byGrowth(standing []standingReject, earlier []tables.Source) []
 // for the first time. A file behind final numbers gives way only when those are replaced, since a
 // path may be used again for each day's export. With replace, the file's other rejects are dropped.
 func (m *mender) byPlace(standing []standingReject, earlier []tables.Source) (mended, dropped []standingReject) {
-	given, known := map[string]bool{}, map[string]bool{}
+	given := map[string]bool{}
+	known := map[string]bool{}
 	for _, source := range earlier {
 		known[source.Digest] = known[source.Digest] || source.Partial == nil || !*source.Partial
 	}

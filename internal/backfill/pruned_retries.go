@@ -17,9 +17,11 @@ import (
 // addPrunedRetries holds the identities that an archive's new files share with those that were pruned
 // within the final horizon. A retry may say that it is of another day, and only the index can tell.
 func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*index.Entry) error {
-	settled, horizon := digestsFinished(b.Before), time.Duration(b.Config.Dedup.FinalHorizon)
+	settled := digestsFinished(b.Before)
+	horizon := time.Duration(b.Config.Dedup.FinalHorizon)
 	var fresh []*index.Entry
-	archives, firstArrival := map[string]*archive.Archive{}, int64(math.MaxInt64)
+	archives := map[string]*archive.Archive{}
+	firstArrival := int64(math.MaxInt64)
 	for i, entry := range entries {
 		if a := in.ArchiveOf(in.Files[i]); a != nil {
 			archives[a.Dir] = a
@@ -50,7 +52,8 @@ func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*ind
 func prunedEntries(
 	b *claims.Backfill, archives []*archive.Archive, since calendar.Day,
 ) (entries []*index.Entry, unknown []string) {
-	runs, done := b.Before.LatestRuns(), map[string]bool{}
+	runs := b.Before.LatestRuns()
+	done := map[string]bool{}
 	for _, source := range lacking(b.Before, b) {
 		if source.Day < since || runs[source.RunID].ArchiveThrough == nil || done[source.Digest] {
 			continue

@@ -19,7 +19,9 @@ func moveFolders(t *testing.T, from, to string, names ...string) {
 }
 
 func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
-	s, dir, away := fixture.NewSetup(t, 1), t.TempDir(), t.TempDir()
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
+	away := t.TempDir()
 	s.Config.Dedup.FinalHorizon *= 100
 	night := func(key string, day int) *run.Summary {
 		at := time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone)

@@ -55,7 +55,8 @@ type unread struct {
 func unreadFiles(r *run.Run, b *claims.Backfill, plan *claims.Plan) *unread {
 	u := &unread{sources: map[runSource]tables.Source{}, claimed: map[run.RunDay]bool{}, latest: map[string]string{}, plan: plan}
 	for _, source := range publishedSourcesOf(r) {
-		if u.latest[source.Source] = max(u.latest[source.Source], source.RunID); !b.Given[source.Digest] {
+		u.latest[source.Source] = max(u.latest[source.Source], source.RunID)
+		if !b.Given[source.Digest] {
 			u.sources[runSource{source.RunID, source.Source}] = source
 		}
 	}
@@ -113,7 +114,9 @@ func pathsOutside(read map[string]bool, sources []tables.Source) map[string]bool
 // for the rows that may share them. While records wait, their files count on any day, or they would be let go.
 func ownIdentities(r *run.Run, in run.Input, plan *claims.Plan, waiting bool) (own *index.Set, near string, err error) {
 	var halves []byte
-	first, last, corrects := tables.MicrosOf(r.Job.Now), tables.Micros(0), false
+	first := tables.MicrosOf(r.Job.Now)
+	last := tables.Micros(0)
+	corrects := false
 	fresh := pathsOutside(digestsFinished(r.Before), r.Sources(in))
 	for _, output := range r.Report.Outputs {
 		published := !plan.Days[output.Day].Empty()
@@ -124,7 +127,9 @@ func ownIdentities(r *run.Run, in run.Input, plan *claims.Plan, waiting bool) (o
 		err = rowfile.Each(output.Path, func(rows []tables.Identities) (err error) {
 			for i := 0; i < len(rows) && err == nil; i++ {
 				if row := &rows[i]; published || fresh[row.Source] {
-					first, last, corrects = min(first, row.FirstArrival), max(last, row.LastArrival), corrects || row.OfDay == 0
+					first = min(first, row.FirstArrival)
+					last = max(last, row.LastArrival)
+					corrects = corrects || row.OfDay == 0
 					halves, err = base64.StdEncoding.AppendDecode(halves, []byte(row.Halves))
 				}
 			}
@@ -160,7 +165,8 @@ func findRelatives(
 	if err != nil {
 		return nil, err
 	}
-	from, candidates := " FROM "+tables.IdentityBlocks.Name+" WHERE "+near, map[run.RunDay][]tables.Source{}
+	from := " FROM " + tables.IdentityBlocks.Name + " WHERE " + near
+	candidates := map[run.RunDay][]tables.Source{}
 	err = warehouse.Each(ctx, reader, "SELECT DISTINCT run_id, of_day, source"+from, func(row []warehouse.Cell) error {
 		date, err := time.Parse(time.DateOnly, row[1].Text)
 		at := run.RunDay{RunID: row[0].Text, Day: calendar.DayOf(date)}
@@ -193,7 +199,8 @@ func findRelatives(
 func sharedBlocks(
 	ctx context.Context, reader warehouse.Reader, from string, at run.RunDay, own *index.Set, horizon time.Duration,
 ) (map[string][]sharedBlock, error) {
-	d, shared := reader.Dialect(), map[string][]sharedBlock{}
+	d := reader.Dialect()
+	shared := map[string][]sharedBlock{}
 	sql := fmt.Sprintf("SELECT source, halves, %s, %s%s AND run_id = '%s' AND of_day = DATE '%s'",
 		d.Steps("first_arrival", 0, 1), d.Steps("last_arrival", 0, 1), from, at.RunID, at.Day)
 	var halves []byte

@@ -17,7 +17,9 @@ import (
 // narrow lets a backfill of an archive read only the files that matter, by their index. It sets
 // what is closed, covered, given and whole in the request, and returns the files to read.
 func (c *computation) narrow(ctx context.Context) ([]files.File, error) {
-	r, in, b := c.run, c.given, c.request
+	r := c.run
+	in := c.given
+	b := c.request
 	if !slices.ContainsFunc(in.Files, func(file files.File) bool { return in.ArchiveOf(file) != nil }) {
 		return in.Files, nil
 	}
@@ -74,7 +76,9 @@ func survey(r *run.Run, in run.Input, entries []*index.Entry, b *claims.Backfill
 			}
 		}
 		if a := in.ArchiveOf(in.Files[i]); a != nil && entry.Newest != 0 {
-			completed, newest, marks[a.ID] = append(completed, entry.Completes), max(newest, entry.Newest), max(marks[a.ID], entry.Completes.To)
+			completed = append(completed, entry.Completes)
+			newest = max(newest, entry.Newest)
+			marks[a.ID] = max(marks[a.ID], entry.Completes.To)
 		}
 	}
 	for _, mark := range marks {
@@ -88,7 +92,8 @@ func survey(r *run.Run, in run.Input, entries []*index.Entry, b *claims.Backfill
 // arrival, so such days are computed too.
 func neededFiles(r *run.Run, entries []*index.Entry, b *claims.Backfill) (map[int]bool, error) {
 	read := digestsFinished(r.Before)
-	horizon, needed := time.Duration(r.Config.Dedup.FinalHorizon), map[int]bool{}
+	horizon := time.Duration(r.Config.Dedup.FinalHorizon)
+	needed := map[int]bool{}
 	dayOf := func(p index.Place) calendar.Day { return entries[p.File].Groups[p.Group].Day }
 	asked := func(p index.Place) bool { return !read[entries[p.File].Digest] || b.Whole[dayOf(p)] }
 	sharing, err := index.Sharing(entries, asked, horizon)

@@ -23,7 +23,8 @@ func overDays(random *rand.Rand) (history []model.Record) {
 			if r.Key != "" {
 				r.Key += fmt.Sprint("-", day)
 			}
-			if r.Occurred, r.Arrival, r.CorrectedAt = r.Occurred.Add(shift), r.Arrival.Add(shift), r.CorrectedAt.Add(shift); r.Correction != "" {
+			r.Occurred, r.Arrival, r.CorrectedAt = r.Occurred.Add(shift), r.Arrival.Add(shift), r.CorrectedAt.Add(shift)
+			if r.Correction != "" {
 				r.Arrival = r.CorrectedAt
 			}
 			if r.Correction == "void" && random.IntN(2) == 0 {
@@ -37,11 +38,14 @@ func overDays(random *rand.Rand) (history []model.Record) {
 
 func TestNightlyBackfillsOfAnArchiveGiveWhatOneOverAllGives(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s, dir := overDays(random), fixture.NewSetup(t, 1), t.TempDir()
+		history := overDays(random)
+		s := fixture.NewSetup(t, 1)
+		dir := t.TempDir()
 		for done := 0; done < len(history); {
 			next := min(done+20+random.IntN(300), len(history))
 			fixture.Record(t, dir, history[done:next], time.Time{})
-			if done = next; random.IntN(3) == 0 {
+			done = next
+			if random.IntN(3) == 0 {
 				fixture.Check(t, os.RemoveAll(filepath.Join(dir, "index")))
 			}
 			fixture.Backfill(t, s, dir)
@@ -83,16 +87,20 @@ func TestANightlyBackfillReadsOnlyWhatMattersAndClaimsOnlyWhatIsComplete(t *test
 
 func TestRunsOverOneFileEachGiveWhatOneRunOverAllGives(t *testing.T) {
 	monday := time.Date(2026, 3, 9, 23, 30, 0, 0, model.Zone)
-	original, retry := call("k", monday), call("k", monday.Add(time.Hour))
+	original := call("k", monday)
+	retry := call("k", monday.Add(time.Hour))
 	moved := call("k", monday.AddDate(0, 0, 3))
-	moved.Correction, moved.CorrectedAt = "amend", monday.AddDate(0, 0, 4)
+	moved.Correction = "amend"
+	moved.CorrectedAt = monday.AddDate(0, 0, 4)
 	undated := model.Record{Type: "call", Tenant: "a", Key: "k", Correction: "void", CorrectedAt: monday.AddDate(0, 0, 4), Arrival: monday}
 	for name, records := range map[string][]model.Record{
 		"a retry on the next day": {original, retry}, "the retry first": {retry, original}, "an amend to another day": {original, moved},
 		"the amend first": {moved, original}, "a void with no day": {original, undated}, "the void first": {undated, original},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, first, second := fixture.NewSetup(t, 1), fixture.OneFile(t, records[:1]), fixture.OneFile(t, records[1:])
+			s := fixture.NewSetup(t, 1)
+			first := fixture.OneFile(t, records[:1])
+			second := fixture.OneFile(t, records[1:])
 			fixture.Backfill(t, s, first)
 			fixture.Check(t, os.Rename(first, first+".away"))
 			for _, draft := range []bool{true, false, false} {
@@ -112,9 +120,11 @@ func TestRunsOverOneFileEachGiveWhatOneRunOverAllGives(t *testing.T) {
 func TestFilesThatARunFindsByItselfNeverCostADayItsEvents(t *testing.T) {
 	monday := time.Date(2026, 3, 9, 12, 0, 0, 0, model.Zone)
 	void := call("a", monday.AddDate(0, 0, 1))
-	void.Correction, void.CorrectedAt = "void", monday.AddDate(0, 0, 2)
+	void.Correction = "void"
+	void.CorrectedAt = monday.AddDate(0, 0, 2)
 	for _, lost := range []bool{false, true} {
-		s, other := fixture.NewSetup(t, 1), fixture.OneFile(t, []model.Record{call("b", monday)})
+		s := fixture.NewSetup(t, 1)
+		other := fixture.OneFile(t, []model.Record{call("b", monday)})
 		fixture.Backfill(t, s, fixture.OneFile(t, []model.Record{call("a", monday)}), other)
 		want, stale := "1", []string(nil)
 		if lost {
@@ -129,10 +139,13 @@ func TestFilesThatARunFindsByItselfNeverCostADayItsEvents(t *testing.T) {
 
 func TestRecordsOutsideARunsRangeStillMeetLaterOnes(t *testing.T) {
 	monday := time.Date(2026, 3, 9, 23, 30, 0, 0, model.Zone)
-	tuesday, amend := call("k", monday.Add(time.Hour)), call("k", monday.Add(2*time.Hour))
-	amend.Correction, amend.CorrectedAt = "amend", monday.AddDate(0, 0, 3)
+	tuesday := call("k", monday.Add(time.Hour))
+	amend := call("k", monday.Add(2*time.Hour))
+	amend.Correction = "amend"
+	amend.CorrectedAt = monday.AddDate(0, 0, 3)
 	for _, early := range []model.Record{amend, call("k", monday)} {
-		s, friday := fixture.NewSetup(t, 1), call("z", monday.AddDate(0, 0, 4))
+		s := fixture.NewSetup(t, 1)
+		friday := call("z", monday.AddDate(0, 0, 4))
 		days := s.Config.Calendar()
 		for _, records := range [][]model.Record{{friday, early}, {tuesday}} {
 			span := days.Span(days.Day(records[0].Occurred.UnixNano()))

@@ -30,7 +30,8 @@ func equalPeriods(t *testing.T, s run.Setup, want *model.Outcome) {
 func TestFinalNumbersAreTheModelsInAnyOrderAndFormat(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
 		history := model.History(random, 1500, fixture.Everything)
-		want, s := model.Final(history), fixture.NewSetup(t, 1)
+		want := model.Final(history)
+		s := fixture.NewSetup(t, 1)
 		fixture.Equal(t, "counts", want.Counts, fixture.CountsOf(fixture.Backfill(t, s, fixture.OneFile(t, history))))
 		fixture.Equal(t, "windows", want.Windows(), fixture.Windows(t, s, "usage_final"))
 		equalPeriods(t, s, want)
@@ -45,7 +46,8 @@ func TestFinalNumbersAreTheModelsInAnyOrderAndFormat(t *testing.T) {
 func TestFastNumbersAreTheModels(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
 		history := model.History(random, 1500, fixture.Everything)
-		want, s := model.Fast(history), fixture.NewSetup(t, 1+random.IntN(3))
+		want := model.Fast(history)
+		s := fixture.NewSetup(t, 1+random.IntN(3))
 		fixture.Equal(t, "counts", want.Counts, fixture.CountsOf(fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.Scattered(t, random, history))))(t)))
 		fixture.Equal(t, "windows", want.Windows(), fixture.Windows(t, s, "usage_fast"))
 		fixture.Equal(t, "late events", fmt.Sprint(want.Counts.Late), fixture.Rows(t, s, "SELECT count(*) FROM late_events")[0][0])
@@ -56,13 +58,15 @@ func TestFastNumbersAreTheModels(t *testing.T) {
 // Without corrections and old retries, only late events set the two apart.
 func TestFastNumbersAreFinalOnesLessTheLateEvents(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s := model.History(random, 1500, model.Mix{}), fixture.NewSetup(t, 1+random.IntN(3))
+		history := model.History(random, 1500, model.Mix{})
+		s := fixture.NewSetup(t, 1+random.IntN(3))
 		dir := fixture.Scattered(t, random, history)
 		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
 		fixture.Backfill(t, s, dir)
 		found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
 
-		want, fast := map[model.Key]string{}, model.Fast(history).Windows()
+		want := map[model.Key]string{}
+		fast := model.Fast(history).Windows()
 		for key, final := range model.Final(history).Windows() {
 			if fast[key].Value != final.Value {
 				want[key] = fast[key].Value + " " + final.Value + " late"
@@ -79,9 +83,12 @@ func TestFastNumbersAreFinalOnesLessTheLateEvents(t *testing.T) {
 
 func TestDayByDayRunsGiveWhatOneRunGives(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s := model.History(random, 600, fixture.Everything), fixture.NewSetup(t, 1)
-		in, days := fixture.InputOf(t, fixture.Scattered(t, random, history)), s.Config.Calendar()
-		first, middle := days.Span(days.Day(model.Start.UnixNano())), model.Start.Add(7*time.Minute).UnixNano()
+		history := model.History(random, 600, fixture.Everything)
+		s := fixture.NewSetup(t, 1)
+		in := fixture.InputOf(t, fixture.Scattered(t, random, history))
+		days := s.Config.Calendar()
+		first := days.Span(days.Day(model.Start.UnixNano()))
+		middle := model.Start.Add(7 * time.Minute).UnixNano()
 		var counted int64
 		for _, span := range []calendar.Span{days.Span(days.Day(first.To)), {From: middle, To: first.To}, {From: first.From, To: middle}} {
 			summary := fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: in, Range: span}))(t)
@@ -95,7 +102,8 @@ func TestDayByDayRunsGiveWhatOneRunGives(t *testing.T) {
 
 func TestRunsOverAGrowingFolderKeepEveryDayRight(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s := model.History(random, 60, fixture.Everything), fixture.NewSetup(t, 1)
+		history := model.History(random, 60, fixture.Everything)
+		s := fixture.NewSetup(t, 1)
 		random.Shuffle(len(history), func(i, j int) { history[i], history[j] = history[j], history[i] })
 		var paths []string
 		for given := len(history) - 16; given <= len(history); given += 2 {
@@ -116,7 +124,8 @@ func TestTiesBreakOnContentAndNotOnOrderOrFormat(t *testing.T) {
 				})
 			}
 		}
-		first, second := fixture.NewSetup(t, 1), fixture.NewSetup(t, 2)
+		first := fixture.NewSetup(t, 1)
+		second := fixture.NewSetup(t, 2)
 		fixture.Equal(t, "counts", model.Counts{Read: 600, Counted: 200, Conflict: 400}, fixture.CountsOf(fixture.Backfill(t, first, fixture.OneFile(t, history))))
 		fixture.Backfill(t, second, fixture.Scattered(t, random, history))
 		fixture.Equal(t, "windows", fixture.Windows(t, first, "usage_final"), fixture.Windows(t, second, "usage_final"))
@@ -132,8 +141,10 @@ func TestALargeHistory(t *testing.T) {
 			history[i].User += history[i].Key
 		}
 	}
-	path, s := fixture.OneFile(t, history), fixture.NewSetup(t, 1)
-	final, fast := model.Final(history), model.Fast(history)
+	path := fixture.OneFile(t, history)
+	s := fixture.NewSetup(t, 1)
+	final := model.Final(history)
+	fast := model.Fast(history)
 	fixture.Equal(t, "final counts", final.Counts, fixture.CountsOf(fixture.Backfill(t, s, path)))
 	fixture.Equal(t, "final windows", final.Windows(), fixture.Windows(t, s, "usage_final"))
 	fixture.Equal(t, "fast counts", fast.Counts, fixture.CountsOf(fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)))
@@ -141,7 +152,8 @@ func TestALargeHistory(t *testing.T) {
 }
 
 func TestNoOpenWindowIsClaimed(t *testing.T) {
-	s, now := fixture.NewSetup(t, 1), model.Start.Add(5*time.Minute+30*time.Second)
+	s := fixture.NewSetup(t, 1)
+	now := model.Start.Add(5*time.Minute + 30*time.Second)
 	s.Now = func() time.Time { return now }
 	var history []model.Record
 	for minute := range 5 {
@@ -184,7 +196,8 @@ func (w writesTwice) Publish(ctx context.Context, files []tally.Output, catalog 
 }
 
 func TestARetriedWriteIsOneLogicalRow(t *testing.T) {
-	history, s := model.History(fixture.Random(), 500, fixture.Everything), fixture.NewSetup(t, 1)
+	history := model.History(fixture.Random(), 500, fixture.Everything)
+	s := fixture.NewSetup(t, 1)
 	once := fixture.NewSetup(t, 1)
 	s.Warehouse = writesTwice{Warehouse: s.Warehouse}
 	in := fixture.InputOf(t, fixture.OneFile(t, history))

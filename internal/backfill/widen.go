@@ -31,7 +31,8 @@ func widen(r *run.Run, relatives []relative, b *claims.Backfill, read []tables.S
 	for _, source := range read {
 		taken[source.Path] = true
 	}
-	present, finder := maps.Clone(b.Given), run.NewFileFinder(r.Before.Sources, decode.NewDecoder(r.Config, r.Now()).Hints())
+	present := maps.Clone(b.Given)
+	finder := run.NewFileFinder(r.Before.Sources, decode.NewDecoder(r.Config, r.Now()).Hints())
 	fetch := func(digest string) bool {
 		if present[digest] {
 			return true
@@ -43,7 +44,8 @@ func widen(r *run.Run, relatives []relative, b *claims.Backfill, read []tables.S
 		present[digest], taken[file.Path] = ok, true
 		return ok
 	}
-	days, current := map[calendar.Day]bool{}, map[run.RunDay]bool{}
+	days := map[calendar.Day]bool{}
+	current := map[run.RunDay]bool{}
 	for _, file := range relatives {
 		if fetch(file.Digest) {
 			days[file.day] = false

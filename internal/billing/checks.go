@@ -36,7 +36,8 @@ func (c *closer) checkCurrent(period string, meters []tables.Rules) (err error) 
 		for _, day := range days.Days(run.SpanOf(days, period)) {
 			left := calendar.Spans{days.Span(day)}
 			for _, claim := range c.book.On(meter.Slug, day) {
-				if left = left.Without(calendar.Spans{claim.Span()}); claim.Awaits != "" || meter.Basis != "" && claim.Basis != meter.Basis {
+				left = left.Without(calendar.Spans{claim.Span()})
+				if claim.Awaits != "" || meter.Basis != "" && claim.Basis != meter.Basis {
 					stale = append(stale, day.String())
 				}
 			}
@@ -58,7 +59,9 @@ func (c *closer) checkCurrent(period string, meters []tables.Rules) (err error) 
 
 // checkCorrections refuses while a folder that runs have read has corrections that none has.
 func (c *closer) checkCorrections() error {
-	runs, read, folders := c.Before.LatestRuns(), map[string]bool{}, map[string]bool{}
+	runs := c.Before.LatestRuns()
+	read := map[string]bool{}
+	folders := map[string]bool{}
 	for _, source := range c.Before.Sources {
 		if run := runs[source.RunID]; run.Kind == tables.Backfill && run.State == tables.Published {
 			read[source.Path], folders[blob.Dir(source.Path)] = true, true

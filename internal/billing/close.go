@@ -91,7 +91,8 @@ func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
 	err = errors.Join(err, c.checkAccepted(ctx), c.checkDating(), c.checkEmpty(ctx))
 	for _, period := range slices.Sorted(maps.Keys(c.closed)) {
 		adjustments, adjustErr := c.adjust(ctx, c.closed[period])
-		lines, err = append(lines, adjustments...), errors.Join(err, adjustErr)
+		lines = append(lines, adjustments...)
+		err = errors.Join(err, adjustErr)
 	}
 	if err != nil {
 		return nil, c.refusal(err)
@@ -141,10 +142,13 @@ func monthReader(
 }
 
 func (c *closer) bill(ctx context.Context, terms pricing.Terms) ([]tables.Line, error) {
-	days, period, definitions := c.Config.Calendar(), terms.Period, []string{}
+	days := c.Config.Calendar()
+	period := terms.Period
+	definitions := []string{}
 	for _, price := range terms.Prices {
 		definition, err := c.definitionOf(price.Meter, period)
-		if definitions = append(definitions, definition); err != nil {
+		definitions = append(definitions, definition)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -155,7 +159,10 @@ func (c *closer) bill(ctx context.Context, terms pricing.Terms) ([]tables.Line, 
 	defer month.Close()
 	lines, used, err := pricing.Bill(ctx, month, terms, run.Within(days, run.SpanOf(days, period)), definitions)
 	for i := range lines {
-		if lines[i].RunID, lines[i].Period, lines[i].Kind = c.Row.RunID, c.Period, tables.UsageLine; period != c.Period {
+		lines[i].RunID = c.Row.RunID
+		lines[i].Period = c.Period
+		lines[i].Kind = tables.UsageLine
+		if period != c.Period {
 			lines[i].Kind = tables.AdjustmentLine
 		}
 	}

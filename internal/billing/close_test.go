@@ -30,16 +30,20 @@ func priced(t *testing.T, amount string) *config.Config {
 
 func TestLinesAndAdjustmentsAddUpToFinalUsageAndNeverChange(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s := model.History(random, 400, fixture.Everything), fixture.NewSetup(t, 1)
+		history := model.History(random, 400, fixture.Everything)
+		s := fixture.NewSetup(t, 1)
 		random.Shuffle(len(history), func(i, j int) { history[i], history[j] = history[j], history[i] })
 		var paths []string
 		var frozen [][]string
 		prices := map[string]*big.Rat{}
 		for month, given := 3, 0; month <= 6; month++ {
-			period, next := fmt.Sprint("2026-0", month), min(given+1+random.IntN(len(history)/2), len(history))
-			paths, given = append(paths, fixture.OneFile(t, history[given:next])), next
+			period := fmt.Sprint("2026-0", month)
+			next := min(given+1+random.IntN(len(history)/2), len(history))
+			paths = append(paths, fixture.OneFile(t, history[given:next]))
+			given = next
 			amount := fmt.Sprint(1+random.IntN(9), ".35") // prices change, but not for a closed month
-			s.Config, prices[period] = priced(t, amount), new(big.Rat).Quo(fixture.Rat(amount), big.NewRat(7, 1))
+			s.Config = priced(t, amount)
+			prices[period] = new(big.Rat).Quo(fixture.Rat(amount), big.NewRat(7, 1))
 			span := s.Config.Calendar().Month(time.Date(2026, time.Month(month), 1, 0, 0, 0, 0, time.UTC))
 			fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, paths...), Range: span}))(t)
 			fixture.Backfill(t, s, paths...)

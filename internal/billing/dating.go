@@ -53,7 +53,8 @@ func (c *closer) inputsBilled(configs claims.Configs, book *claims.Book, period 
 			return nil, err
 		}
 	}
-	days, priced := c.Config.Calendar(), map[string]bool{}
+	days := c.Config.Calendar()
+	priced := map[string]bool{}
 	for _, price := range prices {
 		priced[price.Meter] = true
 	}

@@ -141,7 +141,8 @@ func (b *Backfill) Plan() (*Plan, error) {
 	p.Kept = p.keptDays()
 	p.pruned = slices.Collect(maps.Keys(p.Kept))
 	for _, day := range p.candidates() {
-		span, meters := p.calendar.Span(day).Intersect(calendar.Span{To: b.Closed}), p.meters
+		span := p.calendar.Span(day).Intersect(calendar.Span{To: b.Closed})
+		meters := p.meters
 		if !b.Range.Empty() {
 			span = span.Intersect(b.Range)
 		} else {
@@ -196,7 +197,8 @@ func (p *planner) due(meters []tables.Rules, day calendar.Day, span calendar.Spa
 		var covered []calendar.Span
 		for _, claim := range p.book.On(m.Slug, day) {
 			// A day that these files do not touch may just be one whose files were pruned.
-			had, missing := len(p.filesOf(&claim)), len(p.missing(&claim))
+			had := len(p.filesOf(&claim))
+			missing := len(p.missing(&claim))
 			ours := len(p.needs[day]) > 0 || had == 0 || missing < had
 			answered := slices.ContainsFunc(awaited(&claim), func(digest string) bool { return p.Given[digest] })
 			if claim.Basis != m.Basis && ours || len(p.unseen(&claim)) > 0 || answered && ours || missing == 0 && p.lacksExtras(&claim) {
@@ -285,13 +287,16 @@ func (p *planner) markStale(day calendar.Day) (stale bool) {
 		}
 	}
 	for _, m := range meters {
-		claims, frozen := p.book.On(m.Slug, day), m.Basis == "" || p.frozen(m.Slug, day, m.Basis, p.Run.RunID)
+		claims := p.book.On(m.Slug, day)
+		frozen := m.Basis == "" || p.frozen(m.Slug, day, m.Basis, p.Run.RunID)
 		for i := range claims {
 			claim := &claims[i]
 			if claim.RunID != p.Run.RunID {
 				awaits := joined(p.stillAwaited(claim))
 				if outdated := awaits != "" || claim.Basis != m.Basis && !frozen; outdated != claim.Stale || awaits != claim.Awaits {
-					claim.Stale, claim.Awaits, p.book.revised[meterDay{m.Slug, day}] = outdated, awaits, true
+					claim.Stale = outdated
+					claim.Awaits = awaits
+					p.book.revised[meterDay{m.Slug, day}] = true
 				}
 			}
 			if frozen && p.Range.Empty() && p.Kept[day] == nil && slices.ContainsFunc(awaited(claim), func(digest string) bool { return p.Given[digest] }) {

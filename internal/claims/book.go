@@ -82,7 +82,8 @@ func (b *Book) release(key meterDay, span calendar.Span) {
 }
 
 func narrowed(claim tables.Claim, span calendar.Span) tables.Claim {
-	claim.From, claim.To = tables.MicrosOf(span.From), tables.MicrosOf(span.To)
+	claim.From = tables.MicrosOf(span.From)
+	claim.To = tables.MicrosOf(span.To)
 	return claim
 }
 
@@ -124,7 +125,8 @@ func Streamed(all []tables.Claim) map[string]Covered {
 		for ; len(current) > 0 && current[0].Meter == first.Meter && current[0].FastRules == first.FastRules; current = current[1:] {
 			spans = append(spans, current[0].Span())
 		}
-		covered, taken := Covered{}, calendar.Union(spans...)
+		covered := Covered{}
+		taken := calendar.Union(spans...)
 		for rules, windows := range coverage[first.Meter] {
 			covered[rules] = windows.Without(taken)
 		}

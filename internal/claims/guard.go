@@ -49,7 +49,8 @@ func (h *history) guardRefusal() error {
 	if len(h.guarded) == 0 {
 		return nil
 	}
-	days, paths := Listed(h.guarded, 10), Listed(slices.Collect(maps.Values(h.lacking)), 3)
+	days := Listed(h.guarded, 10)
+	paths := Listed(slices.Collect(maps.Values(h.lacking)), 3)
 	text := fmt.Sprintf("the final numbers of %s were computed from files that this run was not given, or that "+
 		"have changed other than by appending: %s. Nothing was published. ", days, paths)
 	switch {

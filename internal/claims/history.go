@@ -127,7 +127,8 @@ func (h *history) take(claim tables.Claim, awaits ...string) {
 	if restates {
 		h.restated = append(h.restated, claim.Day.Period())
 	}
-	claim.Stale, claim.Awaits = len(awaits) > 0, joined(awaits)
+	claim.Stale = len(awaits) > 0
+	claim.Awaits = joined(awaits)
 	h.book.Claim(claim)
 }
 
@@ -152,7 +153,8 @@ func joined(digests []string) string {
 // Listed spells the first few of some names, in order and each once.
 func Listed(names []string, most int) string {
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > most {
+	names = slices.Compact(names)
+	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")

@@ -43,7 +43,8 @@ func Saw(catalog *tables.Catalog, beside tables.DaySource, digest string) bool {
 // SeenByDay returns, for each run that answers for some of these meters on a day, the digests of
 // the files that it had there.
 func SeenByDay(catalog *tables.Catalog, meters []string) map[calendar.Day][]map[string]bool {
-	byRun, byDay := map[runDay]map[string]bool{}, map[calendar.Day][]map[string]bool{}
+	byRun := map[runDay]map[string]bool{}
+	byDay := map[calendar.Day][]map[string]bool{}
 	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
 		key := runDay{claim.RunID, claim.Day}
 		if byRun[key] == nil && slices.Contains(meters, claim.Meter) {

@@ -13,7 +13,8 @@ import (
 func Publish(
 	run tables.Run, before *tables.Catalog, draftID string, consent Consent, gone func(digest string) bool,
 ) ([]tables.Claim, []Dropped, error) {
-	given, versions := map[string]bool{}, VersionsOf(before.Sources)
+	given := map[string]bool{}
+	versions := VersionsOf(before.Sources)
 	for _, source := range before.Sources {
 		if source.RunID == draftID {
 			versions.Include(given, source.Digest)
@@ -45,7 +46,8 @@ func readSince(before *tables.Catalog, revision int64, given map[string]bool) []
 			first[run.RunID] = min(cmp.Or(first[run.RunID], run.Revision), run.Revision)
 		}
 	}
-	earlier, later := maps.Clone(given), map[string]bool{}
+	earlier := maps.Clone(given)
+	later := map[string]bool{}
 	for _, source := range before.Sources {
 		if at := first[source.RunID]; at > revision {
 			later[source.Digest] = true
@@ -85,13 +87,15 @@ func predecessors(before *tables.Catalog, books map[int64]*Book, claim tables.Cl
 // Revert returns the claims that give a run's windows back to those that had them before it was
 // published. Those are stale if it had seen files that they had not.
 func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consent Consent) ([]tables.Claim, error) {
-	h, books := newHistory(run, before, consent, nil), map[int64]*Book{}
+	h := newHistory(run, before, consent, nil)
+	books := map[int64]*Book{}
 	for key, current := range h.book.current {
 		for _, claim := range current {
 			if claim.RunID != published.RunID {
 				continue
 			}
-			if h.book.release(key, claim.Span()); h.closed[key.day.Period()] && !h.Restate {
+			h.book.release(key, claim.Span())
+			if h.closed[key.day.Period()] && !h.Restate {
 				h.restated = append(h.restated, key.day.Period())
 			}
 			for _, old := range predecessors(before, books, claim, published.Revision) {
@@ -101,7 +105,8 @@ func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consen
 						awaits = append(awaits, digest)
 					}
 				}
-				old.Stale, old.Awaits = len(awaits) > 0, joined(awaits)
+				old.Stale = len(awaits) > 0
+				old.Awaits = joined(awaits)
 				h.book.Claim(old)
 			}
 		}

@@ -48,7 +48,8 @@ func OnlyFinal(
 		return Uncompared{}, nil
 	}
 	d := q.Dialect()
-	meters, dates := d.List(c.Slugs()), d.List(slices.Sorted(maps.Keys(days)))
+	meters := d.List(c.Slugs())
+	dates := d.List(slices.Sorted(maps.Keys(days)))
 	sql := fmt.Sprintf(onlyFinalSQL, meters, dates, instant.Format(within.From), instant.Format(within.To))
 	return measure(ctx, q, sql)
 }

@@ -123,7 +123,8 @@ func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int
 			target = d
 		}
 	}
-	if slices.Sort(events); len(events) > 1 {
+	slices.Sort(events)
+	if len(events) > 1 {
 		err = fmt.Errorf("%d events have that key: %s; choose one with --tenant and --type", len(events), strings.Join(events[:min(len(events), 5)], ", "))
 	} else if len(counted) > 1 {
 		err = fmt.Errorf("that key counts at %s, which are further apart than dedup.finalHorizon, and a correction would replace them all; "+

@@ -59,14 +59,17 @@ type Final struct {
 
 // FinalOf describes the final numbers in a range.
 func FinalOf(ctx context.Context, reader warehouse.Reader, c *config.Config, slug, tenant string, span calendar.Span) (f Final, err error) {
-	days, quote := c.Calendar(), reader.Dialect().Quote
+	days := c.Calendar()
+	quote := reader.Dialect().Quote
 	month := reader.Dialect().FormatDate("c.day", "%Y-%m")
 	query := fmt.Sprintf(`SELECT c.day, %[1]s, n.config, IF(c.stale, 'stale', ''), COALESCE(p.period, '') FROM coverage AS c JOIN runs AS n ON n.run_id = c.run_id
 LEFT JOIN (SELECT DISTINCT period FROM closings) AS p ON p.period = %[1]s
 WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered_from < '%s' ORDER BY c.day`,
 		month, quote(slug), instant.Format(span.From), instant.Format(span.To))
 	var widest *config.Config
-	given, bases, open := basisOf(c, slug), map[string]bool{}, false
+	given := basisOf(c, slug)
+	bases := map[string]bool{}
+	open := false
 	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
 		then, err := config.Metering(row[2].Text).Config()
 		if err != nil {
@@ -76,7 +79,8 @@ WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered
 			widest = then
 		}
 		basis := basisOf(then, slug)
-		if bases[basis], open = true, open || row[4].Text == ""; basis != given {
+		bases[basis], open = true, open || row[4].Text == ""
+		if basis != given {
 			f.Redefined = append(f.Redefined, row[1].Text)
 		}
 		if row[3].Text != "" {
@@ -87,7 +91,8 @@ WHERE c.kind = 'backfill' AND c.meter = %s AND c.covered_to > '%s' AND c.covered
 	if err != nil {
 		return f, err
 	}
-	if f.Redefined, f.Stale = slices.Compact(f.Redefined), slices.Compact(f.Stale); len(bases) == 1 && !open && (!bases[given] || len(widest.LaterInputs) > 0) {
+	f.Redefined, f.Stale = slices.Compact(f.Redefined), slices.Compact(f.Stale)
+	if len(bases) == 1 && !open && (!bases[given] || len(widest.LaterInputs) > 0) {
 		f.Closed, f.Redefined = widest, nil
 		if stated, _ := widest.Overlap(); stated == "" { // its files merged, whatever a new run would ask
 			widest.Input.Overlap = config.Merge

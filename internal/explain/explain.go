@@ -62,7 +62,8 @@ func Ask(ctx context.Context, c *config.Config, inputs []files.File, q Question)
 	if err != nil {
 		return nil, err
 	}
-	found, answer := make([]finds, parcel.Workers()), new(Answer)
+	found := make([]finds, parcel.Workers())
+	answer := new(Answer)
 	err = scan(ctx, c, inputs, func(worker int, d *decode.Decoder, _ *files.Chunk, _ *files.Record, fault *decode.Fault) {
 		const keptTenants = 5
 		switch f, e := &found[worker], &d.Event; {
@@ -81,7 +82,8 @@ func Ask(ctx context.Context, c *config.Config, inputs []files.File, q Question)
 		}
 	}
 	slices.Sort(answer.OtherTenants)
-	if answer.OtherTenants = slices.Compact(answer.OtherTenants); err != nil {
+	answer.OtherTenants = slices.Compact(answer.OtherTenants)
+	if err != nil {
 		return nil, err
 	}
 	err = scan(ctx, c, inputs, func(worker int, d *decode.Decoder, chunk *files.Chunk, record *files.Record, fault *decode.Fault) {
@@ -119,7 +121,8 @@ func (q *Question) keep(d *decode.Decoder, chunk *files.Chunk, record *files.Rec
 		return kept
 	}
 	kept.Replaced = d.IsReplaced()
-	if kept.EventType = d.EventType(); q.Key != "" {
+	kept.EventType = d.EventType()
+	if q.Key != "" {
 		kept.Record = recordOf(d, chunk, record)
 	} else if _, has := kept.Reading(q.Meter); !has && kept.Event.Kind != event.Void {
 		kept.WhyNot = d.WhyNot(q.Meter)
@@ -152,7 +155,8 @@ func scan(ctx context.Context, c *config.Config, inputs []files.File, visit func
 }
 
 func judge(c *config.Config, deliveries []Delivery) {
-	byIdentity, rule := map[event.Fingerprint][]event.Event{}, dedup.NewRule(c)
+	byIdentity := map[event.Fingerprint][]event.Event{}
+	rule := dedup.NewRule(c)
 	for i, d := range deliveries {
 		d.Event.File = uint32(i) // by which to find it again
 		if d.Replaced {

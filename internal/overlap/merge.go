@@ -149,7 +149,8 @@ func (c *comparison) sharedByPair() map[[2]uint32]int64 {
 }
 
 func (c *comparison) rowsWithin(file uint32, span calendar.Span) (rows int64) {
-	first, end := c.stretchOf(span.From), c.stretchOf(span.To)
+	first := c.stretchOf(span.From)
+	end := c.stretchOf(span.To)
 	for stretch := first; stretch < end; stretch++ {
 		rows += c.rows[file][stretch]
 	}

@@ -47,7 +47,8 @@ type Answers struct {
 
 // New reads nothing yet.
 func New(c *config.Config, house warehouse.Warehouse, o Options) *Answers {
-	if o.MaxRows = cmp.Or(o.MaxRows, 100_000); o.Now == nil {
+	o.MaxRows = cmp.Or(o.MaxRows, 100_000)
+	if o.Now == nil {
 		o.Now = time.Now
 	}
 	a := &Answers{config: c, days: c.Calendar(), house: house, options: o, tabs: map[tabKey]*tab{}}
@@ -67,7 +68,8 @@ func (a *Answers) Follows() bool { return a.follower != nil }
 
 // Close ends the work in the background.
 func (a *Answers) Close() error {
-	if a.chores.stop(); a.follower != nil {
+	a.chores.stop()
+	if a.follower != nil {
 		return a.follower.Close()
 	}
 	return nil

@@ -64,7 +64,8 @@ func (a *Answers) edges(span calendar.Span, by Bucket, zone *time.Location) ([]i
 			return nil, refuse("in %s a new %s begins at %s, which would cut a window of %s; choose longer buckets, or another time zone",
 				zone, by, instant.Format(at), config.Duration(a.days.Window))
 		}
-		if edges = append(edges, at); len(edges) > maxBuckets {
+		edges = append(edges, at)
+		if len(edges) > maxBuckets {
 			return nil, refuse("the range has more than %d of a %s; choose longer buckets, or a shorter range", maxBuckets, by)
 		}
 	}

@@ -91,8 +91,10 @@ func same(t *testing.T, what string, want, got [][]string) {
 
 // Revisions come out of order, files are merged, and later streams take windows over.
 func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
-	random, s := fixture.Random(), newStream(t, fixture.Setup(t, liveConfig))
-	kept, brief := newAnswers(t, s.Setup, false), newAnswers(t, s.Setup, true)
+	random := fixture.Random()
+	s := newStream(t, fixture.Setup(t, liveConfig))
+	kept := newAnswers(t, s.Setup, false)
+	brief := newAnswers(t, s.Setup, true)
 	var others sync.WaitGroup
 	defer others.Wait()
 	for step := range 80 {
@@ -100,7 +102,8 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 		for range 1 + random.IntN(6) {
 			row := s.row([]int{0, 0, 1, 3, 25, 800}[random.IntN(6)], fmt.Sprint("t", random.IntN(3)), fmt.Sprint(random.IntN(3)), random.Int64N(int64(step+2)))
 			stream := 1 + random.IntN(1+step/30)
-			row.RunID, row.Lineage = fmt.Sprint("stream-", stream), fmt.Sprint(min(stream, 2))
+			row.RunID = fmt.Sprint("stream-", stream)
+			row.Lineage = fmt.Sprint(min(stream, 2))
 			rows = append(rows, row)
 		}
 		s.write(t, rows...)
@@ -188,7 +191,8 @@ func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 	rows[1].Value, rows[2].Value, rows[3].Aggregation, rows[4].Value = huge, huge, "MAX", nil
 	s.write(t, rows...)
 	for _, brief := range []bool{false, true} {
-		a, want := newAnswers(t, s.Setup, brief), [][]string{{"fine", "99"}, {"huge", "<nil>"}, {"other", "<nil>"}, {"overflowed", "<nil>"}}
+		a := newAnswers(t, s.Setup, brief)
+		want := [][]string{{"fine", "99"}, {"huge", "<nil>"}, {"other", "<nil>"}, {"overflowed", "<nil>"}}
 		same(t, "the last hour", want[:2], byTenant(t, a, time.Hour))
 		same(t, "the last two", want, byTenant(t, a, 2*time.Hour))
 		top := fixture.Must(a.Top(t.Context(), query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Hour}, N: 1}))(t)

@@ -27,9 +27,11 @@ func planLoads(snapshot *local.Snapshot, stretches []stretch) (loads []*load, ro
 	for _, s := range stretches {
 		i := slices.IndexFunc(loads, func(l *load) bool { return l.blocks[0].side == s.side && l.blocks[0].serial == s.serial })
 		if i < 0 {
-			i, loads = len(loads), append(loads, &load{serial: snapshot.Serial})
+			i = len(loads)
+			loads = append(loads, &load{serial: snapshot.Serial})
 		}
-		loads[i].blocks, loads[i].spans = append(loads[i].blocks, s.block), append(loads[i].spans, s.span)
+		loads[i].blocks = append(loads[i].blocks, s.block)
+		loads[i].spans = append(loads[i].spans, s.span)
 	}
 	for _, l := range loads {
 		first := l.blocks[0]
@@ -88,8 +90,11 @@ func (l *load) run(ctx context.Context) error {
 					continue
 				}
 				if w := tables.Micros(c[windowColumn][i].Int64()); w != window || string(c[runColumn][i].ByteArray()) != run || string(c[lineageColumn][i].ByteArray()) != lineage {
-					window, run, lineage = w, string(c[runColumn][i].ByteArray()), string(c[lineageColumn][i].ByteArray())
-					if to = l.blockOf(window.Nanos(), run); to != nil {
+					window = w
+					run = string(c[runColumn][i].ByteArray())
+					lineage = string(c[lineageColumn][i].ByteArray())
+					to = l.blockOf(window.Nanos(), run)
+					if to != nil {
 						page = to.sheetOf(window.Nanos(), run, lineage)
 					}
 				}
@@ -129,7 +134,8 @@ func (b *block) add(s *sheet, c [][]parquet.Value, i int) {
 		s.definition = string(c[definitionColumn][i].ByteArray())
 	}
 	series := b.seriesOf(c[tenantColumn][i].ByteArray(), c[unitColumn][i].ByteArray(), c[dimensionsColumn][i].ByteArray())
-	row, events := len(s.series), c[eventsColumn][i].Int64()
+	row := len(s.series)
+	events := c[eventsColumn][i].Int64()
 	if b.side == Fast {
 		row = s.rowOf(series)
 	}

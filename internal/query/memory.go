@@ -137,7 +137,8 @@ func (m *memory) loadApart(loads []*load) *chore {
 		}
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
-		if mark(nil); err != nil {
+		mark(nil)
+		if err != nil {
 			m.drop(loads...)
 		}
 		return err
@@ -158,12 +159,14 @@ var tableOf = map[Source]string{Fast: tables.FastRows.Name, Final: tables.FinalR
 
 // stretches finds or makes the blocks in which files have rows for a query.
 func (m *memory) stretches(snapshot *local.Snapshot, q *query) (stretches []stretch, err error) {
-	whole, final := calendar.Spans{q.span}, snapshot.Final(q.meter.Slug, q.span)
+	whole := calendar.Spans{q.span}
+	final := snapshot.Final(q.meter.Slug, q.span)
 	wanted := map[Source]calendar.Spans{Fast: whole.Without(final), Final: final}
 	if q.only != "" {
 		wanted = map[Source]calendar.Spans{q.only: q.common}
 	}
-	length, rows := blockWindows*int64(m.days.Window), int64(0)
+	length := blockWindows * int64(m.days.Window)
+	rows := int64(0)
 	for side, windows := range wanted {
 		files, err := snapshot.Files(tableOf[side], q.meter.Slug, windows.Hull(), 0)
 		if err != nil {
@@ -171,7 +174,8 @@ func (m *memory) stretches(snapshot *local.Snapshot, q *query) (stretches []stre
 		}
 		var written []calendar.Span
 		for _, file := range files {
-			rows, written = rows+file.Rows(windows...), append(written, file.Windows()...)
+			rows = rows + file.Rows(windows...)
+			written = append(written, file.Windows()...)
 		}
 		if rows > mostRows {
 			return nil, errNotInMemory
@@ -180,7 +184,8 @@ func (m *memory) stretches(snapshot *local.Snapshot, q *query) (stretches []stre
 		for _, span := range windows.Intersect(calendar.Union(written...)) {
 			for start := max(next, span.From-span.From%length); start < span.To; start += length {
 				b := m.block(snapshot, blockKey{q.meter, side, start}, calendar.Span{From: start, To: start + length})
-				stretches, next = append(stretches, stretch{b, windows.Intersect(calendar.Spans{b.span})}), start+length
+				stretches = append(stretches, stretch{b, windows.Intersect(calendar.Spans{b.span})})
+				next = start + length
 			}
 		}
 	}

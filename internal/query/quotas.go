@@ -77,7 +77,8 @@ func (r *QuotaReport) Allows(row QuotaStatus) bool { return !r.refused[account{r
 
 // refusedOf returns the accounts that one of their limits refuses, given all that have usage and a limit.
 func (a *Answers) refusedOf(rows []QuotaStatus, at time.Time) map[account]bool {
-	refused, periods := map[account]bool{}, map[account][]string{}
+	refused := map[account]bool{}
+	periods := map[account][]string{}
 	for _, row := range rows {
 		who := account{row.Meter, row.Tenant}
 		refused[who], periods[who] = refused[who] || !row.State.Allows(), append(periods[who], row.Period)
@@ -181,7 +182,8 @@ func (a *Answers) eachStatus(ctx context.Context, question QuotaQuestion, visit 
 		}
 	}
 	now := a.options.Now().UTC()
-	at, oldest := cmp.Or(question.At, now), time.Duration(0)
+	at := cmp.Or(question.At, now)
+	oldest := time.Duration(0)
 	if err := checkYear(at); err != nil {
 		return asOf, err
 	}
@@ -203,7 +205,8 @@ func (a *Answers) statusesOf(ctx context.Context, quota *config.Quota, at int64,
 	if err != nil {
 		return 0, err
 	}
-	q.groups, q.maxRows = []field{{tenantField, TenantKey}}, 0
+	q.groups = []field{{tenantField, TenantKey}}
+	q.maxRows = 0
 	totals, age, err := a.used(ctx, q, tenant)
 	if err != nil {
 		return 0, err
@@ -232,7 +235,8 @@ func (a *Answers) period(quota *config.Quota, at int64) (string, calendar.Span) 
 }
 
 func (s *QuotaStatus) judge(thresholds []config.Number) {
-	if s.State, s.share = Within, new(big.Rat); s.Quota == nil {
+	s.State, s.share = Within, new(big.Rat)
+	if s.Quota == nil {
 		return
 	}
 	if s.Used == nil {
@@ -246,11 +250,13 @@ func (s *QuotaStatus) judge(thresholds []config.Number) {
 	}
 	for _, threshold := range thresholds {
 		if s.share.Cmp(threshold.Rat()) >= 0 {
-			s.State, s.Reached = Warning, append(s.Reached, threshold)
+			s.State = Warning
+			s.Reached = append(s.Reached, threshold)
 		}
 	}
 	if s.Used.Compare(s.Quota.Decimal) >= 0 {
-		s.State, s.Remaining = Exhausted, new(config.Number)
+		s.State = Exhausted
+		s.Remaining = new(config.Number)
 	} else if left, fits := decimal.SumOf(s.Quota.Decimal).Add(decimal.SumOf(s.Used.Neg())).Decimal(); fits {
 		s.Remaining = &config.Number{Decimal: left}
 	}

@@ -66,7 +66,8 @@ func (s *scratch) scan(q *query, stretches []stretch) (_ []total, source Source,
 		}
 		err := s.scanBlock(q, b, columns, func(bucket int, sum *groupSum) error {
 			found := amount{partial: sum.partial, source: b.side}
-			if source = source.and(b.side); len(stretches) == 1 && !out.admits(b.spelling(unitAt, sum.series), &found) {
+			source = source.and(b.side)
+			if len(stretches) == 1 && !out.admits(b.spelling(unitAt, sum.series), &found) {
 				return nil
 			}
 			key = wire.AppendUint(key[:0], uint64(bucket))
@@ -77,7 +78,8 @@ func (s *scratch) scan(q *query, stretches []stretch) (_ []total, source Source,
 				return out.add(key, &found)
 			}
 			index, _ := merged.Find(key)
-			if merged.Value(index).add(q.meter.Aggregation, &found); q.top == 0 {
+			merged.Value(index).add(q.meter.Aggregation, &found)
+			if q.top == 0 {
 				return q.checkSize(merged.Len())
 			}
 			return nil
@@ -106,7 +108,8 @@ func (s *scratch) scanBlock(q *query, b stretch, columns []int, emit func(bucket
 	var sheets []*sheet
 	var buckets []int
 	for i := range b.block.windows {
-		start, page := b.span.From+int64(i)*b.window, b.block.windows[i].current
+		start := b.span.From + int64(i)*b.window
+		page := b.block.windows[i].current
 		if page == nil || !b.windows.Contains(start) {
 			continue
 		}
@@ -117,7 +120,8 @@ func (s *scratch) scanBlock(q *query, b stretch, columns []int, emit func(bucket
 			q.redefined = true
 		}
 		after, _ := slices.BinarySearch(q.edges, start+1)
-		sheets, buckets = append(sheets, page), append(buckets, max(after-1, 0))
+		sheets = append(sheets, page)
+		buckets = append(buckets, max(after-1, 0))
 	}
 	if !s.choose(q, b.block) {
 		return nil
@@ -126,11 +130,13 @@ func (s *scratch) scanBlock(q *query, b stretch, columns []int, emit func(bucket
 	s.slots = append(s.slots, make([]int32, max(0, b.series.Len()+1-len(s.slots)))...)
 	var err error
 	for i := 0; i < len(sheets) && err == nil; i++ {
-		if s.sum(q, b.block, g, sheets[i]); i+1 < len(sheets) && buckets[i+1] == buckets[i] {
+		s.sum(q, b.block, g, sheets[i])
+		if i+1 < len(sheets) && buckets[i+1] == buckets[i] {
 			continue
 		}
 		for j := range s.sums {
-			if s.slots[s.sums[j].group] = 0; err == nil {
+			s.slots[s.sums[j].group] = 0
+			if err == nil {
 				err = emit(buckets[i], &s.sums[j])
 			}
 		}
@@ -247,7 +253,8 @@ func (r *results) add(key []byte, a *amount) error {
 		r.lists[t.unit] = new(shortlist)
 	}
 	list := r.lists[t.unit]
-	if list.totals = append(list.totals, t); len(list.totals) >= 2*r.top {
+	list.totals = append(list.totals, t)
+	if len(list.totals) >= 2*r.top {
 		list.bar = new(r.cut(list)[r.top-1].amount)
 	}
 	return nil

@@ -38,7 +38,8 @@ func (a *Answers) bySQL(ctx context.Context, reader warehouse.Querier, q *query)
 			return q.errOutdated()
 		}
 		t, err := totalOf(row)
-		totals, source = append(totals, t), Source(row[5].Text).and(Source(row[6].Text))
+		totals = append(totals, t)
+		source = Source(row[5].Text).and(Source(row[6].Text))
 		return cmp.Or(err, q.checkSize(len(totals)))
 	})
 	if err != nil || source != "" || q.only != "" {
@@ -57,13 +58,15 @@ func totalOf(row []warehouse.Cell) (t total, err error) {
 	var errs [4]error
 	t.events, errs[0] = strconv.ParseInt(row[1].Text, 10, 64)
 	t.bucket, errs[1] = strconv.Atoi(row[8].Text)
-	if t.unknown = row[0].Kind == warehouse.Null; !t.unknown {
+	t.unknown = row[0].Kind == warehouse.Null
+	if !t.unknown {
 		var number decimal.Decimal
 		number, errs[2] = decimal.Parse([]byte(row[0].Text))
 		t.number = decimal.SumOf(number)
 	}
 	t.at, errs[3] = strconv.ParseInt(row[2].Text, 10, 64)
-	t.source, t.unit = Source(row[3].Text).and(Source(row[4].Text)), row[len(row)-1].Text
+	t.source = Source(row[3].Text).and(Source(row[4].Text))
+	t.unit = row[len(row)-1].Text
 	for _, key := range row[9 : len(row)-1] {
 		t.keys = append(t.keys, key.Text)
 	}

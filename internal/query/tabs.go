@@ -75,7 +75,8 @@ func (a *Answers) used(ctx context.Context, q *query, tenant string) ([]total, t
 
 // freshTab waits for a state that has every run published before a time, and is not too far behind streams.
 func (a *Answers) freshTab(ctx context.Context, q *query, asked time.Time) (*tabState, error) {
-	key, lastCommit := tabKey{q.meter, q.span}, a.follower.LastCommit()
+	key := tabKey{q.meter, q.span}
+	lastCommit := a.follower.LastCommit()
 	a.mutex.Lock()
 	t := a.tabs[key]
 	if t == nil {
@@ -106,7 +107,8 @@ func (a *Answers) refresh(t *tab) *chore {
 			next, err := a.nextState(ctx, t.query, last)
 			a.mutex.Lock()
 			defer a.mutex.Unlock()
-			if t.refreshing = nil; err == nil {
+			t.refreshing = nil
+			if err == nil {
 				t.state = next
 			}
 			return err
@@ -128,12 +130,14 @@ func (a *Answers) tendTabs() {
 
 // forgetTabs keeps those of present periods, and some of the others that were asked about lately.
 func (a *Answers) forgetTabs() {
-	now, most := a.options.Now().UnixNano(), mostPastTabs
+	now := a.options.Now().UnixNano()
+	most := mostPastTabs
 	for _, t := range slices.SortedFunc(maps.Values(a.tabs), func(a, b *tab) int { return b.asked.Compare(a.asked) }) {
 		if t.query.span.Contains(now) {
 			continue
 		}
-		if most--; most < 0 || time.Since(t.asked) > idle {
+		most--
+		if most < 0 || time.Since(t.asked) > idle {
 			delete(a.tabs, tabKey{t.query.meter, t.query.span})
 		}
 	}
@@ -146,7 +150,8 @@ func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tab
 		return nil, err
 	}
 	next.serial = snapshot.Serial
-	open, changed := a.open(), calendar.Spans{q.span}
+	open := a.open()
+	changed := calendar.Spans{q.span}
 	if last == nil {
 		last = &tabState{pieces: []piece{{span: q.span}}}
 	} else if changed, err = snapshot.Changed(q.meter.Slug, q.span, last.serial); err != nil {
@@ -159,7 +164,8 @@ func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tab
 		}
 		for _, span := range a.cut(q, p.span, append(calendar.Spans{open}, changed...)) {
 			part := *q
-			part.span, part.once = span, span.From < open.From
+			part.span = span
+			part.once = span.From < open.From
 			totals, _, err := a.totals(ctx, &part)
 			if err != nil {
 				return nil, err

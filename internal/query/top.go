@@ -44,7 +44,8 @@ func (a *Answers) Top(ctx context.Context, question TopQuestion) (*Top, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.top = cmp.Or(question.N, usual.N); q.top < 1 || q.top > q.maxRows {
+	q.top = cmp.Or(question.N, usual.N)
+	if q.top < 1 || q.top > q.maxRows {
 		return nil, refuse("a top list has from 1 to %d places, and not %d", q.maxRows, q.top)
 	}
 	q.definition = a.config.Definition(meter)
@@ -55,7 +56,8 @@ func (a *Answers) Top(ctx context.Context, question TopQuestion) (*Top, error) {
 	slices.SortFunc(totals, byRank(meter.Aggregation))
 	answer := &Top{Heading: q.heading(source, a.days.Zone), By: by, Rows: make([]TopRow, len(totals))}
 	for i, t := range totals {
-		if answer.Rows[i] = (TopRow{1, tables.Optional(t.keys[0]), t.unit, t.reading(meter.Aggregation)}); i > 0 && totals[i-1].unit == t.unit {
+		answer.Rows[i] = (TopRow{1, tables.Optional(t.keys[0]), t.unit, t.reading(meter.Aggregation)})
+		if i > 0 && totals[i-1].unit == t.unit {
 			answer.Rows[i].Rank += answer.Rows[i-1].Rank
 		}
 	}

@@ -62,7 +62,8 @@ func reconcile(
 	found := &Reconciliation{RunID: r.Row.RunID}
 	shared := overlapOf(r, asked, found)
 	recounted, unproven, err := recountAll(ctx, r, shared.redefined, moved)
-	if r.SetRange(shared.hull); err == nil && !shared.hull.Empty() {
+	r.SetRange(shared.hull)
+	if err == nil && !shared.hull.Empty() {
 		for slug, windows := range recounted {
 			shared.meters[slug].Recounted = windows
 		}
@@ -101,12 +102,14 @@ type overlap struct {
 // overlapOf goes by the claims. The rows are read after those, so they are at least as complete.
 func overlapOf(r *run.Run, asked calendar.Spans, found *Reconciliation) overlap {
 	o := overlap{meters: map[string]*compare.Meter{}, book: claims.Open(r.Row, r.Before.Claims)}
-	fast, final := claims.Streamed(r.Before.Claims), map[string][]tables.Claim{}
+	fast := claims.Streamed(r.Before.Claims)
+	final := map[string][]tables.Claim{}
 	for _, claim := range claims.Current(tables.Backfill, r.Before.Claims).All() {
 		final[claim.Meter] = append(final[claim.Meter], claim)
 	}
 	for _, m := range r.Config.Meters {
-		streamed, backfilled := fast[m.Slug].All().Intersect(asked), int64(0)
+		streamed := fast[m.Slug].All().Intersect(asked)
+		backfilled := int64(0)
 		var both, redefined []calendar.Span
 		for _, span := range asked {
 			o.book.Release(m.Slug, span)
@@ -115,20 +118,24 @@ func overlapOf(r *run.Run, asked calendar.Spans, found *Reconciliation) overlap 
 		for _, claim := range final[m.Slug] {
 			claimed := asked.Intersect(calendar.Spans{claim.Span()})
 			shared := claimed.Intersect(streamed)
-			if backfilled += claimed.Length(); len(shared) == 0 {
+			backfilled += claimed.Length()
+			if len(shared) == 0 {
 				continue
 			}
 			both = append(both, shared...)
 			o.book.Claim(r.Row.Claim(tables.Rules{Slug: m.Slug, Basis: claim.RunID}, claim.Day, shared.Hull()))
 			for rules, windows := range fast[m.Slug] {
-				if windows = windows.Intersect(claimed); rules != claim.FastRules && len(windows) > 0 {
-					o.redefined, redefined = append(o.redefined, redefinition{claim, rules, windows}), append(redefined, windows...)
+				windows = windows.Intersect(claimed)
+				if rules != claim.FastRules && len(windows) > 0 {
+					o.redefined = append(o.redefined, redefinition{claim, rules, windows})
+					redefined = append(redefined, windows...)
 				}
 			}
 		}
 		meter := &compare.Meter{Windows: calendar.Union(both...), Redefined: calendar.Union(redefined...), Additive: m.Aggregation == config.Count || m.Aggregation == config.Sum}
 		o.meters[m.Slug], o.hull = meter, calendar.Union(o.hull, meter.Windows.Hull()).Hull()
-		compared, window := meter.Windows.Length(), int64(r.Config.Window)
+		compared := meter.Windows.Length()
+		window := int64(r.Config.Window)
 		found.Windows += compared / window
 		found.OnlyFast += (streamed.Length() - compared) / window
 		found.OnlyFinal += (backfilled - compared) / window

@@ -38,7 +38,8 @@ func divergence(t *testing.T, s run.Setup) map[model.Key]divergent {
 	for _, r := range fixture.Rows(t, s, "SELECT meter, tenant_id, window_start, dimensions, unit, fast_value, final_value, cause, amounts FROM divergence") {
 		var amounts map[string]*big.Rat
 		fixture.Check(t, json.Unmarshal([]byte(r[8]), &amounts))
-		sum, final := fixture.Rat(r[5]), fixture.Rat(r[6])
+		sum := fixture.Rat(r[5])
+		final := fixture.Rat(r[6])
 		for _, cause := range strings.Split(r[7], ",") {
 			sum.Add(sum, amounts[cause])
 		}
@@ -78,10 +79,13 @@ func troubled(random *rand.Rand) (streamed, archived []model.Record) {
 			r.Arrival = at.Add(5 * time.Minute)
 			again = r
 		case r.Tenant == "duplicate":
-			again.Occurred, again.Arrival = at.Add(11*time.Minute), at.Add(11*time.Minute)
+			again.Occurred = at.Add(11 * time.Minute)
+			again.Arrival = at.Add(11 * time.Minute)
 		case r.Tenant == "corrected":
-			again.Correction, again.CorrectedAt = []string{"void", "amend"}[random.IntN(2)], at.Add(time.Hour)
-			again.Quantity, again.Occurred = "7", at.Add(time.Duration(random.IntN(3))*time.Minute)
+			again.Correction = []string{"void", "amend"}[random.IntN(2)]
+			again.CorrectedAt = at.Add(time.Hour)
+			again.Quantity = "7"
+			again.Occurred = at.Add(time.Duration(random.IntN(3)) * time.Minute)
 		case r.Tenant == "lost by stream":
 			archived = append(archived, r)
 			continue
@@ -89,7 +93,8 @@ func troubled(random *rand.Rand) (streamed, archived []model.Record) {
 			streamed = append(streamed, r)
 			continue
 		}
-		streamed, archived = append(streamed, r, again), append(archived, r, again)
+		streamed = append(streamed, r, again)
+		archived = append(archived, r, again)
 	}
 	return streamed, archived
 }
@@ -104,14 +109,18 @@ func TestEveryDifferenceGetsItsCauseAndEveryLossIsFlagged(t *testing.T) {
 		fixture.Backfill(t, s, fixture.OneFile(t, archived))
 		found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
 
-		fast, shouldBe, recount, final := model.Fast(streamed).Windows(), model.Fast(archived).Windows(), model.Final(archived).Windows(), model.Final(archived).Windows()
+		fast := model.Fast(streamed).Windows()
+		shouldBe := model.Fast(archived).Windows()
+		recount := model.Final(archived).Windows()
+		final := model.Final(archived).Windows()
 		for key := range final {
 			if minimum := key; key.Meter == "MAX" {
 				minimum.Meter = "MIN"
 				final[key] = final[minimum]
 			}
 		}
-		want, causes := differing(fast, final), map[string]bool{}
+		want := differing(fast, final)
+		causes := map[string]bool{}
 		for key := range differing(fast, shouldBe) { // a loss may make up for a late event
 			if fast[key].Events != shouldBe[key].Events {
 				want[key] = divergent{fast: fast[key].Value, final: final[key].Value}
@@ -125,7 +134,8 @@ func TestEveryDifferenceGetsItsCauseAndEveryLossIsFlagged(t *testing.T) {
 			if recount[key] != final[key] {
 				own = append(own, "definition")
 			}
-			if row.cause = strings.Join(own, ","); fast[key] != shouldBe[key] {
+			row.cause = strings.Join(own, ",")
+			if fast[key] != shouldBe[key] {
 				row.cause = "unexplained"
 			}
 			want[key], causes[row.cause], causes[key.Meter+" "+row.cause] = row, true, true
@@ -145,7 +155,8 @@ func TestEveryDifferenceGetsItsCauseAndEveryLossIsFlagged(t *testing.T) {
 
 func TestNothingIsUnexplainedWhenBothSidesHaveEverything(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		history, s := model.History(random, 2500, fixture.Everything), fixture.NewSetup(t, 1)
+		history := model.History(random, 2500, fixture.Everything)
+		s := fixture.NewSetup(t, 1)
 		dir := fixture.Scattered(t, random, history)
 		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
 		fixture.Backfill(t, s, dir)
@@ -184,7 +195,8 @@ func TestDeliveryOutOfOrderIsExplained(t *testing.T) {
 }
 
 func TestEachFindingReachesTheWebhookOnce(t *testing.T) {
-	answers, tenants := []int{http.StatusForbidden, http.StatusServiceUnavailable}, []string{}
+	answers := []int{http.StatusForbidden, http.StatusServiceUnavailable}
+	tenants := []string{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if len(answers) > 0 {
 			w.WriteHeader(answers[0])
@@ -217,7 +229,8 @@ func TestEachFindingReachesTheWebhookOnce(t *testing.T) {
 	fixture.Equal(t, "days pending after that", 0, len(pending().Days))
 	fixture.Backfill(t, s, append(paths, call("second"))...)
 	fixture.Equal(t, "findings", 2, len(reconcileAll().Findings))
-	if reconcileAll(); !slices.Equal(tenants, []string{"first", "second"}) {
+	reconcileAll()
+	if !slices.Equal(tenants, []string{"first", "second"}) {
 		t.Errorf("the webhook got %q", tenants)
 	}
 }
@@ -227,13 +240,15 @@ func TestAlarmsCountEventsWhoseValuesChanged(t *testing.T) {
 	for tenant, amends := range map[string]int{"few": 100, "many": 101} {
 		for i := range 150 {
 			r := model.Record{Type: "work", Tenant: tenant, Key: fmt.Sprint(i), Quantity: "1", Status: "200", Occurred: model.Start, Arrival: model.Start}
-			if records = append(records, r); i < amends {
+			records = append(records, r)
+			if i < amends {
 				r.Correction, r.CorrectedAt, r.Quantity = "amend", model.Start.Add(time.Hour), "1000"
 				records = append(records, r)
 			}
 		}
 	}
-	s, path := fixture.NewSetup(t, 1), fixture.OneFile(t, records)
+	s := fixture.NewSetup(t, 1)
+	path := fixture.OneFile(t, records)
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)
 	fixture.Backfill(t, s, path)
 	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
@@ -241,8 +256,10 @@ func TestAlarmsCountEventsWhoseValuesChanged(t *testing.T) {
 }
 
 func TestAFindingStandsOnceAndOnlyWhileItsRowsDo(t *testing.T) {
-	seen, lost := []model.Record{fixture.CallAt("a", "1", 0, 0), fixture.CallAt("a", "2", 5*time.Minute, 5*time.Minute)}, fixture.CallAt("a", "3", 5*time.Minute, 5*time.Minute)
-	s, whole := fixture.NewSetup(t, 1), fixture.OneFile(t, append(seen, lost))
+	seen := []model.Record{fixture.CallAt("a", "1", 0, 0), fixture.CallAt("a", "2", 5*time.Minute, 5*time.Minute)}
+	lost := fixture.CallAt("a", "3", 5*time.Minute, 5*time.Minute)
+	s := fixture.NewSetup(t, 1)
+	whole := fixture.OneFile(t, append(seen, lost))
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, seen))))(t)
 	run := fixture.Backfill(t, s, whole)
 	window := calendar.Span{From: lost.Occurred.UnixNano(), To: lost.Occurred.Add(time.Minute).UnixNano()}
@@ -271,7 +288,8 @@ func uncompared(t *testing.T, s run.Setup) string {
 
 func TestADayIsUnreconciledUntilAllOfItsCurrentNumbersAreCompared(t *testing.T) {
 	const day = 24 * time.Hour
-	first, second := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "1", 0, 0), fixture.CallAt("a", "2", time.Minute, time.Minute)}), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "3", day, day)})
+	first := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "1", 0, 0), fixture.CallAt("a", "2", time.Minute, time.Minute)})
+	second := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "3", day, day)})
 	s := fixture.NewSetup(t, 1)
 	reconcile := func(from, to time.Duration) {
 		fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{From: model.Start.Add(from).UnixNano(), To: model.Start.Add(to).UnixNano()}))(t)

@@ -67,10 +67,13 @@ func recountAll(ctx context.Context, r *run.Run, all []redefinition, moved []fil
 }
 
 func planRecounts(r *run.Run, all []redefinition) (done map[string]calendar.Spans, needed []*recount) {
-	if done = map[string]calendar.Spans{}; len(all) == 0 {
+	done = map[string]calendar.Spans{}
+	if len(all) == 0 {
 		return done, nil
 	}
-	earlier, runs, configs := claims.Current(tables.Recount, r.Before.Claims), r.Before.LatestRuns(), configsByFastRules(r)
+	earlier := claims.Current(tables.Recount, r.Before.Claims)
+	runs := r.Before.LatestRuns()
+	configs := configsByFastRules(r)
 	for _, d := range all {
 		slug, left := d.final.Meter, d.windows
 		for _, claim := range earlier.On(slug, d.final.Day) {
@@ -78,14 +81,16 @@ func planRecounts(r *run.Run, all []redefinition) (done map[string]calendar.Span
 				left = left.Without(calendar.Spans{claim.Span()})
 			}
 		}
-		if done[slug] = append(done[slug], d.windows.Without(left)...); len(left) == 0 {
+		done[slug] = append(done[slug], d.windows.Without(left)...)
+		if len(left) == 0 {
 			continue
 		}
 		at := slices.IndexFunc(needed, func(task *recount) bool {
 			return task.backfill.RunID == d.final.RunID && task.rules == configs[d.fastRules]
 		})
 		if at < 0 {
-			at, needed = len(needed), append(needed, &recount{runs[d.final.RunID], configs[d.fastRules], map[string]calendar.Spans{}})
+			at = len(needed)
+			needed = append(needed, &recount{runs[d.final.RunID], configs[d.fastRules], map[string]calendar.Spans{}})
 		}
 		needed[at].windows[slug] = calendar.Union(append(needed[at].windows[slug], left...)...)
 	}
@@ -94,7 +99,8 @@ func planRecounts(r *run.Run, all []redefinition) (done map[string]calendar.Span
 
 // configsByFastRules returns a config for each digest of a meter's fast rules that any run has had.
 func configsByFastRules(r *run.Run) map[string]config.Metering {
-	configs, seen := map[string]config.Metering{}, map[string]bool{"": true}
+	configs := map[string]config.Metering{}
+	seen := map[string]bool{"": true}
 	for _, run := range append([]tables.Run{{Config: string(r.Job.Metering)}}, r.Before.Runs...) {
 		if seen[run.Config] {
 			continue
@@ -134,7 +140,8 @@ func runRecount(ctx context.Context, r *run.Run, task *recount, moved []files.Fi
 	for i := range fast.Meters {
 		m := &fast.Meters[i]
 		// The other meters take no event, but stay: they decide which columns of a CSV file are numbers.
-		if m.Top, m.Detail = nil, nil; task.windows[m.Slug] == nil {
+		m.Top, m.Detail = nil, nil
+		if task.windows[m.Slug] == nil {
 			m.EventType = ""
 		}
 	}
@@ -152,7 +159,8 @@ func runRecount(ctx context.Context, r *run.Run, task *recount, moved []files.Fi
 // filesBehind finds the files on which some days of a backfill depend. If the stream read records in another
 // way, or remembered them for longer, it adds others that may matter to those days and are still there.
 func filesBehind(r *run.Run, runID string, days []calendar.Day, fast, final *config.Config, moved []files.File) (found []files.File, err error) {
-	reread, reach := fast.Reading() != final.Reading(), calendar.Day(0)
+	reread := fast.Reading() != final.Reading()
+	reach := calendar.Day(0)
 	if reread || fast.Dedup.FastHorizon > final.Dedup.FinalHorizon {
 		reach = calendar.Day(time.Duration(fast.Dedup.FastHorizon)/(24*time.Hour) + 2)
 	}
@@ -192,7 +200,9 @@ func filesBehind(r *run.Run, runID string, days []calendar.Day, fast, final *con
 
 func publishRecount(ctx context.Context, r *run.Run, task *recount, inputs []files.File, days []calendar.Day) (err error) {
 	// Records are judged as on the day of the backfill, which has answered for any junk among them.
-	r.Job.Now, r.Job.Range, r.Job.TakesJunk = task.backfill.StartedAt.Nanos(), task.span().Hull(), true
+	r.Job.Now = task.backfill.StartedAt.Nanos()
+	r.Job.Range = task.span().Hull()
+	r.Job.TakesJunk = true
 	r.Row.Note = new("recount " + task.backfill.RunID)
 	// Without input.overlap the stream merged its files, and is not to be asked about them now.
 	if stated, _ := r.Config.Overlap(); stated != "" {
@@ -200,7 +210,8 @@ func publishRecount(ctx context.Context, r *run.Run, task *recount, inputs []fil
 			return r.Fail(ctx, err, nil, &tables.Catalog{})
 		}
 	}
-	if r.SetRange(r.Job.Range); len(inputs) > 0 {
+	r.SetRange(r.Job.Range)
+	if len(inputs) > 0 {
 		if err := r.Meter(ctx, inputs); err != nil {
 			return r.Fail(ctx, err, nil, &tables.Catalog{})
 		}

@@ -24,7 +24,8 @@ func changed(t *testing.T, oldNew ...string) *config.Config {
 
 func TestChangedRulesLeaveNothingUnexplained(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
-		s, dir := fixture.NewSetup(t, 1+random.IntN(2)), fixture.Scattered(t, random, model.History(random, 2500, fixture.Everything))
+		s := fixture.NewSetup(t, 1+random.IntN(2))
+		dir := fixture.Scattered(t, random, model.History(random, 2500, fixture.Everything))
 		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
 		s.Config = changed(t, "allowedLateness: 2m", "allowedLateness: 30s", "fastHorizon: 10m", "fastHorizon: 1h", "lt: 400", "ge: 400",
 			"$.quantity, groupBy: {region: $.dimensions.region}", "$.quantity")
@@ -48,7 +49,8 @@ func TestARecountNeedsItsFilesOnce(t *testing.T) {
 		return model.Record{Type: "call", Tenant: tenant, Key: key, Status: status, Occurred: model.Start, Arrival: model.Start.Add(time.Second)}
 	}
 	streamed := []model.Record{withStatus("whole", "a", "200"), withStatus("whole", "b", "500"), withStatus("whole", "c", "500")}
-	s, path := fixture.NewSetup(t, 1), fixture.OneFile(t, append(streamed, withStatus("lossy", "d", "200")))
+	s := fixture.NewSetup(t, 1)
+	path := fixture.OneFile(t, append(streamed, withStatus("lossy", "d", "200")))
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, streamed))))(t)
 	s.Config = changed(t, "lt: 400", "ge: 400")
 	fixture.Backfill(t, s, path)
@@ -82,7 +84,8 @@ const callCauses = "SELECT tenant_id, cause FROM divergence WHERE meter = 'calls
 
 func TestWithoutARecountNothingIsExplainedOrAgreed(t *testing.T) {
 	streamed := []model.Record{fixture.CallAt("late", "a", 0, 0), fixture.CallAt("late", "b", 0, time.Hour), fixture.CallAt("same", "c", 0, 0)}
-	s, path := fixture.NewSetup(t, 1), fixture.OneFile(t, streamed)
+	s := fixture.NewSetup(t, 1)
+	path := fixture.OneFile(t, streamed)
 	s.Config = changed(t, "  - {slug: users", "# {")
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)
 	s.Config = changed(t, "  - {slug: users", "# {", "lt: 400", "lt: 300")
@@ -95,7 +98,9 @@ func TestWithoutARecountNothingIsExplainedOrAgreed(t *testing.T) {
 func TestALateEventLeavesAWindowToTheRulesThatCountedIt(t *testing.T) {
 	failed := fixture.CallAt("a", "failed", 0, 0)
 	failed.Status = "500"
-	s, first, second := fixture.NewSetup(t, 1), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0), failed}), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "late", 0, time.Hour)})
+	s := fixture.NewSetup(t, 1)
+	first := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0), failed})
+	second := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "late", 0, time.Hour)})
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first)))(t)
 	s.Config = changed(t, "lt: 400", "lt: 600")
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, second)))(t)
@@ -106,7 +111,9 @@ func TestALateEventLeavesAWindowToTheRulesThatCountedIt(t *testing.T) {
 
 func TestARecountSeesAsFarBackAsTheStreamRemembered(t *testing.T) {
 	const day = 24 * time.Hour
-	s, first, retry := fixture.NewSetup(t, 1), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0)}), fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", day, day)})
+	s := fixture.NewSetup(t, 1)
+	first := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0)})
+	retry := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", day, day)})
 	s.Config = changed(t, "fastHorizon: 10m, finalHorizon: 2h", "fastHorizon: 30h, finalHorizon: 30h")
 	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first, retry)))(t)
 	s.Config = changed(t)

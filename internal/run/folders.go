@@ -27,7 +27,8 @@ func (r *Run) MakeFolders() error {
 	case r.Runner.InProcess():
 		r.Job.Scratch = filepath.Join(r.Writer.Staging(), "scratch")
 	case r.Job.Kind == tables.Settle: // which exports the catalog there
-		if r.Job.Scratch = r.Folder("scratch"); blob.IsRemote(r.Shared) {
+		r.Job.Scratch = r.Folder("scratch")
+		if blob.IsRemote(r.Shared) {
 			return errors.New("settle runs on Prism, or on Flink with workers that share a disk with it; give a local --temp_location")
 		}
 	}

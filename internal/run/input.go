@@ -20,7 +20,8 @@ type Input struct {
 // that the run sees every message that has been acknowledged.
 func OpenInput(paths []string, maxRejectRate float64) (in Input, err error) {
 	in = Input{MaxRejectRate: maxRejectRate, archives: map[string]*archive.Archive{}}
-	opened, grown := map[string]*archive.Archive{}, false
+	opened := map[string]*archive.Archive{}
+	grown := false
 	open := func(dir string) (a *archive.Archive, err error) {
 		a, known := opened[dir]
 		if !known {

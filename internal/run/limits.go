@@ -27,7 +27,9 @@ func (r *Run) ChangedLimits() (rows []tables.Limit) {
 			rows = append(rows, row)
 		}
 		add := func(period string, tenant *string, limit config.Number) {
-			row.Period, row.TenantID, row.Quota = period, tenant, tables.Number(limit.AppendBytes(nil))
+			row.Period = period
+			row.TenantID = tenant
+			row.Quota = tables.Number(limit.AppendBytes(nil))
 			rows = append(rows, row)
 		}
 		for _, quota := range r.Config.Quotas {

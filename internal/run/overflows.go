@@ -71,7 +71,10 @@ func findOverflows(
 		query := fmt.Sprintf(overflowQuery,
 			dialect.FormatDate("day", period.sqlLayout), dialect.Sum("COALESCE(total, value)"))
 		err := warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
-			meter, tenant, dimensions, unit := row[0].Text, row[1].Text, row[2].Text, row[3].Text
+			meter := row[0].Text
+			tenant := row[1].Text
+			dimensions := row[2].Text
+			unit := row[3].Text
 			date, err := time.Parse(period.goLayout, row[4].Text)
 			if err != nil {
 				return err

@@ -128,7 +128,8 @@ func (r *Run) Execute(ctx context.Context, p *beam.Pipeline) error {
 
 // Publish makes the run's files and catalog rows visible, together with its row.
 func (r *Run) Publish(ctx context.Context, state string, files []tally.Output, catalog *tables.Catalog) error {
-	if r.Row.State = state; state != tables.Running {
+	r.Row.State = state
+	if state != tables.Running {
 		r.Row.FinishedAt = new(tables.MicrosOf(r.Now().UnixNano()))
 	}
 	catalog.Runs = []tables.Run{r.Row}
@@ -150,6 +151,14 @@ func (r *Run) SetRange(span calendar.Span) {
 
 func (r *Run) setCounts(c *tally.Counts) {
 	row := &r.Row
-	row.Read, row.Counted, row.Duplicate, row.Conflict, row.Corrected = c.Read, c.Counted, c.Duplicate, c.Conflict, c.Corrected
-	row.Unmatched, row.OutOfRange, row.Rejected, row.Late, row.Missed = c.Unmatched, c.OutOfRange, c.Rejected, c.Late, c.Missed
+	row.Read = c.Read
+	row.Counted = c.Counted
+	row.Duplicate = c.Duplicate
+	row.Conflict = c.Conflict
+	row.Corrected = c.Corrected
+	row.Unmatched = c.Unmatched
+	row.OutOfRange = c.OutOfRange
+	row.Rejected = c.Rejected
+	row.Late = c.Late
+	row.Missed = c.Missed
 }

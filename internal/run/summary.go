@@ -111,7 +111,8 @@ func (r *Run) Vet(ctx context.Context, s *Summary, in Input, outputs []tally.Out
 	pending := s.SetAside + s.Waiting // which are readable
 	rejected, of := s.Rejected-pending, s.Read
 	if undated := r.Report.Undated.Rejected - pending; float64(rejected) <= in.MaxRejectRate*float64(of) {
-		rejected, of = rejected-undated, of-undated-s.OutOfRange
+		rejected = rejected - undated
+		of = of - undated - s.OutOfRange
 	}
 	if float64(rejected) <= in.MaxRejectRate*float64(of) {
 		return nil

@@ -36,7 +36,9 @@ func lastSettlement(r *run.Run) (last settled) {
 		}
 		day := calendar.DayOf(earlier.RangeTo.Time())
 		if earlier.RunID >= last.RunID {
-			last.RunID, last.digest, last.asOf = earlier.RunID, earlier.ConfigDigest, day
+			last.RunID = earlier.RunID
+			last.digest = earlier.ConfigDigest
+			last.asOf = day
 		}
 		if earlier.State == tables.Published && earlier.RunID >= opening {
 			opening, opened = earlier.RunID, day
@@ -45,7 +47,8 @@ func lastSettlement(r *run.Run) (last settled) {
 	last.cleared = opened
 	for _, progress := range r.Before.Progress {
 		if progress.RunID == last.RunID && progress.Segment > last.Segment {
-			last.Segment, last.cleared = progress.Segment, calendar.DayOf(progress.Through.Time())
+			last.Segment = progress.Segment
+			last.cleared = calendar.DayOf(progress.Through.Time())
 		}
 	}
 	if last.Segment > 0 && last.cleared < last.asOf {
@@ -70,7 +73,8 @@ func indexFolder(r *run.Run) string {
 		return filepath.Join(location, "settle-index")
 	}
 	cache, err := os.UserCacheDir()
-	if cache = filepath.Join(cache, "tallyline"); err != nil || os.MkdirAll(cache, 0o700) != nil {
+	cache = filepath.Join(cache, "tallyline")
+	if err != nil || os.MkdirAll(cache, 0o700) != nil {
 		return filepath.Join(r.Writer.Staging(), "settle-index")
 	}
 	return filepath.Join(cache, fmt.Sprintf("settle-index-%.8x", sha256.Sum256([]byte(location))))
@@ -78,12 +82,14 @@ func indexFolder(r *run.Run) string {
 
 // inheritIndex brings an earlier run's index up to date, if its documents then come to the warehouse's results.
 func (r *settling) inheritIndex(ctx context.Context, reader warehouse.Reader, last settled) error {
-	if r.index = clear.OpenIndex(indexFolder(r.Run), r.terms); r.index == nil {
+	r.index = clear.OpenIndex(indexFolder(r.Run), r.terms)
+	if r.index == nil {
 		return nil
 	}
 	var err error
 	usable := last.digest == r.index.Digest && last.cleared >= r.index.Horizon && reached(r.Run, r.index.Through)
-	if r.inherited = usable; usable {
+	r.inherited = usable
+	if usable {
 		usable, err = r.index.CatchUp(ctx, reader, &r.Job, r.terms, last.Point)
 	}
 	if !usable && err == nil {

@@ -131,7 +131,8 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 		},
 		"of the config before the last": func(t *testing.T, s run.Setup, earlier string) {
 			other := *s.Config
-			other.Settlement.MatchOn, s.Config = "currency", &other
+			other.Settlement.MatchOn = "currency"
+			s.Config = &other
 			fixture.Must(settle.Run(t.Context(), s, settle.Options{AsOf: newYear}))(t)
 			restore(t, indexOf(s), filepath.Join(earlier, "settle-index"))
 		},
@@ -146,7 +147,8 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 				settleFile(t, s, o, documentLine("payment", "1", "a", newYear, 3, 1))
 				spoil(t, s, earlier)
 				changes := []string{documentLine("payment", "1", "a", newYear, 3, 1), documentLine("payment", "2", "a", newYear, 5, 1)}
-				if o.Archive = t.TempDir(); source == "file" {
+				o.Archive = t.TempDir()
+				if source == "file" {
 					settleFile(t, s, o, changes...)
 				} else {
 					archiveChanges(t, o.Archive, time.Now(), changes...)
@@ -173,7 +175,8 @@ func TestAStartListsTheProblemsThatRemain(t *testing.T) {
 func TestARestoredArchiveIsReadAgainEvenIfItHasRegrown(t *testing.T) {
 	s, o := fixture.SettleSetup(t, 1)
 	o.AsOf, o.Archive = newYear, filepath.Join(t.TempDir(), "archive")
-	topic, backup := fixture.NewTopic(t), filepath.Join(t.TempDir(), "backup")
+	topic := fixture.NewTopic(t)
+	backup := filepath.Join(t.TempDir(), "backup")
 	archiveChanges(t, o.Archive, newYear.Date(), documentLine("bill", "b", "p", newYear, 1000, 1))
 	fixture.Check(t, os.CopyFS(backup, os.DirFS(o.Archive)))
 	followUntil(t, s, o, topic, 1, []string{documentLine("payment", "first", "p", newYear, 500, 1)})
@@ -189,7 +192,10 @@ func TestARestoredArchiveIsReadAgainEvenIfItHasRegrown(t *testing.T) {
 
 func TestAStreamStartsWithoutItsIndexThoughMostDocumentsHaveNoKey(t *testing.T) {
 	s, o := fixture.SettleSetup(t, 1)
-	s.Config.Settlement.MatchOn, o.AsOf, o.Archive, o.MaxRejectRate = "team", newYear, t.TempDir(), 0.5
+	s.Config.Settlement.MatchOn = "team"
+	o.AsOf = newYear
+	o.Archive = t.TempDir()
+	o.MaxRejectRate = 0.5
 	topic := fixture.NewTopic(t)
 	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "b", "p", newYear, 1000, 1)})
 	fixture.Check(t, os.RemoveAll(indexOf(s)))
@@ -241,7 +247,9 @@ func TestAStreamSaysWhichUnsettledSegmentsAreGone(t *testing.T) {
 
 func TestUsageAndChangesCannotShareAnArchive(t *testing.T) {
 	s, o := fixture.SettleSetup(t, 1)
-	topic, ofUsage, ofChanges := fixture.NewTopic(t), t.TempDir(), t.TempDir()
+	topic := fixture.NewTopic(t)
+	ofUsage := t.TempDir()
+	ofChanges := t.TempDir()
 	fixture.StreamUntil(t, s, ofUsage, func(stream.Status) bool { return true })
 	o.Archive = ofChanges
 	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "1", "a", newYear, 10, 1)})
@@ -288,7 +296,9 @@ func TestATickThatLosesAChangeIsNotPublished(t *testing.T) {
 	s, o := fixture.SettleSetup(t, 1)
 	o.AsOf, o.Archive = newYear, t.TempDir()
 	archiveChanges(t, o.Archive, time.Now(), documentLine("bill", "1", "a", newYear, 10, 1))
-	topic, faulty, following := fixture.NewTopic(t), s, o
+	topic := fixture.NewTopic(t)
+	faulty := s
+	following := o
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	faulty.Runner = dropping{warehouse: s.Warehouse.Location()}

@@ -38,7 +38,8 @@ type changeStream struct {
 
 func (r *settling) follow(ctx context.Context, o Options) (*Summary, error) {
 	r.Job.RunID += "-live"
-	r.Row.RunID, r.Row.FinishedAt = r.Job.RunID, nil
+	r.Row.RunID = r.Job.RunID
+	r.Row.FinishedAt = nil
 	c := &changeStream{settling: r, total: clear.NewReport(), watch: o.Watch}
 	if err := c.resume(o); err != nil {
 		return nil, err
@@ -131,7 +132,8 @@ func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err
 			}
 			reopen = c.index.Crowded()
 		}
-		if reopen = reopen || daily && c.Config.Calendar().Day(c.Now().UnixNano()) > c.terms.AsOf; reopen {
+		reopen = reopen || daily && c.Config.Calendar().Day(c.Now().UnixNano()) > c.terms.AsOf
+		if reopen {
 			stop()
 		}
 		c.watch(c.status(tables.Running))

@@ -23,7 +23,8 @@ const keptPrefix = "kept from "
 // replacedReadings returns the earlier readings that may have rejects, and whose paths now hold other
 // files. A file that restates a row of the earlier one is taken for that file, mended.
 func replacedReadings(before *tables.Catalog, now []tables.Source, restated map[document.Source]bool) []tables.Source {
-	lastOfPath, lastOfContent := map[string]tables.Source{}, map[string]tables.Source{}
+	lastOfPath := map[string]tables.Source{}
+	lastOfContent := map[string]tables.Source{}
 	for _, source := range slices.Concat(settledSources(before), now) {
 		lastOfContent[source.Digest] = source
 	}
@@ -73,7 +74,8 @@ func keepRejects(
 		if len(copies) > 0 {
 			notice.Printf("%s is now another file. The earlier one's rejects without an id stay listed under %s; "+
 				"to clear them, settle the mended rows from a file of that name.", reading.Source, kept.Source)
-			outputs, sources = append(outputs, copies...), append(sources, kept)
+			outputs = append(outputs, copies...)
+			sources = append(sources, kept)
 		}
 	}
 	return outputs, sources, nil

@@ -28,7 +28,8 @@ func wholeLedger(j job.Job, terms clear.PackedTerms, inputs []files.File, stored
 		if stored.index != nil {
 			versions, parties = clear.Recall(s, j, terms, stored.index)
 		} else {
-			versions, parties = clear.Load(s, j, terms, "versions", stored.versions), clear.Load(s, j, terms, "standings", stored.standings)
+			versions = clear.Load(s, j, terms, "versions", stored.versions)
+			parties = clear.Load(s, j, terms, "standings", stored.standings)
 		}
 		return beam.Flatten(s, clear.Files(s, j, terms, inputs), versions), parties
 	})
@@ -118,7 +119,8 @@ type settling struct {
 
 // settleAndFollow takes out of the options what a run after it must not do again.
 func (r *settling) settleAndFollow(ctx context.Context, o *Options) (*Summary, error) {
-	today, last := r.Config.Calendar().Day(r.Job.Now), lastSettlement(r.Run)
+	today := r.Config.Calendar().Day(r.Job.Now)
+	last := lastSettlement(r.Run)
 	r.terms = &clear.Terms{
 		Settlement: r.Config.Settlement.WithDefaults(), Zone: r.Config.Timezone, CSV: r.Config.Input.CSV,
 		AsOf: cmp.Or(o.AsOf, today), Cleared: last.cleared, Opening: r.Row.RunID,
@@ -133,7 +135,9 @@ func (r *settling) settleAndFollow(ctx context.Context, o *Options) (*Summary, e
 	if err != nil || o.Subscription == "" {
 		return opening, err
 	}
-	o.Files, o.Statements, o.Rebuild = nil, false, false
+	o.Files = nil
+	o.Statements = false
+	o.Rebuild = false
 	o.Watch(opening)
 	summary, err := r.follow(ctx, *o)
 	if summary != nil {
@@ -146,7 +150,8 @@ func (r *settling) settleAndFollow(ctx context.Context, o *Options) (*Summary, e
 func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary, error) {
 	report := clear.NewReport()
 	fail := func(cause error, outputs []tally.Output, sources []tables.Source) error {
-		if cause = r.orReopen(cause); o.DryRun || errors.Is(cause, errReopen) {
+		cause = r.orReopen(cause)
+		if o.DryRun || errors.Is(cause, errReopen) {
 			return cause
 		}
 		return r.Fail(ctx, cause, outputs, &tables.Catalog{Sources: sources})
@@ -161,7 +166,8 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 			terms.AsOf = terms.Cleared
 		}
 	default:
-		terms.Indexes, terms.Horizon = !o.DryRun, terms.AsOf
+		terms.Indexes = !o.DryRun
+		terms.Horizon = terms.AsOf
 		err = r.Runner.Run(ctx, r.Job.RunID, wholeLedger(r.Job, terms.Pack(), o.Files, stored))
 	}
 	if err == nil {
@@ -170,7 +176,8 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 	if err != nil {
 		return nil, fail(err, nil, nil)
 	}
-	summary, outputs := summariseSettlement(r.Run, &terms, report, tables.Published), report.Found.Outputs
+	summary := summariseSettlement(r.Run, &terms, report, tables.Published)
+	outputs := report.Found.Outputs
 	sources := append(r.Sources(o.Input), tables.Source{RunID: r.Row.RunID, Source: clear.StoredDocuments, Digest: r.Row.RunID})
 	if r.resumes(&o) {
 		summary.Behind = len(r.behind)
@@ -197,7 +204,8 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 	if err != nil {
 		return nil, err
 	}
-	outputs, sources = append(outputs, keptRejects...), append(sources, keptSources...)
+	outputs = append(outputs, keptRejects...)
+	sources = append(sources, keptSources...)
 	ranks, err := writeRanks(r.Run, &terms, sources[:len(o.Files)])
 	if err == nil {
 		err = r.replaceIndex(&terms, report)

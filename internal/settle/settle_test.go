@@ -47,7 +47,8 @@ func followUntil(t *testing.T, s run.Setup, o settle.Options, topic *demo.Topic,
 			for _, record := range batches[0] {
 				topic.Publish(demo.TopicName, []byte(record), nil)
 			}
-			waiting, batches = waiting+len(batches[0]), batches[1:]
+			waiting = waiting + len(batches[0])
+			batches = batches[1:]
 		}
 	}
 	summary := fixture.Must(settle.Run(ctx, s, o))(t)
@@ -104,7 +105,9 @@ func TestAChangeStreamFollowsTheCalendar(t *testing.T) {
 	fixture.Equal(t, "March", [][]string{{"10", "false"}}, fixture.Rows(t, s, "SELECT open_amount, blocked FROM arrears"))
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	topic, clock, now := fixture.NewTopic(t), s, s.Now()
+	topic := fixture.NewTopic(t)
+	clock := s
+	now := s.Now()
 	clock.Now = func() time.Time { return now }
 	o.Subscription, o.Archive, o.Watch = demo.Subscription, t.TempDir(), func(status *settle.Summary) {
 		switch {

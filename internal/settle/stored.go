@@ -165,7 +165,9 @@ const statementTotals = "SELECT tenant_id, period, currency, SUM(amount) AS amou
 func addStatements(ctx context.Context, r *run.Run, reader warehouse.Reader, o *Options) error {
 	var bills []byte
 	err := warehouse.Each(ctx, reader, statementTotals, func(cells []warehouse.Cell) error {
-		tenant, period, currency := cells[0].Text, cells[1].Text, cells[2].Text
+		tenant := cells[0].Text
+		period := cells[1].Text
+		currency := cells[2].Text
 		month, err := time.Parse("2006-01", period)
 		bills = wire.AppendQuoted(append(bills, `{"kind":"bill","version":1,"id":`...), tenant+"/"+period+"/"+currency)
 		for _, field := range [][2]string{

@@ -66,10 +66,12 @@ func TestDraftsMeterTheirSamples(t *testing.T) {
 					t.Errorf("no %q in\n%s", want, text)
 				}
 			}
-			d, metered := decode.NewDecoder(drafted, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), 0
+			d := decode.NewDecoder(drafted, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+			metered := 0
 			err = files.Head(path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
 				return true, d.Each(chunk, new(decode.Ordinals), func(record *files.Record, fault *decode.Fault) error {
-					if metered++; fault != nil || len(d.Event.Readings) == 0 || len(d.Event.Trailer) > 0 {
+					metered++
+					if fault != nil || len(d.Event.Readings) == 0 || len(d.Event.Trailer) > 0 {
 						return fmt.Errorf("%s is not metered: %v", record.Position(), fault)
 					}
 					return nil

@@ -61,7 +61,8 @@ func (s *survey) add(r *files.Record, layout *files.Layout) {
 		}
 		s.flatten(found, "", root)
 	}
-	if s.cloudEvents = s.cloudEvents || found[cloudType] != ""; len(found) > 0 {
+	s.cloudEvents = s.cloudEvents || found[cloudType] != ""
+	if len(found) > 0 {
 		s.records = append(s.records, found)
 	}
 }
@@ -85,7 +86,8 @@ func (s *survey) set(found record, name, text string) {
 	if name == "" || text == "" || strings.EqualFold(text, "null") {
 		return
 	}
-	if found[name] = text; len(s.names) < mostNames && !slices.Contains(s.names, name) {
+	found[name] = text
+	if len(s.names) < mostNames && !slices.Contains(s.names, name) {
 		s.names = append(s.names, name)
 	}
 }
@@ -108,7 +110,8 @@ func (s *survey) mostly(name string, test func(text string) bool) bool {
 	present, passed := 0, 0
 	for _, r := range s.records {
 		if text, ok := r[name]; ok {
-			if present++; test(text) {
+			present++
+			if test(text) {
 				passed++
 			}
 		}

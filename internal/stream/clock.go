@@ -57,7 +57,8 @@ func cutShort(before *tables.Catalog, archiveID string, end tables.Micros, revis
 	var cut []tables.Claim
 	for _, claim := range before.Claims {
 		if claim.Kind == tables.Stream && streams[claim.RunID] && claim.To > end {
-			claim.To, claim.Revision = max(claim.From, end), revision
+			claim.To = max(claim.From, end)
+			claim.Revision = revision
 			cut = append(cut, claim)
 		}
 	}

@@ -40,7 +40,9 @@ func streamAhead(t *testing.T, s run.Setup, dir string) (lastTrueMark time.Time)
 }
 
 func TestAStreamRecoversFromAClockThatWasAhead(t *testing.T) {
-	topic, s, dir := fixture.NewTopic(t), fixture.NewSetup(t, 1), t.TempDir()
+	topic := fixture.NewTopic(t)
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
 	lastTrueMark := streamAhead(t, s, dir)
 	_, err := run.OpenInput([]string{dir}, 1)
 	errorHas(t, "input from the archive", err, "start the stream again")

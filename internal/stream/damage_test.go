@@ -64,7 +64,8 @@ func TestEveryReaderOfAnArchiveRefusesAGap(t *testing.T) {
 	settler, o := fixture.SettleSetup(t, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	o.Subscription, o.Archive = demo.Subscription, dir
+	o.Subscription = demo.Subscription
+	o.Archive = dir
 	o.Watch = func(status *settle.Summary) {
 		if status.State == "running" {
 			stop()
@@ -102,7 +103,8 @@ func TestAnIndexThatIsDeletedOrDamagedHasNoEffect(t *testing.T) {
 		"fingerprint": flip(func(content []byte) int { return len(content) - 1 }),
 		"arrivals":    flip(func(content []byte) int { return strings.Index(string(content), `"To":1`) + len(`"To":`) + 1 }),
 	} {
-		s, dir := fixture.Setup(t, "meters: [{slug: calls, eventType: call, aggregation: COUNT}]"), t.TempDir()
+		s := fixture.Setup(t, "meters: [{slug: calls, eventType: call, aggregation: COUNT}]")
+		dir := t.TempDir()
 		sealCall(t, dir, "retried", model.Start)
 		sealCall(t, dir, "second", model.Start.AddDate(0, 0, 2))
 		fixture.Backfill(t, s, dir)

@@ -133,7 +133,8 @@ func stream(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
 	chores.Go(func() {
 		run.Every(running, time.Second, func() {
 			// Flink keeps a job with checkpoints running after its source has ended.
-			if watch(r, collector, o.Watch); ctx.Err() != nil && reports.AllWritten(&r.Job) {
+			watch(r, collector, o.Watch)
+			if ctx.Err() != nil && reports.AllWritten(&r.Job) {
 				end(errAllWritten)
 			}
 		})
@@ -156,7 +157,8 @@ func stream(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
 	chores.Wait()
 	watch(r, collector, o.Watch)
 	summary := r.Summarise(r.Report.Undated, calendar.Span{})
-	if summary.State = tables.Stopped; err != nil {
+	summary.State = tables.Stopped
+	if err != nil {
 		r.Row.Error = new(err.Error())
 	}
 	// Even after a fault, what the stream has written stands.

@@ -28,7 +28,8 @@ func TestRestartsGiveWhatOneUnbrokenStreamGives(t *testing.T) {
 				Type: "call", Tenant: "a0", Key: fmt.Sprint("early", i), Status: "200", Occurred: model.Start.Add(38 * time.Minute), Arrival: model.Start,
 			})
 		}
-		s, dir := fixture.NewSetup(t, 1+random.IntN(3)), t.TempDir()
+		s := fixture.NewSetup(t, 1+random.IntN(3))
+		dir := t.TempDir()
 		atOnce := func(stream.Status) bool { return true } // before its watermark can leap to today
 		fixture.Record(t, dir, nil, time.Time{})
 		fixture.StreamUntil(t, s, dir, atOnce)
@@ -46,7 +47,9 @@ func TestRestartsGiveWhatOneUnbrokenStreamGives(t *testing.T) {
 
 func TestARestartGoesOnWhereTheLastStreamOfARestoredArchiveEnded(t *testing.T) {
 	fixture.NewTopic(t)
-	s, dir, backup := fixture.NewSetup(t, 1), t.TempDir(), filepath.Join(t.TempDir(), "backup")
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
+	backup := filepath.Join(t.TempDir(), "backup")
 	atOnce := func(stream.Status) bool { return true }
 	events := func(tenant string, n int) (history []model.Record) {
 		for i := range n {
@@ -67,16 +70,20 @@ func TestARestartGoesOnWhereTheLastStreamOfARestoredArchiveEnded(t *testing.T) {
 }
 
 func TestABacklogOfHoursInAnyOrderLosesNothing(t *testing.T) {
-	topic, s, dir := fixture.NewTopic(t), fixture.NewSetup(t, 1), t.TempDir()
+	topic := fixture.NewTopic(t)
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
 	var history []model.Record
 	var deliveries []demo.Delivery
 	for i := range 3000 {
 		r := model.Record{Type: "work", Tenant: "a", Key: fmt.Sprint(i), Quantity: fmt.Sprint(i), Status: "200"}
 		r.Arrival = model.Start.Add(time.Duration(i/10) * time.Minute)
-		if r.Occurred = r.Arrival; i%7 == 6 {
+		r.Occurred = r.Arrival
+		if i%7 == 6 {
 			r.Occurred = r.Arrival.Add(-5 * time.Minute)
 		}
-		history, deliveries = append(history, r), append(deliveries, demo.Delivery{Arrival: r.Arrival, Record: string(r.JSON())})
+		history = append(history, r)
+		deliveries = append(deliveries, demo.Delivery{Arrival: r.Arrival, Record: string(r.JSON())})
 	}
 	topic.Backlog(deliveries)
 	summary := fixture.StreamUntil(t, s, dir, func(status stream.Status) bool { return status.Mark.After(model.Start.Add(6 * time.Hour)) })
@@ -92,7 +99,9 @@ func TestABacklogOfHoursInAnyOrderLosesNothing(t *testing.T) {
 }
 
 func TestPoisonHoldsNothingUpAndCloudEventsCount(t *testing.T) {
-	topic, s, dir := fixture.NewTopic(t), fixture.NewSetup(t, 1), t.TempDir()
+	topic := fixture.NewTopic(t)
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
 	for _, data := range []string{"", "\x00\xff", "{", "[1]", strings.Repeat("[", 100_000)} {
 		topic.Publish(demo.TopicName, []byte(data), nil)
 	}
@@ -108,11 +117,15 @@ func TestPoisonHoldsNothingUpAndCloudEventsCount(t *testing.T) {
 }
 
 func TestNothingIsAcknowledgedUntilItIsArchivedAndOutagesAreWaitedOut(t *testing.T) {
-	topic, s, dir, log := fixture.NewTopic(t), fixture.NewSetup(t, 1), t.TempDir(), new(fixture.Notices)
+	topic := fixture.NewTopic(t)
+	s := fixture.NewSetup(t, 1)
+	dir := t.TempDir()
+	log := new(fixture.Notices)
 	notice.SendTo(log)
 	defer notice.SendTo(os.Stderr)
 	// A file in place of a folder fails each write, as a full disk would.
-	journal, rowsDir := filepath.Join(dir, "journal"), filepath.Join(s.Warehouse.Location(), "live", "fast_rows")
+	journal := filepath.Join(dir, "journal")
+	rowsDir := filepath.Join(s.Warehouse.Location(), "live", "fast_rows")
 	step := 0
 	fixture.StreamUntil(t, s, dir, func(status stream.Status) bool {
 		switch {

@@ -22,10 +22,13 @@ func watchQuotas(ctx context.Context, r *run.Run, o *Options) (stop func()) {
 	// Windows that had closed by the watermark of the last look, less a margin for the rows that were
 	// then on their way, need no further look.
 	var mark atomic.Int64
-	if mark.Store(r.Now().UnixNano()); archive.Marked(r.Job.Live.CommittedMark) {
+	mark.Store(r.Now().UnixNano())
+	if archive.Marked(r.Job.Live.CommittedMark) {
 		mark.Store(r.Job.Live.CommittedMark)
 	}
-	looked, tell, days := mark.Load(), o.Watch, r.Config.Calendar()
+	looked := mark.Load()
+	tell := o.Watch
+	days := r.Config.Calendar()
 	o.Watch = func(status Status) {
 		if !status.Mark.IsZero() {
 			mark.Store(status.Mark.UnixNano())

@@ -106,7 +106,8 @@ func supersede(r *run.Run, held, onTime calendar.Spans) error {
 		row := tables.Usage{RunID: r.Row.RunID, Meter: r.Config.Meters[i].Slug, Lineage: r.Job.Lineage(r.Config, &r.Config.Meters[i])}
 		for _, span := range held.Intersect(onTime) {
 			for start := span.From; start < span.To; start += int64(days.Window) {
-				row.Day, row.WindowStart = days.Day(start), tables.MicrosOf(start)
+				row.Day = days.Day(start)
+				row.WindowStart = tables.MicrosOf(start)
 				rows = append(rows, row)
 			}
 		}

@@ -61,7 +61,9 @@ func loadEarlierStreams(
 }
 
 func lackingFiles(before *tables.Catalog, given []tables.Source) map[run.RunDay][]string {
-	isGiven, hasDays, lacking := map[string]bool{}, map[string]bool{}, map[run.RunDay][]string{}
+	isGiven := map[string]bool{}
+	hasDays := map[string]bool{}
+	lacking := map[run.RunDay][]string{}
 	for _, source := range given {
 		isGiven[source.Digest] = true
 	}

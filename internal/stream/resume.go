@@ -50,7 +50,9 @@ func resume(ctx context.Context, r *run.Run, o Options) error {
 func firstSegment(r *run.Run, a *archive.Archive) (int64, error) {
 	l := r.Job.Live
 	open := r.Config.Calendar().ClosedBefore(l.CommittedMark)
-	first, earliest, enough := l.Committed+1, open, false
+	first := l.Committed + 1
+	earliest := open
+	enough := false
 	for file, err := range a.Backward() {
 		var entry *index.Entry
 		if err == nil {

@@ -19,7 +19,8 @@ import (
 var start = time.Date(2026, 3, 12, 23, 59, 58, 0, time.UTC)
 
 func check(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -53,7 +54,8 @@ func sealedMessages(t *testing.T, a *archive.Archive) (messages []files.Message,
 	for _, file := range found {
 		reader, err := files.Open(file.Path, files.Hints{})
 		check(t, err)
-		messages, names = append(messages, messagesIn(t, reader)...), append(names, strings.TrimPrefix(file.Path, a.Dir))
+		messages = append(messages, messagesIn(t, reader)...)
+		names = append(names, strings.TrimPrefix(file.Path, a.Dir))
 		reader.Close()
 	}
 	return messages, names
@@ -76,7 +78,8 @@ func TestSegmentsReadTheSameBeforeAndAfterSealing(t *testing.T) {
 		for from <= head.Number {
 			segment, reader, err := cursor.Read(from)
 			check(t, err)
-			got, from = append(got, messagesIn(t, reader)...), segment.Number+1
+			got = append(got, messagesIn(t, reader)...)
+			from = segment.Number + 1
 		}
 		return got
 	}

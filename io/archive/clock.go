@@ -113,7 +113,10 @@ func (a *Archive) retime(file string, before Segment, now time.Time) ([]Segment,
 				return nil, err
 			}
 			times := before.next(0, published)
-			s.From, s.Mark, s.Since, s.Newest = times.From, times.Mark, times.Since, times.Newest
+			s.From = times.From
+			s.Mark = times.Mark
+			s.Since = times.Since
+			s.Newest = times.Newest
 		}
 		before = *s
 	}

@@ -45,7 +45,8 @@ func TestAKilledRewindIsFinishedByTheNext(t *testing.T) {
 	a := create(t, threeDays(t))
 	leap(t, a, 30*24*time.Hour, start)
 	expectMessages(t, a.Dir, everyMessage+" 16")
-	future, kept := filepath.Join(a.Dir, "2026-04-11"), t.TempDir()
+	future := filepath.Join(a.Dir, "2026-04-11")
+	kept := t.TempDir()
 	check(t, os.CopyFS(kept, os.DirFS(future)))
 	check(t, a.Rewind(start))
 

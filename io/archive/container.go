@@ -135,7 +135,8 @@ func (c *container) readHeader() error {
 		return c.damaged("its header cannot be read")
 	}
 	defer reader.Close()
-	list, sum := reader.Metadata()[files.SegmentsKey], reader.Metadata()[listChecksumKey]
+	list := reader.Metadata()[files.SegmentsKey]
+	sum := reader.Metadata()[listChecksumKey]
 	c.summed = sum != nil
 	changed := c.summed && !bytes.Equal(sum, listChecksum(list))
 	if changed || json.Unmarshal(list, &c.segments) != nil || len(c.segments) == 0 {

@@ -154,7 +154,9 @@ func TestLossIsRefusedUntilItIsRestoredOrAccepted(t *testing.T) {
 		"unlisted oldest":   {remove("manifest", oldest), "segments 1 to 2 is missing", "1 2 "},
 	} {
 		t.Run(name, func(t *testing.T) {
-			whole, restored, accepted := threeDays(t), t.TempDir(), t.TempDir()
+			whole := threeDays(t)
+			restored := t.TempDir()
+			accepted := t.TempDir()
 			for _, dir := range []string{restored, accepted} {
 				check(t, os.CopyFS(dir, os.DirFS(whole)))
 				c.harm(t, dir)
@@ -275,7 +277,8 @@ func TestACursorDoesNotSkipALostSegment(t *testing.T) {
 }
 
 func TestAFileThatWasCutOutsideItsArchiveIsRefused(t *testing.T) {
-	dir, elsewhere := threeDays(t), filepath.Join(t.TempDir(), "copy.avro")
+	dir := threeDays(t)
+	elsewhere := filepath.Join(t.TempDir(), "copy.avro")
 	edit(middle, dropLastBlock)(t, dir)
 	check(t, os.Rename(filepath.Join(dir, middle), elsewhere))
 	if _, _, err := files.Identify(elsewhere, files.Hints{}); err == nil || !strings.Contains(err.Error(), "cut short") {
@@ -297,7 +300,8 @@ func TestANewArchiveIsPrivate(t *testing.T) {
 
 func TestSealingRemovesTheDraftsOfKilledWriters(t *testing.T) {
 	dir := threeDays(t)
-	dead, live := filepath.Join(dir, "2026-03-12", ".draft-dead"), filepath.Join(dir, "2026-03-12", ".draft-live")
+	dead := filepath.Join(dir, "2026-03-12", ".draft-dead")
+	live := filepath.Join(dir, "2026-03-12", ".draft-live")
 	check(t, errors.Join(os.WriteFile(dead, nil, 0o666), os.WriteFile(live, nil, 0o666), os.Chtimes(dead, start, start)))
 	expectMessages(t, dir, everyMessage)
 	if left, _ := filepath.Glob(filepath.Join(dir, "*", ".draft-*")); !cmp.Equal(left, []string{live}) {

@@ -72,7 +72,9 @@ func (a *Archive) Append(head Segment, mark int64, messages []files.Message) (Se
 	blocks, err := a.blocks(messages)
 	for err == nil {
 		next := head.next(mark, published)
-		next.Messages, next.Size, next.Checksum = int64(len(messages)), int64(len(blocks)), crc32.ChecksumIEEE(blocks)
+		next.Messages = int64(len(messages))
+		next.Size = int64(len(blocks))
+		next.Checksum = crc32.ChecksumIEEE(blocks)
 		if err = a.write(next, blocks); err == nil {
 			a.noteHead(next.Number)
 			return next, nil

@@ -159,7 +159,8 @@ func (a *Archive) join(journal []string) (string, error) {
 			path.Dir(a.sealedPath(found[0])) != path.Dir(a.sealedPath(segments[0]))) {
 			break
 		}
-		segments, size = append(segments, found[0]), size+found[0].Size
+		segments = append(segments, found[0])
+		size = size + found[0].Size
 	}
 	// A stray would give the file another name than a rival's.
 	if err := a.refuseSealed(segments[0].Number, fs.ErrExist); err != nil {

@@ -21,7 +21,9 @@ func TestWritersThatMissedASealLoseAndHideNothing(t *testing.T) {
 		check(t, err)
 		return head
 	}
-	first, second, a := create(t, dir), create(t, dir), create(t, dir)
+	first := create(t, dir)
+	second := create(t, dir)
+	a := create(t, dir)
 	one := write(first, archive.Segment{})
 	two := write(second, one)
 	head := write(a, write(a, write(a, two)))

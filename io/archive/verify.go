@@ -34,7 +34,8 @@ func Verify(dir string) (checked int, faults []Fault, err error) {
 			checked++
 		}
 	}
-	if faults = a.faultsOf(found); len(faults) > 0 {
+	faults = a.faultsOf(found)
+	if len(faults) > 0 {
 		return checked, faults, nil
 	}
 	err = a.CheckClock(time.Now())

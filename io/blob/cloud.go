@@ -67,7 +67,8 @@ func (cloudStorage) Open(path string) (File, error) {
 	return o, withObject("open", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
 		attributes, err := bucket.Object(name).Attrs(ctx)
 		if err == nil {
-			o.handle, o.size = bucket.Object(name).Generation(attributes.Generation).ReadCompressed(true), attributes.Size
+			o.handle = bucket.Object(name).Generation(attributes.Generation).ReadCompressed(true)
+			o.size = attributes.Size
 		}
 		return err
 	})
@@ -112,7 +113,8 @@ func upload(ctx context.Context, handle *storage.ObjectHandle, write func(io.Wri
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	w := handle.NewWriter(ctx)
-	w.ChunkSize, w.ContentType = 4<<20, "application/octet-stream"
+	w.ChunkSize = 4 << 20
+	w.ContentType = "application/octet-stream"
 	if err := write(w); err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 	}
 	c := Change{After: record, Typed: schema.GetArray("fields") != nil}
 	c.Database, c.Table = text(record, DatabaseColumn), text(record, TableColumn)
-	if c.Flattened = c.Typed || c.Table != "" || record.Exists(DeletedColumn) || record.Exists("__op"); !c.Flattened {
+	c.Flattened = c.Typed || c.Table != "" || record.Exists(DeletedColumn) || record.Exists("__op")
+	if !c.Flattened {
 		return append(dst, c), nil
 	}
 	if text(record, DeletedColumn) == "true" || record.GetBool(DeletedColumn) || text(record, "__op") == "d" {

@@ -14,7 +14,8 @@ import (
 )
 
 func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error) {
-	source, operation := record.Get("source"), text(record, "op")
+	source := record.Get("source")
+	operation := text(record, "op")
 	c := Change{
 		Format: Debezium, Database: text(source, "db"), Table: text(source, "table"),
 		Before: object(record, "before"), After: object(record, "after"), Typed: schema.GetArray("fields") != nil,
@@ -25,7 +26,8 @@ func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error
 			return dst, errors.New("the change has no row under after")
 		}
 	case "d":
-		if c.After = nil; c.Before == nil {
+		c.After = nil
+		if c.Before == nil {
 			return dst, errors.New("the deletion has no row under before")
 		}
 	case "t":
@@ -43,10 +45,14 @@ func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error
 }
 
 func (c *Change) readSource(record, source *fastjson.Value, operation string) (err error) {
-	snapshot, log := text(source, "snapshot"), &c.Log
+	snapshot := text(source, "snapshot")
+	log := &c.Log
 	log.Snapshot = operation == "r" || source.GetBool("snapshot") || snapshot != "" && snapshot != "false"
-	log.Offset, log.Row, log.Server = source.GetInt64("pos"), source.GetInt64("row"), source.GetInt64("server_id")
-	if log.Time = cmp.Or(source.GetInt64("ts_ms"), record.GetInt64("ts_ms")); log.Snapshot {
+	log.Offset = source.GetInt64("pos")
+	log.Row = source.GetInt64("row")
+	log.Server = source.GetInt64("server_id")
+	log.Time = cmp.Or(source.GetInt64("ts_ms"), record.GetInt64("ts_ms"))
+	if log.Snapshot {
 		log.Time = cmp.Or(record.GetInt64("ts_ms"), log.Time)
 	}
 	if file := text(source, "file"); file != "" {
@@ -69,9 +75,11 @@ func spellDecimals(row, schema *fastjson.Value) (err error) {
 		}
 	}
 	row.GetObject().Visit(func(name []byte, v *fastjson.Value) {
-		scale, encoded := scales[string(name)], v.GetStringBytes()
+		scale := scales[string(name)]
+		encoded := v.GetStringBytes()
 		if v.Exists("scale") && v.Exists("value") { // a VariableScaleDecimal
-			scale, encoded = v.Get("scale").String(), v.GetStringBytes("value")
+			scale = v.Get("scale").String()
+			encoded = v.GetStringBytes("value")
 		}
 		if scale == "" || len(encoded) == 0 {
 			return

@@ -32,7 +32,8 @@ func FuzzRead(f *testing.F) {
 			}
 			for _, object := range []*fastjson.Value{changes[i].Before, changes[i].After} {
 				var row Row
-				if row.Set(object); object != nil && (object.Type() != fastjson.TypeObject || len(row.Columns()) != len(row.Values)) {
+				row.Set(object)
+				if object != nil && (object.Type() != fastjson.TypeObject || len(row.Columns()) != len(row.Values)) {
 					t.Errorf("change %d has the row %s", i, object)
 				}
 			}

@@ -29,7 +29,10 @@ func (r *Row) Columns() []string {
 
 // Set fills the row from an object, reusing its memory.
 func (r *Row) Set(object *fastjson.Value) {
-	r.Names, r.Values, r.Numeric, r.text = r.Names[:0], r.Values[:0], r.Numeric[:0], r.text[:0]
+	r.Names = r.Names[:0]
+	r.Values = r.Values[:0]
+	r.Numeric = r.Numeric[:0]
+	r.text = r.text[:0]
 	object.GetObject().Visit(r.add)
 }
 
@@ -56,7 +59,8 @@ func (r *Row) add(name []byte, v *fastjson.Value) {
 		text = r.text[start:]
 	}
 	if bytes.IndexByte(name, 0) < 0 {
-		r.Names, r.Values = append(append(r.Names, name...), 0), append(r.Values, text)
+		r.Names = append(append(r.Names, name...), 0)
+		r.Values = append(r.Values, text)
 		r.Numeric = append(r.Numeric, v.Type() == fastjson.TypeNumber)
 	}
 }

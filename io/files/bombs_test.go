@@ -22,7 +22,8 @@ func allocating(t *testing.T, name string, most uint64, read func()) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	read()
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > most {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > most {
 		t.Errorf("%s: allocated %d MB", name, (after.TotalAlloc-before.TotalAlloc)>>20)
 	}
 }
@@ -84,7 +85,8 @@ func parquetBombs() map[string][2]string {
 	}
 	// Each string is the one before it, and a byte more.
 	const grown = 1 << 16
-	growing, constant := append(varints(grown, 1, grown, 0, 2), 0), append(varints(grown, 1, grown, 2, 0), 0)
+	growing := append(varints(grown, 1, grown, 0, 2), 0)
+	constant := append(varints(grown, 1, grown, 2, 0), 0)
 	endlessRow := plainPage(format.Plain, 1<<20, sized(varints(2<<20, 1)), sized(varints(2<<20, 0)))
 	bombs := map[string][2]string{
 		"declared size":       {forgedParquet(format.Int64, format.Required, format.Zstd, dataPage(format.Plain, 1, huge, []byte("x"))), limit},
@@ -105,7 +107,8 @@ func parquetBombs() map[string][2]string {
 	}
 	for _, codec := range []format.CompressionCodec{format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw} {
 		packed, err := parquet.LookupCompressionCodec(codec).Encode(nil, make([]byte, 1<<20))
-		if check(err); codec == format.Gzip || codec == format.Zstd { // whose frames can be joined
+		check(err)
+		if codec == format.Gzip || codec == format.Zstd { // whose frames can be joined
 			packed = bytes.Repeat(packed, 3000)
 		}
 		bombs["understated "+codec.String()] = [2]string{forgedParquet(format.Int64, format.Required, codec, dataPage(format.Plain, 1, 8, packed)), "the limit of 8 bytes"}

@@ -84,7 +84,8 @@ func (c *Chunk) Each(visit func(*Record) error) error {
 	}
 	for line := range bytes.Lines(c.data) {
 		// Files that were joined keep their byte order marks.
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(line) > 0 {
 			record.part = 0
 			if err := visitJSON(&record, line, visit); err != nil {
 				return err

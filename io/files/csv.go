@@ -19,12 +19,16 @@ func (c *Chunk) eachRow(record *Record, visit func(*Record) error) error {
 	c.unquoted = bytes.IndexByte(c.data, '"') < 0
 	for rest := c.data; len(rest) > 0; {
 		size, lines, fault := c.split(rest, c.Layout.Delimiter)
-		record.Raw, rest = withoutLineEnd(rest[:size]), rest[size:]
+		record.Raw = withoutLineEnd(rest[:size])
+		rest = rest[size:]
 		if fault != nil || !allEmpty(c.cells) {
 			if fault == nil {
 				fault = c.checkWidth(size)
 			}
-			if record.Cells, record.Respelled, record.Fault = c.cells, record.Respelled[:0], fault; fault == nil {
+			record.Cells = c.cells
+			record.Respelled = record.Respelled[:0]
+			record.Fault = fault
+			if fault == nil {
 				if err := c.normaliseNumbers(record); err != nil {
 					return fmt.Errorf("%s, %s: %w", c.Source, record.Position(), err)
 				}
@@ -90,7 +94,8 @@ func (c *Chunk) split(data []byte, delimiter byte) (size, lines int, err error) 
 		for ; found != 0; found &= found - 1 {
 			end := at + bits.TrailingZeros64(found)
 			cell := line[start:end]
-			if start = end + 1; !isTrimmed(cell) {
+			start = end + 1
+			if !isTrimmed(cell) {
 				cell = bytes.TrimSpace(cell)
 			}
 			cells = append(cells, cell)
@@ -109,7 +114,8 @@ func placesOf(c byte, data []byte) (places uint64) {
 	if len(data) < blockBytes {
 		data = append(make([]byte, 0, blockBytes), data...)
 	}
-	block, pattern := (*[blockBytes]byte)(data[:blockBytes]), ones*uint64(c)
+	block := (*[blockBytes]byte)(data[:blockBytes])
+	pattern := ones * uint64(c)
 	in := func(at int) uint64 {
 		word := binary.LittleEndian.Uint64(block[at:]) ^ pattern
 		return ^((word&low7 + low7) | word | low7) >> 7 * gather >> 56 << at
@@ -144,10 +150,13 @@ func splitQuoted(data []byte, delimiter byte, cell func(text []byte, hasDoubledQ
 		for at < len(data) && data[at] == ' ' && delimiter != ' ' {
 			at++
 		}
-		start, end, doubled := at, 0, false
+		start := at
+		end := 0
+		doubled := false
 		if at < len(data) && data[at] == '"' {
 			start++
-			if end, doubled = closingQuote(data[:min(len(data), event.MaxRecordBytes)], start); end < 0 {
+			end, doubled = closingQuote(data[:min(len(data), event.MaxRecordBytes)], start)
+			if end < 0 {
 				return lineLength(data), errUnclosedQuote
 			}
 			for at = end + 1; at < len(data) && data[at] != delimiter && data[at] != '\n'; at++ {
@@ -176,7 +185,8 @@ func closingQuote(data []byte, at int) (end int, doubled bool) {
 		if offset < 0 {
 			break
 		}
-		if at += offset; at+1 == len(data) || data[at+1] != '"' {
+		at += offset
+		if at+1 == len(data) || data[at+1] != '"' {
 			return at, doubled
 		}
 		at, doubled = at+2, true

@@ -41,7 +41,8 @@ func TestDecimalMarks(t *testing.T) {
 		{"\t", "", "1,234", `line 2: cost is "1,234", which could have decimals or thousands; set input.csv.decimal to "." or ","`},
 		{";", "", "1,5 2.5", `line 2 has "1,5" but line 3 has "2.5": cost mixes decimal points and commas. Set input.csv.decimal to "." or ","`},
 	} {
-		hints, content := testHints, "id"+c.delimiter+"cost\n"
+		hints := testHints
+		content := "id" + c.delimiter + "cost\n"
 		hints.CSV.Decimal = c.stated
 		for cell := range strings.SplitSeq(c.cells, " ") {
 			content += "a" + c.delimiter + cell + "\n"

@@ -72,8 +72,11 @@ func findHeader(head []byte, hints Hints) (best *Layout, bodyOffset int) {
 			}
 			// Where exports were joined, a later header with a column more must not turn the rows above it into titles.
 			joined := len(wanted) > 0 && bestScore > 1 && best.Delimiter == delimiter && 2*bestScore > len(names)
-			if offset += size; err == nil && len(names) > bestScore && !joined && (hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line) {
-				best, bestScore, bodyOffset = &Layout{Delimiter: delimiter, HeaderLine: line, width: len(row.cells)}, len(names), offset
+			offset += size
+			if err == nil && len(names) > bestScore && !joined && (hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line) {
+				best = &Layout{Delimiter: delimiter, HeaderLine: line, width: len(row.cells)}
+				bestScore = len(names)
+				bodyOffset = offset
 				for _, cell := range row.cells {
 					best.Columns = append(best.Columns, string(cell))
 				}
@@ -125,7 +128,8 @@ func (l *Layout) matchColumns(hints Hints) error {
 			return fmt.Errorf("columns %d and %d could both be %s; rename one", exact[0]+1, exact[1]+1, name)
 		}
 		for _, i := range exact {
-			if l.Columns[i] = name; slices.Contains(hints.Numbers, name) {
+			l.Columns[i] = name
+			if slices.Contains(hints.Numbers, name) {
 				l.numbers = append(l.numbers, numberColumn{index: i})
 			}
 		}

@@ -19,7 +19,9 @@ type lineChunker struct {
 }
 
 func (l *lineChunker) next(c *Chunk) error {
-	c.Layout, c.counts, c.first = l.layout, "line", l.line
+	c.Layout = l.layout
+	c.counts = "line"
+	c.first = l.line
 	c.data = append(c.data, l.carry...)
 	for size := chunkBytes; ; size *= 2 {
 		if err := l.fill(c, size); err != nil {
@@ -45,7 +47,8 @@ func (l *lineChunker) fill(c *Chunk, size int) error {
 	for !l.ended && len(c.data) < size {
 		n, err := l.text.Read(c.data[len(c.data):size])
 		c.data = c.data[:len(c.data)+n]
-		if l.ended = err == io.EOF; err != nil && !l.ended {
+		l.ended = err == io.EOF
+		if err != nil && !l.ended {
 			return err
 		}
 	}

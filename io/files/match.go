@@ -108,7 +108,8 @@ func (m *matcher) addResolved(path, resolved string, info fs.FileInfo) error {
 	if info.IsDir() {
 		return m.addFolder(path, resolved)
 	}
-	if m.matches++; !m.seen[resolved] {
+	m.matches++
+	if !m.seen[resolved] {
 		m.files = append(m.files, File{Path: filepath.Clean(path), Size: info.Size()})
 	}
 	m.seen[resolved] = true

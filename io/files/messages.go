@@ -45,7 +45,9 @@ func (m *Message) IsCloudEvent() bool { return m.Attributes["ce-specversion"] !=
 // eachInMessage visits a message's one event, its array of them or its JSON Lines.
 func eachInMessage(record *Record, visit func(*Record) error) error {
 	data := bytes.TrimSpace(bytes.TrimPrefix(record.Message.Data, []byte("\ufeff")))
-	record.Raw, record.Fault, record.part = data, nil, 0
+	record.Raw = data
+	record.Fault = nil
+	record.part = 0
 	switch {
 	case record.Message.IsCloudEvent():
 		return visit(record)
@@ -56,7 +58,8 @@ func eachInMessage(record *Record, visit func(*Record) error) error {
 		return visitJSON(record, data, visit)
 	}
 	for line := range bytes.Lines(data) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			record.part++
 			if err := visitJSON(record, line, visit); err != nil {
 				return err

@@ -72,17 +72,21 @@ func (l *Layout) eachRow(body []byte, line int) iter.Seq2[int, [][]byte] {
 func (l *Layout) findDecimals(body []byte, firstLine int, stated string) error {
 	if stated != "" || len(l.numbers) == 0 {
 		for i := range l.numbers {
-			l.Decimal, l.numbers[i].mark = stated[0], stated[0]
+			l.Decimal = stated[0]
+			l.numbers[i].mark = stated[0]
 		}
 		return nil
 	}
-	evidence, shown := make([]string, len(l.numbers)), map[byte]bool{}
+	evidence := make([]string, len(l.numbers))
+	shown := map[byte]bool{}
 	for line, cells := range l.eachRow(body, firstLine) {
 		for i := range l.numbers {
 			column := &l.numbers[i]
 			switch mark, _ := markOf(cells[column.index]); {
 			case mark != 0 && column.mark == 0:
-				column.mark, l.Decimal, shown[mark] = mark, mark, true
+				column.mark = mark
+				l.Decimal = mark
+				shown[mark] = true
 				evidence[i] = fmt.Sprintf("line %d has %q", line, cells[column.index])
 			case mark != 0 && mark != column.mark:
 				return fmt.Errorf(`%s but line %d has %q: %s mixes decimal points and commas. Set input.csv.decimal to "." or ","`,
@@ -98,7 +102,8 @@ func (l *Layout) findDecimals(body []byte, firstLine int, stated string) error {
 		for _, cells := range l.eachRow(body, firstLine) {
 			for _, cell := range cells {
 				mark, _ := markOf(cell)
-				point, comma = point || mark == '.', comma || mark == ','
+				point = point || mark == '.'
+				comma = comma || mark == ','
 			}
 		}
 		return point, comma
@@ -137,7 +142,8 @@ func (c *Chunk) normaliseNumbers(record *Record) error {
 		}
 		if mark == 0 {
 			var ambiguous bool
-			if mark, ambiguous = markOf(cell); mark != 0 && c.Layout.lentMark() != 0 && mark != c.Layout.lentMark() {
+			mark, ambiguous = markOf(cell)
+			if mark != 0 && c.Layout.lentMark() != 0 && mark != c.Layout.lentMark() {
 				return fmt.Errorf(`%s is %q, but other columns have the other decimal mark, so a number such as 1.250 could be misread; set input.csv.decimal to "." or ","`,
 					c.Layout.Columns[column], cell)
 			} else if !ambiguous {

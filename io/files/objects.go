@@ -56,7 +56,8 @@ func (m *matcher) addObjectsIn(dir, pattern string) error {
 }
 
 func (m *matcher) addObject(object blob.Entry) {
-	if m.matches++; !m.seen[object.Path] {
+	m.matches++
+	if !m.seen[object.Path] {
 		m.files = append(m.files, File{Path: object.Path, Size: object.Size})
 	}
 	m.seen[object.Path] = true

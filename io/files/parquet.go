@@ -33,7 +33,8 @@ const (
 )
 
 func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error) {
-	seekable, copied := io.ReaderAt(r.file.File), io.Discard
+	seekable := io.ReaderAt(r.file.File)
+	copied := io.Discard
 	if compressed {
 		temporary, err := os.CreateTemp("", "tallyline-")
 		if err != nil {
@@ -44,7 +45,9 @@ func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error
 		if err := os.Remove(temporary.Name()); err != nil {
 			return nil, err
 		}
-		seekable, copied, content = temporary, temporary, io.LimitReader(content, maxUnpackedParquet)
+		seekable = temporary
+		copied = temporary
+		content = io.LimitReader(content, maxUnpackedParquet)
 	}
 	size, err := io.Copy(copied, content) // which also digests it
 	if err != nil {
@@ -86,8 +89,11 @@ func (p *parquetChunker) next(c *Chunk) error {
 				return err
 			}
 			start := len(c.data)
-			c.data, p.pending, p.read = p.speller.appendRow(c.data, p.pending[0]), p.pending[1:], p.read+1
-			if p.tooLong++; len(c.data)-start <= event.MaxRecordBytes {
+			c.data = p.speller.appendRow(c.data, p.pending[0])
+			p.pending = p.pending[1:]
+			p.read = p.read + 1
+			p.tooLong++
+			if len(c.data)-start <= event.MaxRecordBytes {
 				p.tooLong = 0
 			} else if p.tooLong > maxTooLongRows {
 				return fmt.Errorf("row %d and the %d before it: %w", p.read, maxTooLongRows, errTooLong)
@@ -106,7 +112,8 @@ func (p *parquetChunker) fill() error {
 			}
 		}
 		n, err := p.rows.ReadRows(p.batch)
-		if p.pending = p.batch[:n]; n == 0 && err == io.EOF {
+		p.pending = p.batch[:n]
+		if n == 0 && err == io.EOF {
 			err, p.rows = p.rows.Close(), nil
 		}
 		if err != nil && err != io.EOF {
@@ -130,7 +137,8 @@ func (p *parquetChunker) beginGroup() error {
 	if err != nil {
 		return err
 	}
-	p.rows, p.batch = p.file.RowGroups()[p.groups].Rows(), make([]parquet.Row, min(atOnce, batchRows))
+	p.rows = p.file.RowGroups()[p.groups].Rows()
+	p.batch = make([]parquet.Row, min(atOnce, batchRows))
 	p.groups++
 	return nil
 }

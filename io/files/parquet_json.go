@@ -55,7 +55,8 @@ func leavesOf(column *parquet.Column, steps []step) []leaf {
 	}
 	var leaves []leaf
 	for _, child := range column.Columns() {
-		entries, position := child.Columns(), step{level: child.MaxRepetitionLevel(), keyColumn: -1}
+		entries := child.Columns()
+		position := step{level: child.MaxRepetitionLevel(), keyColumn: -1}
 		wrapper := child.Repeated() && len(steps) > 0 && len(column.Columns()) == 1
 		list := wrapper && column.Type().LogicalType() != nil // or else a struct whose only field repeats
 		switch {

@@ -102,9 +102,11 @@ func TestAnEmptyRowGroupIsPassedOver(t *testing.T) {
 }
 
 func TestParquetRowsAcrossGroupsAndChunks(t *testing.T) {
-	rows, want := make([]struct{ ID string }, 30_000), make([]string, 30_000)
+	rows := make([]struct{ ID string }, 30_000)
+	want := make([]string, 30_000)
 	for i := range rows {
-		rows[i].ID, want[i] = fmt.Sprint(i), fmt.Sprintf(`row %d: {"ID":"%d"}`, i+1, i)
+		rows[i].ID = fmt.Sprint(i)
+		want[i] = fmt.Sprintf(`row %d: {"ID":"%d"}`, i+1, i)
 	}
 	wantRecords(t, "e.parquet", parquetFile(rows...), want...)
 	wantRecords(t, "e.parquet", parquetFile(rows[:0]...))

@@ -104,7 +104,8 @@ func appendTimestamp(dst []byte, count int64, kind *format.TimestampType) []byte
 	case *format.MicroSeconds:
 		t = time.UnixMicro(count)
 	}
-	if dst = t.UTC().AppendFormat(dst, time.RFC3339Nano); !kind.IsAdjustedToUTC {
+	dst = t.UTC().AppendFormat(dst, time.RFC3339Nano)
+	if !kind.IsAdjustedToUTC {
 		dst = dst[:len(dst)-len("Z")]
 	}
 	return dst

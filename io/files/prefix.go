@@ -88,12 +88,14 @@ func checkPrefixes(content io.Reader, candidates []Prefix) (found []Prefix, err 
 }
 
 func scanPrefixes(content io.Reader, candidates []Prefix, midLine bool) (found []Prefix, err error) {
-	wanted, ends := map[string]bool{}, map[int64]bool{}
+	wanted := map[string]bool{}
+	ends := map[int64]bool{}
 	for _, candidate := range candidates {
 		wanted[candidate.Digest] = true
 		ends[candidate.Size] = true
 	}
-	hash, lines := newContentHash(), bufio.NewReader(content)
+	hash := newContentHash()
+	lines := bufio.NewReader(content)
 	for len(wanted) > 0 && err != io.EOF {
 		var line []byte
 		line, err = lines.ReadSlice('\n')

@@ -18,7 +18,8 @@ func TestAFileIsKnownAtEachLengthThatItHad(t *testing.T) {
 		}
 		return path
 	}
-	grown, edited := write(content), write("["+content[1:])
+	grown := write(content)
+	edited := write("[" + content[1:])
 	for size := 1; size < len(content); size++ {
 		_, digest, err := Identify(write(content[:size]), Hints{})
 		if err != nil {

@@ -182,7 +182,8 @@ func (r *Reader) recogniseText(text io.Reader, head []byte, hints Hints) (err er
 	extension := filepath.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(r.Path), ".gz"), ".zst"))
 	switch shapeOf(head, extension) {
 	case jsonLines:
-		r.Format, r.source = "JSON Lines", &lineChunker{text: text, line: 1}
+		r.Format = "JSON Lines"
+		r.source = &lineChunker{text: text, line: 1}
 	case jsonDocuments:
 		r.Format, r.source = "JSON", newDocumentChunker(text, head)
 	default:

@@ -55,7 +55,9 @@ func readFile(t testing.TB, name, content string, hints Hints) (got reading, err
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		got.format, got.digest, err = r.Format, r.Digest(), nil
+		got.format = r.Format
+		got.digest = r.Digest()
+		err = nil
 	}
 	return got, err
 }

@@ -108,7 +108,8 @@ func (c *Countries) Of(text []byte) []byte {
 	address, err := netip.ParseAddr(string(text))
 	if err != nil {
 		withPort, err := netip.ParseAddrPort(string(text))
-		if address = withPort.Addr(); err != nil {
+		address = withPort.Addr()
+		if err != nil {
 			return nil
 		}
 	}

@@ -16,7 +16,8 @@ import (
 
 func TestADatabaseWithoutCountriesIsRefused(t *testing.T) {
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

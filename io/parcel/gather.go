@@ -47,7 +47,8 @@ func gatherFn(shard int, batchesOf func(int) func(*Batch) bool, emit func(int, B
 func Join(next func(*Batch) bool) Batch {
 	var all, batch Batch
 	for next(&batch) {
-		all.Parcels, all.Sequence = append(all.Parcels, batch.Parcels...), max(all.Sequence, batch.Sequence)
+		all.Parcels = append(all.Parcels, batch.Parcels...)
+		all.Sequence = max(all.Sequence, batch.Sequence)
 	}
 	return all
 }

@@ -26,7 +26,9 @@ func Stretches(parcels []Parcel) []Stretch {
 		return nil
 	}
 	var stretches []Stretch
-	first, size, buckets := 0, int64(0), len(parcels[0].Ends)
+	first := 0
+	size := int64(0)
+	buckets := len(parcels[0].Ends)
 	for bucket := range buckets {
 		for i := range parcels {
 			size += parcels[i].Ends[bucket] - parcels[i].start(bucket)

@@ -79,11 +79,13 @@ func (s *Store) Pack(buckets [][]byte) (Parcel, error) {
 	defer blocks.Put(block)
 	*block = (*block)[:0]
 	for i, bucket := range buckets {
-		if *block = append(*block, bucket...); len(*block) >= writeBytes || i == len(buckets)-1 {
+		*block = append(*block, bucket...)
+		if len(*block) >= writeBytes || i == len(buckets)-1 {
 			if _, err := output.WriteAt(*block, offset); err != nil {
 				return p, fmt.Errorf("writing a scratch file: %w", err)
 			}
-			offset, *block = offset+int64(len(*block)), (*block)[:0]
+			offset = offset + int64(len(*block))
+			*block = (*block)[:0]
 		}
 	}
 	return p, nil

@@ -38,7 +38,8 @@ func (r *Router) Add(hash uint64, item []byte) {
 	shard, index := Place(hash, r.shards, r.each)
 	r.waiting = append(r.waiting, item...)
 	r.items = append(r.items, waitingItem{uint32(shard*r.each + index), uint32(len(r.waiting))})
-	if r.size += len(item); len(r.waiting) >= waitingBytes {
+	r.size += len(item)
+	if len(r.waiting) >= waitingBytes {
 		r.deal()
 	}
 }
@@ -68,7 +69,8 @@ func (r *Router) Flush(store *Store, send func(shard int, p Parcel)) error {
 		if err != nil {
 			return err
 		}
-		if r.size -= int(p.Size()); p.Size() > 0 {
+		r.size -= int(p.Size())
+		if p.Size() > 0 {
 			send(shard, p)
 		}
 		for i := range buckets {

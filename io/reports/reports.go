@@ -68,7 +68,8 @@ func (c *Collector) Collect(dir string, total *tally.Report) error {
 	entries, err := blob.At(dir).List(dir)
 	var mutex sync.Mutex
 	var reads errgroup.Group
-	if reads.SetLimit(1); blob.IsRemote(dir) {
+	reads.SetLimit(1)
+	if blob.IsRemote(dir) {
 		reads.SetLimit(blob.Parallel)
 	}
 	for _, entry := range entries {

@@ -8,7 +8,9 @@ import (
 )
 
 func TestAReportThatARollbackSavesAgainCountsOnce(t *testing.T) {
-	j, collector, total := &job.Job{Reports: t.TempDir()}, new(Collector), tally.NewReport("")
+	j := &job.Job{Reports: t.TempDir()}
+	collector := new(Collector)
+	total := tally.NewReport("")
 	for _, id := range []string{"decode-1", "decode-2", "decode-1"} {
 		report := tally.NewReport(id)
 		report.Undated.Read = 10

@@ -120,7 +120,8 @@ func (e *Endpoint) parse(query string) (a Args, err error) {
 		if p.NotEmpty && slices.Contains(a.Values[p.Name], "") {
 			return a, BadRequest("%s is empty; name one, or leave the parameter out to get all", p.Name)
 		}
-		if a.Values[p.Name] = slices.DeleteFunc(a.Values[p.Name], func(v string) bool { return v == "" }); len(a.Values[p.Name]) == 0 {
+		a.Values[p.Name] = slices.DeleteFunc(a.Values[p.Name], func(v string) bool { return v == "" })
+		if len(a.Values[p.Name]) == 0 {
 			a.Del(p.Name)
 		}
 		if err := p.check(a.Values[p.Name]); err != nil {
@@ -132,7 +133,8 @@ func (e *Endpoint) parse(query string) (a Args, err error) {
 			return a, BadRequest("%s has no parameter %q; it takes: %s", e.Path, name, strings.Join(names, ", "))
 		}
 	}
-	if a.Limit = DefaultRows; a.Has("limit") {
+	a.Limit = DefaultRows
+	if a.Has("limit") {
 		a.Limit, _ = strconv.Atoi(a.Get("limit")) // it was checked
 	} else if a.csv() {
 		a.Limit = MostRows

@@ -69,7 +69,8 @@ func (a Access) hasToken(r *http.Request) bool {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(a.Token))
+	got := sha256.Sum256([]byte(given))
+	want := sha256.Sum256([]byte(a.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 

@@ -83,7 +83,8 @@ func objectOf(fields []Field) *schema {
 	object.Properties = map[string]*schema{}
 	for _, field := range fields {
 		s := field.Type.schema()
-		if s.Description = field.Doc; field.Nullable {
+		s.Description = field.Doc
+		if field.Nullable {
 			s.Types = append(s.Types, "null")
 		}
 		object.Properties[field.Name], object.Required = s, append(object.Required, field.Name)
@@ -108,7 +109,8 @@ func (e *Endpoint) operation() operation {
 	}}
 	for _, p := range e.params() {
 		s := p.Type.schema()
-		if s.Enum = p.OneOf; p.Repeated {
+		s.Enum = p.OneOf
+		if p.Repeated {
 			s = listOf(s)
 		}
 		o.Parameters = append(o.Parameters, parameter{p.Name, "query", p.Doc, p.Required, s})

@@ -43,7 +43,8 @@ type Server struct {
 
 // Handler answers every path.
 func (s *Server) Handler() http.Handler {
-	routes, document := http.NewServeMux(), s.openAPI()
+	routes := http.NewServeMux()
+	document := s.openAPI()
 	answers := &cache{life: s.Cache, now: s.Now, entries: map[string][]byte{}}
 	for i := range s.Endpoints {
 		routes.Handle(apiRoot+s.Endpoints[i].Path, s.endpoint(&s.Endpoints[i], answers))

@@ -53,14 +53,17 @@ func expect(t *testing.T, h http.Handler, request string, status int, words stri
 	t.Helper()
 	lines := strings.Split(request, "\n")
 	method, address, _ := strings.Cut(lines[0], " ")
-	r, w := httptest.NewRequest(method, address, nil), httptest.NewRecorder()
+	r := httptest.NewRequest(method, address, nil)
+	w := httptest.NewRecorder()
 	for _, line := range lines[1:] {
 		name, value, _ := strings.Cut(line, ": ")
-		if r.Header.Set(name, value); name == "Content-Length" {
+		r.Header.Set(name, value)
+		if name == "Content-Length" {
 			r.ContentLength = 1
 		}
 	}
-	if h.ServeHTTP(w, r); w.Code != status || !strings.Contains(w.Body.String(), words) {
+	h.ServeHTTP(w, r)
+	if w.Code != status || !strings.Contains(w.Body.String(), words) {
 		t.Errorf("%.200s: got %d %.200s, want %d with %q", request, w.Code, w.Body, status, words)
 	}
 	return w.Header()
@@ -131,7 +134,8 @@ func TestRequestsAndAnswersAreBounded(t *testing.T) {
 		for i := range 2 * mostAtOnce {
 			all.Go(func() { expect(t, hurried, fmt.Sprint(echo, "?say=", i), 200, "said") })
 		}
-		if synctest.Wait(); calls.Load() != mostAtOnce {
+		synctest.Wait()
+		if calls.Load() != mostAtOnce {
 			t.Errorf("%d run at once", calls.Load())
 		}
 		expect(t, hurried, echo, 504, "--timeout")
@@ -143,7 +147,8 @@ func TestLikeRequestsShareAnAnswerForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, calls := newServer(func(s *Server) { s.Cache = time.Minute })
 		asked := func(want int64) {
-			if t.Helper(); calls.Swap(0) != want {
+			t.Helper()
+			if calls.Swap(0) != want {
 				t.Errorf("the warehouse was not asked %d times", want)
 			}
 		}

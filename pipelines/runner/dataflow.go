@@ -104,7 +104,8 @@ func (d *dataflow) stage(ctx context.Context, name string, p *beam.Pipeline) (*d
 	}
 	// A job fetches these for as long as it runs, so they are not among the run's temporary files.
 	folder := blob.Join(d.Dataflow.StagingLocation, "staged", name+"-"+strings.ToLower(rand.Text()[:8]))
-	workerURL, modelURL := blob.Join(folder, "worker"), blob.Join(folder, "model")
+	workerURL := blob.Join(folder, "worker")
+	modelURL := blob.Join(folder, "model")
 	o.WorkerHash = digest(binary)
 	artifact, err := proto.Marshal(&pipepb.ArtifactUrlPayload{Url: workerURL, Sha256: o.WorkerHash})
 	if err = errors.Join(err, graphx.UpdateDefaultEnvWorkerType(graphx.URNArtifactURLType, artifact, pipeline)); err != nil {

@@ -35,7 +35,8 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch last := path.Base(r.URL.Path); {
 	case r.Method == http.MethodPost && len(f.refusals) > 0:
 		code := f.refusals[0]
-		if f.refusals = f.refusals[1:]; code == 0 {
+		f.refusals = f.refusals[1:]
+		if code == 0 {
 			panic(http.ErrAbortHandler)
 		}
 		w.WriteHeader(code)
@@ -47,7 +48,8 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		var page df.ListJobsResponse
 		if next := find(r.FormValue("pageToken")) + 1; next < len(f.jobs) {
 			j := f.jobs[next]
-			page.Jobs, page.NextPageToken = []*df.Job{{Id: j.Id, Name: j.Name, Type: j.Type}}, j.Id
+			page.Jobs = []*df.Job{{Id: j.Id, Name: j.Name, Type: j.Type}}
+			page.NextPageToken = j.Id
 		}
 		body = page
 	case find(last) >= 0:
@@ -60,7 +62,9 @@ func (f *fakeAPI) submit(t *testing.T, request *df.Job, update bool) (*dataflowJ
 	server := httptest.NewServer(f)
 	t.Cleanup(server.Close)
 	o := &DataflowOptions{Endpoint: server.URL}
-	o.Project, o.Region, o.Update = "p", "r", update
+	o.Project = "p"
+	o.Region = "r"
+	o.Update = update
 	return submitJob(t.Context(), o, request)
 }
 

@@ -88,7 +88,8 @@ func (f *flink) Run(ctx context.Context, name string, p *beam.Pipeline) error {
 		return fmt.Errorf("no job server answers at --endpoint %s; start Beam's Flink job server there", f.Flink.Endpoint)
 	}
 	defer connection.Close()
-	urn, config := graphx.URNEnvExternal, f.Flink.EnvironmentConfig
+	urn := graphx.URNEnvExternal
+	config := f.Flink.EnvironmentConfig
 	switch f.Flink.EnvironmentType {
 	case "LOOPBACK":
 		workers, err := extworker.StartLoopback(context.WithoutCancel(ctx), 0)
@@ -100,7 +101,8 @@ func (f *flink) Run(ctx context.Context, name string, p *beam.Pipeline) error {
 	case "PROCESS":
 		urn = graphx.URNEnvProcess
 	case "DOCKER":
-		urn, config = graphx.URNEnvDocker, cmp.Or(config, core.DefaultDockerImage)
+		urn = graphx.URNEnvDocker
+		config = cmp.Or(config, core.DefaultDockerImage)
 	}
 	pipeline, err := marshal(ctx, p, urn, config)
 	if err != nil {

@@ -75,7 +75,8 @@ func New(name string, o Options) (Runner, error) {
 
 // Kind returns the one name of a runner that Beam knows by several.
 func Kind(name string) string {
-	if name = strings.TrimSuffix(strings.ToLower(name), "runner"); name == "direct" {
+	name = strings.TrimSuffix(strings.ToLower(name), "runner")
+	if name == "direct" {
 		return "prism"
 	}
 	return name

@@ -94,7 +94,8 @@ func (c Calendar) Month(first time.Time) Span {
 
 // start searches, because some zones skip or repeat midnight itself.
 func (c Calendar) start(day Day) int64 {
-	before, within := (int64(day)-1)*secondsPerDay, (int64(day)+1)*secondsPerDay
+	before := (int64(day) - 1) * secondsPerDay
+	within := (int64(day) + 1) * secondsPerDay
 	for within-before > 1 {
 		if middle := (before + within) / 2; c.Day(middle*int64(time.Second)) < day {
 			before = middle

@@ -52,7 +52,9 @@ func TestBillingDays(t *testing.T) {
 }
 
 func TestWindowEdges(t *testing.T) {
-	c, start, closes := in("UTC"), at("2026-03-12T08:15:00Z"), at("2026-03-12T08:19:00Z")
+	c := in("UTC")
+	start := at("2026-03-12T08:15:00Z")
+	closes := at("2026-03-12T08:19:00Z")
 	end := start + int64(time.Minute)
 	for name, pair := range map[string][2]int64{
 		"first instant":  {c.WindowStart(start), start},
@@ -121,7 +123,8 @@ func TestSpansAreSetsOfInstants(t *testing.T) {
 				t.Fatalf("%s = %v has length %d, want %d", name, got, got.Length(), length)
 			}
 		}
-		a, b := rapid.SliceOfN(span, 1, 5).Draw(t, "a"), rapid.SliceOfN(span, 1, 5).Draw(t, "b")
+		a := rapid.SliceOfN(span, 1, 5).Draw(t, "a")
+		b := rapid.SliceOfN(span, 1, 5).Draw(t, "b")
 		check("union", Union(a...), bitsOf(a...))
 		check("intersection", Union(a...).Intersect(Union(b...)), bitsOf(a...)&bitsOf(b...))
 		check("difference", a[0].Without(b[0]), bitsOf(a[0])&^bitsOf(b[0]))

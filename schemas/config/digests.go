@@ -10,7 +10,8 @@ import (
 // Definition digests all that decides what one record adds to the meter.
 func (c *Config) Definition(m *Meter) string {
 	numbers, geoIP := *m, (*GeoIP)(nil)
-	if numbers.Top, numbers.Detail = nil, nil; c.GeoIP != nil && m.countsByCountry() {
+	numbers.Top, numbers.Detail = nil, nil
+	if c.GeoIP != nil && m.countsByCountry() {
 		geoIP = &GeoIP{IP: c.GeoIP.IP, Digest: c.GeoIP.Digest} // wherever the file is
 	}
 	return digest(struct {

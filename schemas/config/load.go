@@ -62,7 +62,8 @@ func Parse(path string, text []byte) (*Config, error) {
 	} else if err == nil && second.Content[0].Tag != "!!null" {
 		v.problems = append(v.problems, fmt.Sprintf("line %d: a config is one YAML document; remove this ---", second.Line))
 	}
-	if v.validate(c); len(v.problems) > 0 {
+	v.validate(c)
+	if len(v.problems) > 0 {
 		return nil, &Error{path, v.problems}
 	}
 	return c, nil
@@ -81,7 +82,8 @@ var (
 
 // explainSyntax points out a tab or a no-break space near the fault, because editors hide them.
 func explainSyntax(err error, text []byte) string {
-	problem, lines := strings.TrimPrefix(err.Error(), "yaml: "), strings.Split(string(text), "\n")
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	lines := strings.Split(string(text), "\n")
 	var number int
 	if _, err := fmt.Sscanf(problem, "line %d:", &number); err != nil || number < 1 || number > len(lines) {
 		return problem

@@ -26,7 +26,8 @@ type Price struct {
 
 func (v *validator) prices(c *Config) {
 	for i, price := range c.Prices {
-		place, meter := fmt.Sprint("prices.", i), slices.Index(c.Slugs(), price.Meter)
+		place := fmt.Sprint("prices.", i)
+		meter := slices.Index(c.Slugs(), price.Meter)
 		v.require(meter >= 0, place, "the price is for %q, which is not a meter", price.Meter)
 		v.require(price.Amount != nil && price.Currency != "", place, "a price needs an amount and a currency")
 		_, known := currency.MinorDigits(price.Currency)

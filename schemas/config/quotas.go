@@ -66,7 +66,8 @@ func (q *Quota) Thresholds() []Number {
 func (c *Config) LimitsDigest(slug string) string {
 	limits := map[string]Quota{}
 	for _, q := range c.Quotas {
-		if q.WarnAt = nil; q.Meter == slug {
+		q.WarnAt = nil
+		if q.Meter == slug {
 			limits[q.Period] = q
 		}
 	}
@@ -79,7 +80,8 @@ func (c *Config) LimitsDigest(slug string) string {
 // quotas also fills in their default period.
 func (v *validator) quotas(c *Config) {
 	for i := range c.Quotas {
-		q, place := &c.Quotas[i], fmt.Sprint("quotas.", i)
+		q := &c.Quotas[i]
+		place := fmt.Sprint("quotas.", i)
 		q.Period = cmp.Or(q.Period, Monthly)
 		v.require(slices.Contains(c.Slugs(), q.Meter), place, "the quota is for %q, which is not a meter", q.Meter)
 		v.require(q.Period == Daily || q.Period == Monthly, place+".period", "a quota's period is day or month, and not %q", q.Period)

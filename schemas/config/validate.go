@@ -109,7 +109,8 @@ func (v *validator) meter(m *Meter, place string) {
 		v.require(m.GroupBy[name] != nil, place+".groupBy."+name, "groupBy %s names no property", name)
 	}
 	for i := range m.Filter {
-		condition, at := &m.Filter[i], fmt.Sprint(place, ".filter.", i)
+		condition := &m.Filter[i]
+		at := fmt.Sprint(place, ".filter.", i)
 		operands := len(condition.Operands())
 		v.require(condition.Property != nil, at, "the filter has no property")
 		v.require(operands > 0 || condition.Exists != nil, at, "the filter needs a value for one of eq, ne, lt, le, gt, ge, in, notIn, exists")

@@ -61,7 +61,8 @@ func (c *comparison) compare(path string, before, after shape) {
 				continue
 			}
 			old := shapeOf(was[at][i])
-			if c.compare(path+at.name, old, shapeOf(schema)); at.bothWays && !c.allows(shapeOf(schema), old) {
+			c.compare(path+at.name, old, shapeOf(schema))
+			if at.bothWays && !c.allows(shapeOf(schema), old) {
 				c.note(path+at.name, "matches more, so the schema may allow less")
 			}
 		}

@@ -92,7 +92,8 @@ func AppendScaled(dst, units []byte, scale int) []byte {
 		dst, units = append(dst, '-'), units[1:]
 	}
 	point := max(len(units)-scale, 0)
-	if dst = append(dst, units[:point]...); point == 0 {
+	dst = append(dst, units[:point]...)
+	if point == 0 {
 		dst = append(dst, '0')
 	}
 	fraction := bytes.TrimRight(units[point:], "0")

@@ -93,7 +93,9 @@ var decimals = rapid.Map(rapid.OneOf(rapid.StringMatching(`-?[0-9]{1,20}\.[0-9]{
 
 func TestArithmeticAgreesWithBig(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b, n := decimals.Draw(t, "a"), decimals.Draw(t, "b"), rapid.Int64Min(1).Draw(t, "n")
+		a := decimals.Draw(t, "a")
+		b := decimals.Draw(t, "b")
+		n := rapid.Int64Min(1).Draw(t, "n")
 		if want := a.Rat().Cmp(b.Rat()); a.Compare(b) != want || SumOf(a).Compare(SumOf(b)) != want {
 			t.Errorf("%v and %v do not compare as %d", a, b, want)
 		}
@@ -123,7 +125,8 @@ func TestSumIsExactInAnyOrder(t *testing.T) {
 
 func TestSumOverflowsJustPastTheLargest(t *testing.T) {
 	for _, sign := range []string{"", "-"} {
-		edge, step := must(sign+largest), must(sign+"1e-18")
+		edge := must(sign + largest)
+		step := must(sign + "1e-18")
 		over := SumOf(edge).Add(SumOf(step))
 		if got, ok := over.Decimal(); ok {
 			t.Errorf("%v + %v = %v, want an overflow", edge, step, got)

@@ -31,7 +31,8 @@ func FuzzBlock(f *testing.F) {
 		block := Block(want.Append(want.Append(nil)))
 		for range 2 {
 			var got Version
-			if block.Version(string(want.AppendKey(nil)), &got); got != want {
+			block.Version(string(want.AppendKey(nil)), &got)
+			if got != want {
 				t.Fatalf("got %+v, want %+v", got, want)
 			}
 		}
@@ -72,7 +73,8 @@ func FuzzOrderOfPlaces(f *testing.F) {
 			}
 			return &Version{Content: Content{PartyID: party}, Position: Position{Log: l.String()}}
 		}
-		a, b := at("a", file, offset, row), at("b", otherFile, otherOffset, otherRow)
+		a := at("a", file, offset, row)
+		b := at("b", otherFile, otherOffset, otherRow)
 		got := resolver.Resolve([]*Version{a, b})
 		order := cmp.Or(cmp.Compare(file, otherFile), cmp.Compare(offset, otherOffset), cmp.Compare(row, otherRow))
 		if order > 0 && got.Current != a || order < 0 && got.Current != b || (order == 0) != (got.Rivals != nil) {

@@ -24,7 +24,8 @@ func (v *Version) AppendKey(dst []byte) []byte {
 
 // Append packs the number.
 func (o Optional) Append(dst []byte) []byte {
-	if dst = AppendFlag(dst, o.Valid); o.Valid {
+	dst = AppendFlag(dst, o.Valid)
+	if o.Valid {
 		dst = AppendDecimal(dst, o.Decimal)
 	}
 	return dst
@@ -51,17 +52,27 @@ type Block string
 
 // Version unpacks what Version.Append packed, for the document of a key.
 func (b *Block) Version(key string, v *Version) {
-	v.Kind, v.ID, v.Stored, v.Deleted = Kind(key[0]), key[1:], b.Flag(), b.Flag()
-	v.PartyID, v.Currency, v.Status, v.Columns = b.Text(), b.Text(), b.Text(), b.Text()
-	v.Date, v.Amount, v.TaxRate = calendar.Day(b.Uint()), b.Decimal(), b.Optional()
-	v.Source, v.Mapping = Source(b.Uint()), int64(b.Uint())
+	v.Kind = Kind(key[0])
+	v.ID = key[1:]
+	v.Stored = b.Flag()
+	v.Deleted = b.Flag()
+	v.PartyID = b.Text()
+	v.Currency = b.Text()
+	v.Status = b.Text()
+	v.Columns = b.Text()
+	v.Date = calendar.Day(b.Uint())
+	v.Amount = b.Decimal()
+	v.TaxRate = b.Optional()
+	v.Source = Source(b.Uint())
+	v.Mapping = int64(b.Uint())
 	v.Position = Position{Version: b.Optional(), Log: b.Text(), SnapshotAt: int64(b.Uint())}
 }
 
 // Uint unpacks what wire.AppendUint packed.
 func (b *Block) Uint() (n uint64) {
 	for i, s := 0, *b; ; i++ {
-		if n |= uint64(s[i]&0x7f) << (7 * i); s[i] < 0x80 {
+		n |= uint64(s[i]&0x7f) << (7 * i)
+		if s[i] < 0x80 {
 			*b = s[i+1:]
 			return n
 		}

@@ -82,7 +82,8 @@ func (l *Log) SetGTIDs(text string) error {
 		if !found && strings.Count(gtid, "-") == 2 {
 			uuid, ranges, _ = strings.Cut(gtid, "-")
 		}
-		server, parts := uuid, strings.Split(ranges, ":")
+		server := uuid
+		parts := strings.Split(ranges, ":")
 		for i, part := range parts {
 			last, err := strconv.ParseUint(part[strings.LastIndexByte(part, '-')+1:], 10, 63)
 			switch {
@@ -115,7 +116,8 @@ func (l *Log) String() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	if parts = append(parts, "row="+strconv.FormatInt(l.Row, 10)); l.Snapshot {
+	parts = append(parts, "row="+strconv.FormatInt(l.Row, 10))
+	if l.Snapshot {
 		parts = append(parts, "snapshot")
 	}
 	return strings.Join(parts, " ")
@@ -193,10 +195,12 @@ const clockSkew = 60_000
 // compareAcross orders places that different servers reported, or a snapshot and a server.
 func (l *Log) compareAcross(other *Log, servers []string) (order int, ok bool) {
 	if len(l.GTIDs) > 0 && len(other.GTIDs) > 0 {
-		if order = compareBools(l.includes(other), other.includes(l)); order != 0 {
+		order = compareBools(l.includes(other), other.includes(l))
+		if order != 0 {
 			return order, true
 		}
-		mine, others := l.reign(servers), other.reign(servers)
+		mine := l.reign(servers)
+		others := other.reign(servers)
 		// Commit times that plainly contradict the list show a failover that it lacks, such as one back.
 		order = cmp.Compare(mine, others)
 		contradicted := l.Time > 0 && other.Time > 0 && !l.Snapshot && !other.Snapshot && int64(order)*(other.Time-l.Time) > clockSkew

@@ -51,7 +51,8 @@ func (r *Resolver) place(v *Version) *placed {
 	case len(p.log.GTIDs) > 0:
 		p.clock = "log of " + strings.Join(slices.Sorted(maps.Keys(p.log.GTIDs)), ",")
 	case p.log.Name != "" && p.log.Snapshot && p.log.Server == 0:
-		p.clock, p.readAt = "log in "+p.log.Name+" 0 as read", p.log.Time
+		p.clock = "log in " + p.log.Name + " 0 as read"
+		p.readAt = p.log.Time
 	case p.log.Name != "":
 		p.clock = fmt.Sprint("log in ", p.log.Name, " ", p.log.Server)
 	case v.Position.Version.Valid:
@@ -86,7 +87,8 @@ func (r *Resolver) compare(a, b *placed) (order int, ok bool) {
 	case a.resets != b.resets && a.log.Time > 0 && b.log.Time > 0:
 		return cmp.Compare(a.resets, b.resets), true
 	}
-	if order, ok = a.log.compareAcross(&b.log, r.Servers); ok {
+	order, ok = a.log.compareAcross(&b.log, r.Servers)
+	if ok {
 		return order, true
 	}
 	return cmp.Or(a.Position.compareVersions(b.Position), compareBools(a.endsRow(), b.endsRow())), a.Position.Version.Valid && b.Position.Version.Valid
@@ -143,7 +145,8 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 	}
 	passed := doubts[resolution.Current]
 	if passed != nil && !differ && !r.agree(resolution.Current, passed) {
-		resolution.Rivals, resolution.Reset = []*Version{resolution.Current, passed}, true
+		resolution.Rivals = []*Version{resolution.Current, passed}
+		resolution.Reset = true
 	}
 	return resolution
 }

@@ -40,7 +40,8 @@ func TestWhichPositionIsLater(t *testing.T) {
 		{"file=b.000001 pos=4 server=1 ms=60000", "file=b.000001 pos=5 server=1 ms=1", true},
 		{"file=a.000001 pos=4 server=1", "file=b.000002 pos=4 server=1", false},
 	} {
-		earlier, later := &Version{Content: Content{PartyID: "z"}, Position: Position{Log: c.earlier}}, &Version{Position: Position{Log: c.later}}
+		earlier := &Version{Content: Content{PartyID: "z"}, Position: Position{Log: c.earlier}}
+		later := &Version{Position: Position{Log: c.later}}
 		for _, order := range [][]*Version{{earlier, later}, {later, earlier}} {
 			if got := resolver.Resolve(order).Current; c.comparable && got != later || !c.comparable && got != nil {
 				t.Errorf("%+v: got %v", c, got)

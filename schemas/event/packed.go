@@ -88,17 +88,22 @@ func (p Packed) Arrival() int64 { return int64(binary.LittleEndian.Uint64(p[20:]
 
 // Unpack fills e from the first event. Its slices point into p.
 func (p Packed) Unpack(e *Event) {
-	e.Fingerprint, e.Arrival = p.Fingerprint(), p.Arrival()
-	e.Content, e.Kind = binary.LittleEndian.Uint32(p[28:]), Kind(p[32])
+	e.Fingerprint = p.Fingerprint()
+	e.Arrival = p.Arrival()
+	e.Content = binary.LittleEndian.Uint32(p[28:])
+	e.Kind = Kind(p[32])
 	rest := []byte(p[4+fixedSize : p.Size()])
 	delay, size := binary.Varint(rest)
 	e.Occurred = e.Arrival - delay
 	file, rest := wire.CutUint(rest[size:])
 	turn, rest := wire.CutUint(rest)
-	e.File, e.Turn, e.Missed = uint32(file), int64(turn>>1), turn&1 == 1
+	e.File = uint32(file)
+	e.Turn = int64(turn >> 1)
+	e.Missed = turn&1 == 1
 	e.Tenant, rest = wire.CutBytes(rest)
 	e.Readings, rest = wire.CutBytes(rest)
-	if e.Details, e.Trailer = nil, nil; len(rest) > 0 {
+	e.Details, e.Trailer = nil, nil
+	if len(rest) > 0 {
 		e.Details, e.Trailer = wire.CutBytes(rest)
 	}
 }
@@ -139,7 +144,8 @@ func (r *Reading) Append(dst []byte) []byte {
 // Cut reads what Append wrote.
 func (r *Reading) Cut(src []byte) (rest []byte) {
 	head, rest := wire.CutUint(src)
-	r.Meter, r.Outcome = int(head>>2), Outcome(head&3)
+	r.Meter = int(head >> 2)
+	r.Outcome = Outcome(head & 3)
 	r.Group, rest = wire.CutBytes(rest)
 	r.Value, rest = wire.CutBytes(rest)
 	return rest
@@ -149,7 +155,8 @@ func (r *Reading) Cut(src []byte) (rest []byte) {
 func (e *Event) EachReading(yield func(Reading) bool) {
 	for rest := e.Readings; len(rest) > 0; {
 		var reading Reading
-		if rest = reading.Cut(rest); !yield(reading) {
+		rest = reading.Cut(rest)
+		if !yield(reading) {
 			return
 		}
 	}
@@ -165,7 +172,8 @@ func (e *Event) DetailOf(meter int) (detail []byte) {
 	for rest := e.Details; len(rest) > 0; {
 		var index uint64
 		index, rest = wire.CutUint(rest)
-		if detail, rest = wire.CutBytes(rest); int(index) == meter {
+		detail, rest = wire.CutBytes(rest)
+		if int(index) == meter {
 			return detail
 		}
 	}

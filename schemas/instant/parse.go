@@ -68,7 +68,10 @@ func (p *Parser) parseUTC(text []byte) (int64, bool) {
 		}
 		p.dayText, p.dayStart = day, t.UnixNano()
 	}
-	hour, minute, second, fraction := twoDigits(text[11:]), twoDigits(text[14:]), twoDigits(text[17:]), text[length:]
+	hour := twoDigits(text[11:])
+	minute := twoDigits(text[14:])
+	second := twoDigits(text[17:])
+	fraction := text[length:]
 	if hour > 23 || minute > 59 || second > 59 || len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.' {
 		return 0, false
 	}

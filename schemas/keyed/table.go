@@ -39,7 +39,8 @@ func (t *Table[V]) Find(key []byte) (index int, fresh bool) {
 	if 2*len(t.entries) >= len(t.slots) {
 		t.grow()
 	}
-	hash, mask := uint32(xxh3.Hash(key)), uint32(len(t.slots)-1)
+	hash := uint32(xxh3.Hash(key))
+	mask := uint32(len(t.slots) - 1)
 	at := hash & mask
 	for ; t.slots[at] != 0; at = (at + 1) & mask {
 		if slot := t.slots[at]; uint32(slot>>32) == hash && bytes.Equal(t.Key(int(uint32(slot))-1), key) {

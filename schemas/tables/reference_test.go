@@ -47,7 +47,8 @@ func TestReference(t *testing.T) {
 func writeViews(t *testing.T, page *strings.Builder) {
 	t.Helper()
 	// Only the views' names and comments are wanted, so any dialect will do.
-	one, two := func(string) string { return "" }, func(_, _ string) string { return "" }
+	one := func(string) string { return "" }
+	two := func(_, _ string) string { return "" }
 	views, err := tables.Views(tables.Dialect{
 		Relation: one, MonthOf: one, Sum: one, Decimal: one, FormatDate: two, Divide: two, AddSeconds: func(string, int64) string { return "" },
 	}, time.Minute)

@@ -115,7 +115,8 @@ func (r *Report) Merge(other *Report) {
 	for file, aside := range other.Aside {
 		r.Aside[file] = r.Aside[file].Plus(aside)
 	}
-	r.Newest, r.Mark = max(r.Newest, other.Newest), max(r.Mark, other.Mark)
+	r.Newest = max(r.Newest, other.Newest)
+	r.Mark = max(r.Mark, other.Mark)
 	for start, onTime := range other.Windows {
 		r.Windows[start] = r.Windows[start] || onTime
 	}

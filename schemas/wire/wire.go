@@ -23,7 +23,8 @@ func AppendUint(dst []byte, n uint64) []byte {
 // CutUint reads what AppendUint wrote. It is written to be inlined.
 func CutUint(src []byte) (n uint64, rest []byte) {
 	for i, shift := 0, 0; ; i, shift = i+1, shift+7 {
-		if n |= uint64(src[i]&0x7f) << (shift & 63); src[i] < 0x80 {
+		n |= uint64(src[i]&0x7f) << (shift & 63)
+		if src[i] < 0x80 {
 			return n, src[i+1:]
 		}
 	}
@@ -44,9 +45,11 @@ func AppendQuoted[T ~[]byte | ~string](dst []byte, text T) []byte {
 	for i := range len(text) {
 		switch c := text[i]; {
 		case c == '"' || c == '\\':
-			dst, plain = append(append(dst, text[plain:i]...), '\\', c), i+1
+			dst = append(append(dst, text[plain:i]...), '\\', c)
+			plain = i + 1
 		case c < ' ':
-			dst, plain = append(append(dst, text[plain:i]...), '\\', 'u', '0', '0', hex[c>>4], hex[c&15]), i+1
+			dst = append(append(dst, text[plain:i]...), '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+			plain = i + 1
 		}
 	}
 	return append(append(dst, text[plain:]...), '"')

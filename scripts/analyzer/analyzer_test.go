@@ -123,7 +123,8 @@ func TestRecordedSQL(t *testing.T) {
 	}
 	a, seen := newAnalyzer(), map[string]bool{}
 	checkOnce := func(sql, defines string) {
-		if sql = anyQualifier.ReplaceAllString(sql, qualifier); seen[sql] {
+		sql = anyQualifier.ReplaceAllString(sql, qualifier)
+		if seen[sql] {
 			return
 		}
 		seen[sql] = true

@@ -127,7 +127,8 @@ func (r *rig) checkAPI(ctx context.Context, s *server) error {
 	progress("Checking the answers against the views.")
 	time.Sleep(2 * time.Second) // which is how old a quota's numbers may be
 	now := time.Now().UTC()
-	from, minute := now.Truncate(time.Minute).Add(-50*time.Minute), now.Add(-10*time.Second).Truncate(time.Minute)
+	from := now.Truncate(time.Minute).Add(-50 * time.Minute)
+	minute := now.Add(-10 * time.Second).Truncate(time.Minute)
 	for path, sql := range map[string]string{
 		fmt.Sprintf("usage?meter=clicks&by=minute&where=ad_id=ad_77&from=%s&to=%s", spell(from), spell(from.Add(time.Hour))): fmt.Sprintf(
 			`SELECT value FROM usage WHERE dimensions = '{"ad_id":"ad_77"}' AND window_start >= '%s' ORDER BY window_start`, spell(from)),

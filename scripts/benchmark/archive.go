@@ -60,7 +60,8 @@ func newArchiver() *cobra.Command {
 func appendDay(a *archive.Archive, lines *bufio.Scanner, day time.Time, perMessage int) error {
 	const perSecond, perSegment = 10_000, 50_000
 	const key = `"idempotency_key":"`
-	oldDate, newDate := []byte(workloadDay.Format(time.DateOnly)), []byte(day.Format(time.DateOnly))
+	oldDate := []byte(workloadDay.Format(time.DateOnly))
+	newDate := []byte(day.Format(time.DateOnly))
 	head, err := a.Head()
 	var messages []files.Message
 	for n := 0; err == nil && lines.Scan(); n++ {

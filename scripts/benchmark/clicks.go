@@ -74,7 +74,8 @@ func (f *feed) send(ctx context.Context, n int, probe string) error {
 	var data []byte
 	now := time.Now().UTC().Format(time.RFC3339Nano)
 	for i := range n {
-		if f.sent++; len(f.recent) == remembered && f.random.IntN(20) == 0 && (i > 0 || probe == "") {
+		f.sent++
+		if len(f.recent) == remembered && f.random.IntN(20) == 0 && (i > 0 || probe == "") {
 			data = append(data, f.recent[f.random.IntN(remembered)]...)
 			continue
 		}
@@ -84,7 +85,8 @@ func (f *feed) send(ctx context.Context, n int, probe string) error {
 		if i == 0 && probe != "" {
 			line = click(f.distinct, probeTenant, probe, now)
 		}
-		if data = append(data, line...); len(f.recent) < remembered {
+		data = append(data, line...)
+		if len(f.recent) < remembered {
 			f.recent = append(f.recent, line)
 		} else {
 			f.recent[f.distinct%remembered] = line

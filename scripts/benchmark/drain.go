@@ -37,7 +37,8 @@ func drain(ctx context.Context, r *rig) ([]timing, error) {
 				return nil, errors.Join(errors.New("publishing failed"), err)
 			}
 			took, err := c.consume(ctx, f)
-			if times = append(times, took); err != nil {
+			times = append(times, took)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -64,11 +65,13 @@ func drainByClient(ctx context.Context, f *feed) (time.Duration, error) {
 	receiving, stop := context.WithCancel(ctx)
 	defer stop()
 	subscriber := f.client.Subscriber(f.subscription)
-	subscriber.ReceiveSettings.NumGoroutines, subscriber.ReceiveSettings.MaxOutstandingMessages = 4, 100_000
+	subscriber.ReceiveSettings.NumGoroutines = 4
+	subscriber.ReceiveSettings.MaxOutstandingMessages = 100_000
 	var received, took atomic.Int64
 	start := time.Now()
 	err := subscriber.Receive(receiving, func(_ context.Context, m *gcp.Message) {
-		if m.Ack(); received.Add(1) == f.sent {
+		m.Ack()
+		if received.Add(1) == f.sent {
 			took.Store(int64(time.Since(start)))
 			stop()
 		}

@@ -130,7 +130,8 @@ func (r *rig) runFlink(ctx context.Context, w workload, jars string, dirs [2]str
 	for pair := range slices.Chunk(strings.Fields(string(s.stdout))[2:], 2) {
 		small, smallErr := strconv.ParseInt(pair[0], 10, 64)
 		large, largeErr := strconv.ParseInt(pair[1], 10, 64)
-		samples, err = append(samples, sample{wall: time.Duration(large - small), peakBytes: s.peakBytes}), errors.Join(err, smallErr, largeErr)
+		samples = append(samples, sample{wall: time.Duration(large - small), peakBytes: s.peakBytes})
+		err = errors.Join(err, smallErr, largeErr)
 	}
 	return samples, err
 }
@@ -138,7 +139,8 @@ func (r *rig) runFlink(ctx context.Context, w workload, jars string, dirs [2]str
 func (r *rig) checkFlink(ctx context.Context, dir string, w workload, round int) error {
 	var extracted, columns string
 	for _, group := range w.groups {
-		extracted, columns = extracted+fmt.Sprintf("json_extract_string(dimensions, '%s') AS %[1]s, ", group), columns+group+": 'VARCHAR', "
+		extracted = extracted + fmt.Sprintf("json_extract_string(dimensions, '%s') AS %[1]s, ", group)
+		columns = columns + group + ": 'VARCHAR', "
 	}
 	return r.requireEqual(ctx, dir,
 		relation{"usage_fast", "SELECT meter, tenant_id, window_start::TIMESTAMP AS window_start, " + extracted + "value FROM usage_fast"},

@@ -33,12 +33,14 @@ func scale(ctx context.Context, r *rig) (all []timing, err error) {
 		for range r.repeat {
 			for i, dir := range []string{small, small, large} {
 				s, err := r.timeBackfill(ctx, dir, &jobs[i], i != 1)
-				if jobs[i].samples = append(jobs[i].samples, s); err != nil {
+				jobs[i].samples = append(jobs[i].samples, s)
+				if err != nil {
 					return nil, err
 				}
 			}
 		}
-		if all = append(all, jobs...); r.dir == "" {
+		all = append(all, jobs...)
+		if r.dir == "" {
 			if err := errors.Join(os.RemoveAll(small), os.RemoveAll(large)); err != nil {
 				return nil, err
 			}

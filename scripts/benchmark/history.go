@@ -108,7 +108,9 @@ func (h history) publish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		run, days, span := h.run(), c.Calendar(), calendar.Span{From: h.From.UnixNano(), To: h.To.UnixNano()}
+		run := h.run()
+		days := c.Calendar()
+		span := calendar.Span{From: h.From.UnixNano(), To: h.To.UnixNano()}
 		catalog := &tables.Catalog{Runs: []tables.Run{run}}
 		for _, day := range days.Days(span) {
 			catalog.Claims = append(catalog.Claims, run.Claim(tables.RulesOf(c)[0], day, days.Span(day).Intersect(span)))
@@ -135,9 +137,11 @@ func newMinutes(seed int64, c *config.Config, run tables.Run) *minutes {
 
 // rowsOf puts the rows that were last drawn into a minute.
 func (m *minutes) rowsOf(minute time.Time) []tables.Usage {
-	day, start := m.days.Day(minute.UnixNano()), tables.MicrosOf(minute.UnixNano())
+	day := m.days.Day(minute.UnixNano())
+	start := tables.MicrosOf(minute.UnixNano())
 	for i := range m.rows {
-		m.rows[i].Day, m.rows[i].WindowStart = day, start
+		m.rows[i].Day = day
+		m.rows[i].WindowStart = start
 	}
 	return m.rows
 }
@@ -146,17 +150,21 @@ func (m *minutes) draw() {
 	var clicked []int
 	for range 60 * answersPerSecond * 19 / 20 { // the others are repeats
 		ad := drawAd(m.random, usualHotShare)
-		if m.clicks[ad]++; m.clicks[ad] == 1 {
+		m.clicks[ad]++
+		if m.clicks[ad] == 1 {
 			clicked = append(clicked, ad)
 		}
 	}
-	row, values := m.shared, make([]byte, 0, len(clicked)*decimal.Size)
+	row := m.shared
+	values := make([]byte, 0, len(clicked)*decimal.Size)
 	m.rows = m.rows[:0]
 	for _, ad := range clicked {
 		if m.series[ad][0] == "" {
 			m.series[ad] = [2]string{advertiserOf(ad), fmt.Sprintf(`{"ad_id":"ad_%d"}`, ad)}
 		}
-		row.TenantID, row.Dimensions, row.Events = m.series[ad][0], m.series[ad][1], int64(m.clicks[ad])
+		row.TenantID = m.series[ad][0]
+		row.Dimensions = m.series[ad][1]
+		row.Events = int64(m.clicks[ad])
 		values = decimal.FromInt(row.Events).AppendBytes(values)
 		row.Value = tables.Number(values[len(values)-decimal.Size:])
 		m.rows, m.clicks[ad] = append(m.rows, row), 0

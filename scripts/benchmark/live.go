@@ -30,7 +30,8 @@ func live(ctx context.Context, r *rig) ([]timing, error) {
 		return nil, err
 	}
 	var distinct atomic.Int64
-	start, published := time.Now(), make(chan error, 1)
+	start := time.Now()
+	published := make(chan error, 1)
 	go func() {
 		var err error
 		for message := int64(0); time.Since(start) < r.duration && err == nil; message++ {

@@ -41,7 +41,8 @@ func guide(ctx context.Context, r *rig) ([]timing, error) {
 		function.Filename = ""
 	}
 	for _, mapping := range merged.Mapping {
-		mapping.File, mapping.KernelRelocationSymbol = "", ""
+		mapping.File = ""
+		mapping.KernelRelocationSymbol = ""
 	}
 	var content bytes.Buffer
 	if err := merged.Write(&content); err != nil {

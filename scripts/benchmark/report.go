@@ -53,7 +53,8 @@ func printReport(w io.Writer, name string, o options, timings []timing) {
 		for _, peer := range timings {
 			if peer.job == peerJob && peer.workload == t.workload && peer.events == t.events {
 				peerBest, _ := peer.seconds()
-				speed, memory = fmt.Sprintf("%.2f", peerBest/best), fmt.Sprintf("%.2f", t.peakMB()/peer.peakMB())
+				speed = fmt.Sprintf("%.2f", peerBest/best)
+				memory = fmt.Sprintf("%.2f", t.peakMB()/peer.peakMB())
 			}
 		}
 		fmt.Fprintf(w, "| %s | %s | %s | %.2f | %.2f | %s | %s | %.0f | %s |\n", t.workload, t.job, humanize.Comma(t.events),

@@ -68,7 +68,9 @@ type sample struct {
 func measure(ctx context.Context, dir, program string, args ...string) (sample, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
+	cmd.Dir = dir
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	start := time.Now()
 	err := cmd.Run()
 	s := sample{wall: time.Since(start), stdout: stdout.Bytes()}

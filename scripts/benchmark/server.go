@@ -30,7 +30,8 @@ func (r *rig) withServer(ctx context.Context, dir string, do func(*server) error
 		return err
 	}
 	first, err := bufio.NewReader(stdout).ReadString('\n')
-	if _, s.address, _ = strings.Cut(strings.TrimSpace(first), " is at "); err == nil {
+	_, s.address, _ = strings.Cut(strings.TrimSpace(first), " is at ")
+	if err == nil {
 		err = do(s)
 	}
 	return errors.Join(err, s.Process.Signal(syscall.SIGTERM), s.Wait())

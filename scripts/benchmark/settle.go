@@ -26,7 +26,8 @@ func settle(ctx context.Context, r *rig) ([]timing, error) {
 	if err != nil {
 		return nil, err
 	}
-	peer, ours := timing{workload: w.name, job: peerJob, events: r.events}, timing{workload: w.name, job: "settle", events: r.events}
+	peer := timing{workload: w.name, job: peerJob, events: r.events}
+	ours := timing{workload: w.name, job: "settle", events: r.events}
 	for round := 1; round <= r.repeat; round++ {
 		if err := os.RemoveAll(filepath.Join(dir, defaultWarehouse)); err != nil {
 			return nil, err

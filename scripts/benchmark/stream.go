@@ -52,7 +52,8 @@ func (r *rig) startStreamIn(ctx context.Context, dir string, f *feed) (*stream, 
 	}
 	log := bufio.NewReader(stderr)
 	first, _ := log.ReadString('\n') // a fault shows in what it says
-	if _, s.metrics, _ = strings.Cut(strings.TrimSpace(first), "Metrics are at "); s.metrics == "" {
+	_, s.metrics, _ = strings.Cut(strings.TrimSpace(first), "Metrics are at ")
+	if s.metrics == "" {
 		return nil, fmt.Errorf("the stream said: %s", first)
 	}
 	go io.Copy(os.Stderr, log) //nolint:errcheck // it ends with the stream

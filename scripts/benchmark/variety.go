@@ -73,7 +73,8 @@ func variety(ctx context.Context, r *rig) ([]timing, error) {
 		for i, v := range all {
 			for _, command := range []string{"backfill --input", "stream --replay"} {
 				t, counts, err := r.timeVariant(ctx, dir, v, command)
-				if counted = cmp.Or(counted, counts.Counted); err == nil && (counts.Read != events || !v.differs && command[0] == 'b' && counts.Counted != counted) {
+				counted = cmp.Or(counted, counts.Counted)
+				if err == nil && (counts.Read != events || !v.differs && command[0] == 'b' && counts.Counted != counted) {
 					err = fmt.Errorf("it read %d of %d events, and counted %d of %d", counts.Read, events, counts.Counted, counted)
 				}
 				if err != nil {
@@ -81,7 +82,8 @@ func variety(ctx context.Context, r *rig) ([]timing, error) {
 				}
 				best, _ := t.seconds()
 				progress("%s, %d events: %s took %.2f s.", v.name, events, command, best)
-				if rows[i] += fmt.Sprintf(" %.2f |", best); events == r.events {
+				rows[i] += fmt.Sprintf(" %.2f |", best)
+				if events == r.events {
 					rows[i] += fmt.Sprintf(" %.0f |", t.peakMB())
 				}
 			}

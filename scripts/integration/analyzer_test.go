@@ -29,7 +29,8 @@ func analyzing(dir string, runTests func()) error {
 	if err := recordLayout(); err != nil {
 		return err
 	}
-	analyzer, requests := filepath.Join(dir, "analyzer"), filepath.Join(dir, "requests.jsonl")
+	analyzer := filepath.Join(dir, "analyzer")
+	requests := filepath.Join(dir, "requests.jsonl")
 	// Vet, the optimizer and debug information would each take minutes over its generated code.
 	build := exec.Command("nice", "-n", "19", "go", "test", "-C", "../analyzer", "-c", "-o", analyzer,
 		"-vet=off", "-gcflags=github.com/goccy/...=-N -l -dwarf=false", "-ldflags=-s -w")
@@ -42,7 +43,8 @@ func analyzing(dir string, runTests func()) error {
 		return fmt.Errorf("preparing the analyzer: %w", err)
 	}
 	check := exec.Command(analyzer, "-test.v", "-requests", requests, "-views", strings.Join(tables.ViewNames(), ","))
-	check.Stdout, check.Stderr = os.Stdout, os.Stderr
+	check.Stdout = os.Stdout
+	check.Stderr = os.Stderr
 	if err := check.Run(); err != nil {
 		return fmt.Errorf("the GoogleSQL analyzer: %w", err)
 	}

@@ -90,7 +90,8 @@ func TestBigQueryFaultsDoubleNothing(t *testing.T) {
 		if errors.Is(err, iterator.Done) {
 			break
 		}
-		if h.Check(err); strings.HasPrefix(table.TableID, "tallyline_staged") {
+		h.Check(err)
+		if strings.HasPrefix(table.TableID, "tallyline_staged") {
 			t.Errorf("%s is left over", table.TableID)
 		}
 	}
@@ -99,7 +100,8 @@ func TestBigQueryFaultsDoubleNothing(t *testing.T) {
 func TestBigQueryFencesAStalledWriter(t *testing.T) {
 	bigQueryLane.join(t)
 	location := newDataset(t)
-	stalled, successor := conformance.At(t, location+"?lease=2s"), conformance.At(t, location)
+	stalled := conformance.At(t, location+"?lease=2s")
+	successor := conformance.At(t, location)
 	w := stalled.Lock(tables.Stream)
 	worker := conformance.At(t, stalled.Warehouse.Location()).Warehouse
 	row := conformance.Usage("s1", "a", time.Now(), "1", 1)
@@ -128,7 +130,8 @@ func TestBigQueryFencesAStalledWriter(t *testing.T) {
 func TestBigQueryFencesATickThatStallsBeforeItsCommit(t *testing.T) {
 	bigQueryLane.join(t)
 	location := newDataset(t)
-	stalled, successor := conformance.At(t, location+"?lease=2s"), conformance.At(t, location)
+	stalled := conformance.At(t, location+"?lease=2s")
+	successor := conformance.At(t, location)
 	w := stalled.Lock(tables.Settle)
 	stalled.Check(stalled.Backfill(w, 1, finalRow(1))) // which makes the tables
 	progress := tables.Progress{RunID: "s1", Archive: "a", Segment: 1, Stamp: new("stamp")}
@@ -174,7 +177,8 @@ func TestBigQueryMigrationKeepsRows(t *testing.T) {
 	h.Check(h.Backfill(w, 1, finalRow(1)))
 	h.Expect("SELECT value, window_end FROM usage_final", "1 2026-03-12T12:01:00Z")
 	catalog, err := w.Catalog(t.Context())
-	if h.Check(err); len(catalog.Sources) != 1 || catalog.Sources[0] != (tables.Source{RunID: "b0", Source: "old.csv"}) {
+	h.Check(err)
+	if len(catalog.Sources) != 1 || catalog.Sources[0] != (tables.Source{RunID: "b0", Source: "old.csv"}) {
 		t.Errorf("the sources are %v", catalog.Sources)
 	}
 

@@ -33,7 +33,8 @@ func TestBigQueryConforms(t *testing.T) {
 func TestBigQueryServesTheAPI(t *testing.T) {
 	bigQueryLane.join(t)
 	s := newSite(t, apitest.Config)
-	s.warehouse, s.env = newDataset(t), []string{"TALLYLINE_TOKEN="}
+	s.warehouse = newDataset(t)
+	s.env = []string{"TALLYLINE_TOKEN="}
 	apitest.Make(t, s.dir, apitest.Steps, s.command)
 	address, stop := apitest.Serve(t, s.command("serve", "--timeout", patience.String()))
 	apitest.Check(t, address)
@@ -47,7 +48,8 @@ func TestBigQueryGivesTheModelsNumbers(t *testing.T) {
 	records := model.History(s.random, 600, model.Mix{})
 	s.check(os.Mkdir(filepath.Join(s.dir, "events"), 0o777))
 	s.check(model.Scatter(s.random, filepath.Join(s.dir, "events"), records))
-	fast, final := model.Fast(records), model.Final(records)
+	fast := model.Fast(records)
+	final := model.Final(records)
 
 	s.run("stream", "--replay", "events")
 	s.expect("usage_fast", "window_start", fast.Windows())

@@ -28,7 +28,9 @@ func TestAKilledBackfillLeavesTheOldNumbersOrTheNew(t *testing.T) {
 	started := time.Now()
 	s.run("backfill", "--input", names[0])
 	// Kills close in on the moment of publishing: later after one that came too early, and the reverse.
-	current, delay, step := 0, time.Duration(0), time.Since(started)/4
+	current := 0
+	delay := time.Duration(0)
+	step := time.Since(started) / 4
 	for range 30 {
 		cmd := s.command("backfill", "--replace", "--input", names[1-current])
 		s.check(cmd.Start())
@@ -38,7 +40,9 @@ func TestAKilledBackfillLeavesTheOldNumbersOrTheNew(t *testing.T) {
 		case reflect.DeepEqual(got, want[current]):
 			delay += step
 		case reflect.DeepEqual(got, want[1-current]):
-			current, delay, step = 1-current, delay-step, max(step/2, 3*time.Millisecond)
+			current = 1 - current
+			delay = delay - step
+			step = max(step/2, 3*time.Millisecond)
 		default:
 			t.Fatalf("a kill after %s left a mix of numbers", delay)
 		}

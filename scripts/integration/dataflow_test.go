@@ -41,7 +41,8 @@ func (s *site) onIdleDataflow(started func(*fakeDataflow, context.Context, *fake
 func TestDataflowGetsABackfillThatRuns(t *testing.T) {
 	flinkLane.join(t)
 	s := newSite(t, model.Config, dataflowNeeds...)
-	history, fake := s.scatter(1000), s.onDataflow((*fakeDataflow).execute)
+	history := s.scatter(1000)
+	fake := s.onDataflow((*fakeDataflow).execute)
 	s.expectRun("usage_final", model.Final(history), "backfill", "--input", s.upload(),
 		"--service_account_email", "workers@test-project", "--max_num_workers", "7", "--no_use_public_ips", "--labels", `{"team":"billing"}`)
 	j := fake.job(0)
@@ -64,7 +65,8 @@ func TestADataflowJobThatDoesNotFinishPublishesNothing(t *testing.T) {
 	}
 	s.fails("CGO_ENABLED=0", "backfill", "--input", input, "--worker_binary", program)
 
-	fake, backfill := s.onIdleDataflow(hold), s.command("backfill", "--input", input)
+	fake := s.onIdleDataflow(hold)
+	backfill := s.command("backfill", "--input", input)
 	s.check(backfill.Start())
 	j := fake.job(0)
 	s.check(backfill.Process.Signal(syscall.SIGINT))
@@ -89,14 +91,16 @@ func (s *site) stepsOf(j *df.Job) (names []string) {
 func TestAnUpdateKeepsStepNamesWhileStateFits(t *testing.T) {
 	prismLane.join(t)
 	p := newProducer(newSite(t, liveConfig, dataflowNeeds...))
-	fake, args := p.onIdleDataflow(hold), []string{"--archive", newBucketFolder(), "--job_name", "usage"}
+	fake := p.onIdleDataflow(hold)
+	args := []string{"--archive", newBucketFolder(), "--job_name", "usage"}
 	orphan := func(number int, more ...string) *fakeJob {
 		stream := p.stream(append(more, args...)...)
 		j := fake.job(number)
 		p.kill(stream)
 		return j
 	}
-	first, second := orphan(0), orphan(1, "--update")
+	first := orphan(0)
+	second := orphan(1, "--update")
 	if diff := cmp.Diff(p.stepsOf(&first.Job), p.stepsOf(&second.Job)); diff != "" || second.ReplaceJobId != first.Id || second.Type != "JOB_TYPE_STREAMING" {
 		t.Errorf("a %s replaces %q; its steps (-old +new):\n%s", second.Type, second.ReplaceJobId, diff)
 	}
@@ -113,7 +117,8 @@ func TestAnUpdateKeepsStepNamesWhileStateFits(t *testing.T) {
 		t.Error("Dataflow would hand state to a job with another config")
 	}
 
-	stream, last := p.stream("--archive", args[1]), fake.job(2)
+	stream := p.stream("--archive", args[1])
+	last := fake.job(2)
 	p.until("a new start has cancelled the job that had lost its launcher", func() bool {
 		fake.mutex.Lock()
 		defer fake.mutex.Unlock()
@@ -133,8 +138,10 @@ func (f *fakeDataflow) reportsOf(number int) *job.Job {
 func TestADrainAndRelaunchLowerAndDoubleNothing(t *testing.T) {
 	flinkLane.join(t)
 	p := newProducer(newSite(t, liveConfig, dataflowNeeds...))
-	fake, archive := p.onDataflow((*fakeDataflow).execute), newBucketFolder()
-	stream, stopProducing := p.stream("--archive", archive), p.start()
+	fake := p.onDataflow((*fakeDataflow).execute)
+	archive := newBucketFolder()
+	stream := p.stream("--archive", archive)
+	stopProducing := p.start()
 	p.await("SELECT COUNT(DISTINCT window_start) > 2 FROM usage_fast")
 	signals := fake.reportsOf(0)
 	p.check(reports.AskToStop(signals))

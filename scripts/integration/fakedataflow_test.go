@@ -119,14 +119,17 @@ func (f *fakeDataflow) create(r *http.Request) (df.Job, int) {
 		}
 	}
 	ctx, end := context.WithCancel(f.Context())
-	j.Id, j.CurrentState, j.end = fmt.Sprint("job-", len(f.jobs)), "JOB_STATE_RUNNING", end
+	j.Id = fmt.Sprint("job-", len(f.jobs))
+	j.CurrentState = "JOB_STATE_RUNNING"
+	j.end = end
 	f.jobs = append(f.jobs, j)
 	f.running.Go(func() { f.started(ctx, j) })
 	return j.Job, http.StatusOK
 }
 
 func (j *fakeJob) finish(state, failure string) {
-	if j.end(); j.CurrentState == "JOB_STATE_RUNNING" {
+	j.end()
+	if j.CurrentState == "JOB_STATE_RUNNING" {
 		j.CurrentState, j.failure = state, failure
 	}
 }
@@ -183,7 +186,8 @@ func (f *fakeDataflow) runOnFlink(ctx context.Context, j *df.Job) error {
 	if err = errors.Join(err, clearFlink(ctx)); err != nil {
 		return err
 	}
-	environment, staged := pipeline.GetComponents().GetEnvironments()["go"], new(pipepb.ArtifactUrlPayload)
+	environment := pipeline.GetComponents().GetEnvironments()["go"]
+	staged := new(pipepb.ArtifactUrlPayload)
 	if err := proto.Unmarshal(environment.GetDependencies()[0].GetTypePayload(), staged); err != nil {
 		return err
 	}
@@ -221,7 +225,8 @@ func submitToFlink(ctx context.Context, pipeline *pipepb.Pipeline, options map[s
 		return err
 	}
 	defer connection.Close()
-	client, fields := jobpb.NewJobServiceClient(connection), map[string]*structpb.Value{}
+	client := jobpb.NewJobServiceClient(connection)
+	fields := map[string]*structpb.Value{}
 	for name, value := range options {
 		fields["beam:option:"+name+":v1"] = structpb.NewStringValue(value)
 	}

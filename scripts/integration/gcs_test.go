@@ -22,7 +22,8 @@ func newBucketFolder() string { return "gs://test-bucket/" + strings.ToLower(ran
 
 // upload copies the folder events into the bucket, and returns its path there.
 func (s *site) upload() string {
-	dir, remote := filepath.Join(s.dir, "events"), blob.Join(newBucketFolder(), "events")
+	dir := filepath.Join(s.dir, "events")
+	remote := blob.Join(newBucketFolder(), "events")
 	files, err := blob.Walk(dir)
 	s.check(err)
 	for _, file := range files {
@@ -35,7 +36,8 @@ func (s *site) put(path string, content []byte) { s.check(blob.At(path).Put(path
 
 func TestCloudStorageHoldsInputsAndTemporaryFiles(t *testing.T) {
 	prismLane.join(t)
-	s, temp := newSite(t, model.Config, "STORAGE_EMULATOR_HOST"), newBucketFolder()
+	s := newSite(t, model.Config, "STORAGE_EMULATOR_HOST")
+	temp := newBucketFolder()
 	s.runner = []string{"--temp_location", temp}
 	s.expectBoundedRuns(s.scatter(3000), s.upload())
 	if left, err := blob.Walk(temp); len(left) > 0 || err != nil {
@@ -47,7 +49,8 @@ func TestCloudStorageHoldsInputsAndTemporaryFiles(t *testing.T) {
 func TestAnObjectWithGzipContentEncodingGivesEveryLine(t *testing.T) {
 	prismLane.join(t)
 	s := newSite(t, model.Config, "STORAGE_EMULATOR_HOST")
-	history, path := model.History(s.random, 5000, model.Mix{}), newBucketFolder()+".jsonl" // at the top of the bucket
+	history := model.History(s.random, 5000, model.Mix{})
+	path := newBucketFolder() + ".jsonl" // at the top of the bucket
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	_, err := packer.Write(model.Lines(history))
@@ -56,7 +59,8 @@ func TestAnObjectWithGzipContentEncodingGivesEveryLine(t *testing.T) {
 	s.check(err)
 	defer client.Close()
 	object := client.Bucket("test-bucket").Object(strings.TrimPrefix(path, "gs://test-bucket/")).NewWriter(t.Context())
-	object.ContentEncoding, object.ContentType = "gzip", "application/x-ndjson"
+	object.ContentEncoding = "gzip"
+	object.ContentType = "application/x-ndjson"
 	_, err = object.Write(packed.Bytes())
 	s.check(errors.Join(err, object.Close()))
 	s.expectRun("usage_final", model.Final(history), "backfill", "--input", path)
@@ -64,7 +68,8 @@ func TestAnObjectWithGzipContentEncodingGivesEveryLine(t *testing.T) {
 
 func TestPathsInCloudStorageMatchAsOnDisk(t *testing.T) {
 	prismLane.join(t)
-	s, dir := newSite(t, model.Config, "STORAGE_EMULATOR_HOST"), newBucketFolder()
+	s := newSite(t, model.Config, "STORAGE_EMULATOR_HOST")
+	dir := newBucketFolder()
 	history := model.History(s.random, 200, model.Mix{})
 	s.put(dir+"/in/day=1/a b.jsonl", model.Lines(history[:100]))
 	s.put(dir+"/in/day=2/c.jsonl", model.Lines(history[100:]))
@@ -83,7 +88,8 @@ func TestPathsInCloudStorageMatchAsOnDisk(t *testing.T) {
 // The archive relies on this to number its segments.
 func TestAnObjectIsCreatedOnlyOnce(t *testing.T) {
 	prismLane.join(t)
-	s, path := newSite(t, model.Config, "STORAGE_EMULATOR_HOST"), newBucketFolder()+"/segment"
+	s := newSite(t, model.Config, "STORAGE_EMULATOR_HOST")
+	path := newBucketFolder() + "/segment"
 	s.check(blob.At(path).Create(path, blob.Bytes([]byte("first"))))
 	second := blob.At(path).Create(path, blob.Bytes([]byte("second")))
 	if content, err := blob.ReadFile(path); !errors.Is(second, fs.ErrExist) || string(content) != "first" {
@@ -93,8 +99,10 @@ func TestAnObjectIsCreatedOnlyOnce(t *testing.T) {
 
 func TestAStreamKeepsItsArchiveInCloudStorage(t *testing.T) {
 	t.Parallel()
-	p, archive := newProducer(newSite(t, liveConfig, "PUBSUB_EMULATOR_HOST", "STORAGE_EMULATOR_HOST")), newBucketFolder()
-	stream, stopProducing := p.stream("--archive", archive), p.start()
+	p := newProducer(newSite(t, liveConfig, "PUBSUB_EMULATOR_HOST", "STORAGE_EMULATOR_HOST"))
+	archive := newBucketFolder()
+	stream := p.stream("--archive", archive)
+	stopProducing := p.start()
 	p.await("SELECT COUNT(DISTINCT window_start) > 2 FROM usage_fast")
 	p.kill(stream) // so that the next one seals the journal, and rebuilds its windows from the bucket
 	stream = p.stream("--archive", archive)

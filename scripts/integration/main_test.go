@@ -35,7 +35,8 @@ func runTests(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if program = *given; program == "" {
+	program = *given
+	if program == "" {
 		program = filepath.Join(dir, "tallyline")
 		if err := build(program); err != nil {
 			return err

@@ -58,7 +58,8 @@ func newProducer(s *site) *producer {
 // repeats are the same, so the order in which Pub/Sub delivers them decides nothing.
 func (p *producer) start() (stop func()) {
 	ctx, cancel := context.WithCancel(p.Context())
-	done, random := make(chan error), mathrand.New(mathrand.NewPCG(*seed, 1))
+	done := make(chan error)
+	random := mathrand.New(mathrand.NewPCG(*seed, 1))
 	go func() {
 		var err error
 		var previous []model.Record
@@ -83,7 +84,8 @@ func (p *producer) start() (stop func()) {
 }
 
 func (p *producer) next(random *mathrand.Rand, round int) []model.Record {
-	batch, now := model.History(random, 20, model.Mix{}), time.Now().Truncate(time.Millisecond)
+	batch := model.History(random, 20, model.Mix{})
+	now := time.Now().Truncate(time.Millisecond)
 	for i := range batch {
 		r := &batch[i]
 		r.Key, r.Arrival, r.Occurred = fmt.Sprint(round, "-", i), now, now.Add(time.Duration(random.IntN(4000)-2000)*time.Millisecond)
@@ -141,7 +143,8 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 	p := newProducer(newSite(t, liveConfig, "PUBSUB_EMULATOR_HOST"))
 	stopProducing := p.start()
 	for kill := range *kills {
-		stream, life := p.stream(), time.Duration(p.random.IntN(3000))*time.Millisecond
+		stream := p.stream()
+		life := time.Duration(p.random.IntN(3000)) * time.Millisecond
 		// Some live until the watermark has moved on and they have settled, which after a restart takes longer.
 		if kill == 0 {
 			life += 30 * time.Second

@@ -15,7 +15,8 @@ import (
 
 // scatter writes a history with every kind of trouble into the folder events, in all formats.
 func (s *site) scatter(facts int) []model.Record {
-	history, dir := model.History(s.random, facts, model.Mix{OldRetries: true, Corrections: true}), filepath.Join(s.dir, "events")
+	history := model.History(s.random, facts, model.Mix{OldRetries: true, Corrections: true})
+	dir := filepath.Join(s.dir, "events")
 	s.check(os.Mkdir(dir, 0o777))
 	s.check(model.Scatter(s.random, dir, history))
 	return history
@@ -35,7 +36,8 @@ func (s *site) expectRun(view string, want *model.Outcome, args ...string) {
 // expectBoundedRuns replays, backfills and reconciles a history, and holds each result to the model.
 func (s *site) expectBoundedRuns(history []model.Record, input string) {
 	s.Helper()
-	fast, final := model.Fast(history), model.Final(history)
+	fast := model.Fast(history)
+	final := model.Final(history)
 	s.expectRun("usage_final", final, "backfill", "--input", input)
 	s.expectRun("usage_fast", fast, "stream", "--replay", input)
 

@@ -55,7 +55,8 @@ func newSite(t *testing.T, config string, needs ...string) *site {
 }
 
 func (s *site) check(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -72,7 +73,9 @@ func (s *site) command(args ...string) *exec.Cmd {
 		args = slices.Insert(args, 1, s.runner...)
 	}
 	cmd := exec.CommandContext(s.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, slices.Concat(os.Environ(), []string{"XDG_CACHE_HOME=" + filepath.Join(s.dir, ".cache")}, s.env), s.Output()
+	cmd.Dir = s.dir
+	cmd.Env = slices.Concat(os.Environ(), []string{"XDG_CACHE_HOME=" + filepath.Join(s.dir, ".cache")}, s.env)
+	cmd.Stderr = s.Output()
 	return cmd
 }
 

@@ -106,7 +106,8 @@ func (p *partial) append(dst []byte, k kind) []byte {
 func (p *partial) cut(src []byte, kinds []kind) (k kind, rest []byte) {
 	p.series, rest = wire.CutBytes(src)
 	head, rest := wire.CutUint(rest)
-	p.accumulator, p.class = accumulator{events: int64(head / classes)}, Class(head%classes)
+	p.accumulator = accumulator{events: int64(head / classes)}
+	p.class = Class(head % classes)
 	switch k = kinds[meterOf(p.series)]; k {
 	case count:
 		return k, rest
@@ -114,7 +115,8 @@ func (p *partial) cut(src []byte, kinds []kind) (k kind, rest []byte) {
 		p.member, rest = wire.CutBytes(rest)
 		return k, rest
 	case latest:
-		p.at, rest = int64(binary.LittleEndian.Uint64(rest)), rest[8:]
+		p.at = int64(binary.LittleEndian.Uint64(rest))
+		rest = rest[8:]
 	}
 	p.number = decimal.SumFromBytes(rest)
 	return k, rest[decimal.SumSize:]

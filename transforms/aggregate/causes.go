@@ -76,20 +76,24 @@ func (r *rowMaker) addExplained(series []byte, plain *accumulator, x *exceptions
 	var differing int64
 	amounts := []byte{'{'}
 	for cause := Late; cause <= Corrected; cause++ {
-		if set ^= 1<<cause | 1<<(FastOnly+cause); x.byClass[cause].events+x.byClass[FastOnly+cause].events == 0 {
+		set ^= 1<<cause | 1<<(FastOnly+cause)
+		if x.byClass[cause].events+x.byClass[FastOnly+cause].events == 0 {
 			continue
 		}
 		before := step
 		step = x.over(m.kind, set, plain)
 		if amount := Difference(before.result(m.kind), step.result(m.kind)); amount != `"0"` || step.events != before.events {
 			// An amended event is in both classes of its cause.
-			causes, differing = append(causes, causeNames[cause]), differing+max(x.byClass[cause].events, x.byClass[FastOnly+cause].events)
+			causes = append(causes, causeNames[cause])
+			differing = differing + max(x.byClass[cause].events, x.byClass[FastOnly+cause].events)
 			amounts = append(append(append(wire.AppendQuoted(amounts, causeNames[cause]), ':'), amount...), ',')
 		}
 	}
 	if len(causes) > 0 {
 		amounts[len(amounts)-1] = '}'
-		row.Cause, row.Amounts, row.Differing = strings.Join(causes, ","), r.keep(amounts), &differing
+		row.Cause = strings.Join(causes, ",")
+		row.Amounts = r.keep(amounts)
+		row.Differing = &differing
 		r.rows.Expected = append(r.rows.Expected, row)
 	}
 	if step.events > 0 {
@@ -134,7 +138,8 @@ func (t *Total) Add(e *event.Event, reading *event.Reading) {
 	if t.kind.numeric() {
 		number = decimal.FromBytes(reading.Value)
 	}
-	if t.Merge(number, 1, e.Occurred); t.kind == unique {
+	t.Merge(number, 1, e.Occurred)
+	if t.kind == unique {
 		t.AddMember(string(reading.Value))
 	}
 }

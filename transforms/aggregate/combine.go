@@ -52,13 +52,15 @@ const keyHead = 8 + 1
 
 // Add takes one measured reading of an event.
 func (c *Combiner) Add(window int64, class Class, e *event.Event, reading *event.Reading) {
-	k, one := c.kinds[reading.Meter], accumulator{events: 1}
+	k := c.kinds[reading.Meter]
+	one := accumulator{events: 1}
 	if k == latest {
 		one.at = e.Occurred
 	}
 	key := append(binary.LittleEndian.AppendUint64(c.key[:0], uint64(window)), byte(class))
 	if k.numeric() {
-		one.number, key = decimal.SumOf(decimal.FromBytes(reading.Value)), append(key, 0)
+		one.number = decimal.SumOf(decimal.FromBytes(reading.Value))
+		key = append(key, 0)
 	} else {
 		key = wire.AppendBytes(key, reading.Value)
 	}
@@ -76,7 +78,8 @@ func (c *Combiner) flush() {
 		p := partial{class: Class(key[keyHead-1]), accumulator: *c.partials.Value(i)}
 		p.member, p.series = wire.CutBytes(key[keyHead:])
 		meter := meterOf(p.series)
-		if c.packed = p.append(c.packed[:0], c.kinds[meter]); c.ranked[meter] >= 0 {
+		c.packed = p.append(c.packed[:0], c.kinds[meter])
+		if c.ranked[meter] >= 0 {
 			c.key = appendKeySeries(c.key[:0], p.series, len(c.ranked), c.ranked[meter])
 			p.series = c.key
 			c.packed = p.append(c.packed, c.kinds[meter])
@@ -95,7 +98,8 @@ func Drain(combiners []*Combiner, stride time.Duration, send func(end time.Time,
 	})
 	var all []addressed
 	for _, c := range combiners {
-		all, c.spool.packed = append(all, c.spool.packed...), nil
+		all = append(all, c.spool.packed...)
+		c.spool.packed = nil
 	}
 	if err != nil {
 		return err
@@ -106,7 +110,8 @@ func Drain(combiners []*Combiner, stride time.Duration, send func(end time.Time,
 	})
 	var parcels []parcel.Parcel
 	for i, a := range all {
-		if parcels = append(parcels, a.parcel); i == len(all)-1 || endOf(all[i+1]) != endOf(a) || all[i+1].shard != a.shard {
+		parcels = append(parcels, a.parcel)
+		if i == len(all)-1 || endOf(all[i+1]) != endOf(a) || all[i+1].shard != a.shard {
 			send(time.Unix(0, endOf(a)), a.shard, parcels)
 			parcels = nil
 		}

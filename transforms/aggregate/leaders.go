@@ -48,7 +48,8 @@ func (r *rowMaker) leaders(t *totals) []byte {
 		twin, rest := wire.CutUint(series)
 		unit, rest := wire.CutBytes(rest[1:])
 		key, _ := wire.CutBytes(rest)
-		meter, s := int(twin)-len(r.meters), t.series.Value(i)
+		meter := int(twin) - len(r.meters)
+		s := t.series.Value(i)
 		m, all := &r.meters[meter], s.plain
 		if s.exceptions != 0 {
 			all = t.exceptionsOf(s).over(m.kind, finalClasses, &s.plain)

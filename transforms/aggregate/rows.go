@@ -109,13 +109,15 @@ func (r *rowMaker) describe(series []byte) (m *meter, tenant, unit, dimensions s
 	index, rest := wire.CutUint(series)
 	tenantBytes, rest := wire.CutBytes(rest)
 	unitBytes, rest := wire.CutBytes(rest)
-	m, r.json = &r.meters[index], append(r.json[:0], '{')
+	m = &r.meters[index]
+	r.json = append(r.json[:0], '{')
 	for i, label := range m.labels {
 		if i > 0 {
 			r.json = append(r.json, ',')
 		}
 		var value []byte
-		if value, rest = wire.CutBytes(rest); len(value) == 0 {
+		value, rest = wire.CutBytes(rest)
+		if len(value) == 0 {
 			r.json = append(append(r.json, label...), "null"...)
 		} else {
 			r.json = wire.AppendQuoted(append(r.json, label...), value)

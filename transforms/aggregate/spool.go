@@ -38,13 +38,15 @@ type addressed struct {
 
 func (s *spool) add(window int64, packed []byte) {
 	if s.last == nil || s.last.window != window {
-		if s.last = s.windows[window]; s.last == nil {
+		s.last = s.windows[window]
+		if s.last == nil {
 			s.last = &spooled{window: window}
 			s.windows[window] = s.last
 		}
 	}
 	s.last.partials = append(s.last.partials, packed...)
-	if s.size += len(packed); len(s.last.partials) >= windowBytes {
+	s.size += len(packed)
+	if len(s.last.partials) >= windowBytes {
 		s.pack(s.last)
 	}
 	if s.size >= s.most {
@@ -68,7 +70,8 @@ func (s *spool) pack(w *spooled) {
 		_, rest = p.cut(rest, s.kinds)
 		s.router.Add(xxh3.Hash(p.series), packed[:len(packed)-len(rest)])
 	}
-	s.size, w.partials = s.size-len(w.partials), w.partials[:0]
+	s.size = s.size - len(w.partials)
+	w.partials = w.partials[:0]
 	err := s.router.Flush(s.store, func(shard int, p parcel.Parcel) {
 		p.Window = w.window
 		s.packed = append(s.packed, addressed{shard, p})

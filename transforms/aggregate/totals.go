@@ -87,5 +87,7 @@ func (t *totals) settle() {
 func (t *totals) reset() {
 	t.series.Reset()
 	t.members.Reset()
-	t.exceptions, t.changed, t.sentMembers = t.exceptions[:0], t.changed[:0], 0
+	t.exceptions = t.exceptions[:0]
+	t.changed = t.changed[:0]
+	t.sentMembers = 0
 }

@@ -53,7 +53,9 @@ func newMerger(j *job.Job) (*merger, error) {
 		kinds: kindsOf(c), calendar: c.Calendar(), store: parcel.NewStore(j.Scratch), workers: make([]mergeWorker, parcel.Workers())}
 	meters := metersOf(j, c)
 	for i := range m.workers {
-		m.workers[i].runID, m.workers[i].meters, m.workers[i].newSeries = j.RunID, meters, make([]int64, len(m.kinds), len(m.kinds)+16)
+		m.workers[i].runID = j.RunID
+		m.workers[i].meters = meters
+		m.workers[i].newSeries = make([]int64, len(m.kinds), len(m.kinds)+16)
 	}
 	return m, nil
 }
@@ -85,11 +87,14 @@ func (m *merger) flush(emit func(tables.Batch)) {
 
 // merge adds partials to a window, and makes a row for each series that they change.
 func (m *merger) merge(w *window, parcels []parcel.Parcel, emit func(tables.Batch)) error {
-	stretches, day := parcel.Stretches(parcels), m.calendar.Day(w.start)
+	stretches := parcel.Stretches(parcels)
+	day := m.calendar.Day(w.start)
 	work := func(send func(tables.Batch)) error {
 		return parcel.Share(stretches, func(i int, stretch parcel.Stretch) error {
 			worker := &m.workers[i]
-			worker.window, worker.day, worker.rows.Send = w.start, day, send
+			worker.window = w.start
+			worker.day = day
+			worker.rows.Send = send
 			if w.buckets == nil {
 				worker.scratch.reset()
 				return m.mergeInto(&worker.scratch, w, worker, parcels, stretch)
@@ -124,7 +129,8 @@ func (m *merger) mergeInto(t *totals, w *window, worker *mergeWorker, parcels []
 		t.merge(worker.packed, m.kinds, worker.newSeries)
 		for meter, added := range worker.newSeries {
 			// Series are spread evenly, so one shard stands for all.
-			if worker.newSeries[meter] = 0; added > 0 && meter < len(worker.meters) && w.series[meter].Add(added)*int64(m.shards) > maxSeries {
+			worker.newSeries[meter] = 0
+			if added > 0 && meter < len(worker.meters) && w.series[meter].Add(added)*int64(m.shards) > maxSeries {
 				return worker.tooManySeries(meter, t)
 			}
 		}

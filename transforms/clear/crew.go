@@ -83,7 +83,8 @@ func withCrew(j *job.Job, packed PackedTerms, name string, segment int64, emit f
 // route sends a packed item to the bucket of its key.
 func (h *hand) route(key, body []byte) {
 	h.item = wire.AppendBytes(wire.AppendBytes(h.item[:0], key), body)
-	if h.router.Add(xxh3.Hash(key), h.item); h.router.Full() {
+	h.router.Add(xxh3.Hash(key), h.item)
+	if h.router.Full() {
 		h.err = cmp.Or(h.err, h.router.Flush(h.crew.store, h.crew.send))
 	}
 }

@@ -26,17 +26,21 @@ func (d *desk) reset() {
 	for kind := range d.documents {
 		d.documents[kind] = d.documents[kind][:0]
 	}
-	d.stands, d.touched, d.order = d.terms.Cleared, false, d.order[:0]
+	d.stands = d.terms.Cleared
+	d.touched = false
+	d.order = d.order[:0]
 	d.before.Reset()
 }
 
 // clear works out the standing before, unless that was unpacked, and the one after.
 func (d *desk) clear() {
-	if d.take(storedItem); len(d.order) > 0 {
+	d.take(storedItem)
+	if len(d.order) > 0 {
 		d.drop(retractedItem)
 		d.rule(d.stands).Clear(d.order, &d.before)
 	}
-	if d.drop(leavingItem); !d.touched { // Resolve has sent all that stay
+	d.drop(leavingItem)
+	if !d.touched { // Resolve has sent all that stay
 		d.order = d.order[:0]
 	}
 	d.take(resolvedItem)

@@ -67,7 +67,9 @@ const (
 // Feed sends segments from Next up to at most head through the pipeline. It returns the report of
 // that tick, whose files the caller must publish before any other call, or nil if the segments were not worth one.
 func (f *Feeder) Feed(ctx context.Context, head int64) (*Report, error) {
-	t, report, terms := new(turn), NewReport(), f.terms.Pack()
+	t := new(turn)
+	report := NewReport()
+	terms := f.terms.Pack()
 	var edits []edit
 	err := withCrew(f.job, terms, "changes", 0, collect(&t.Versions), func(c *crew) (err error) {
 		edits, err = f.routeChanges(ctx, c.hands[0], head)
@@ -76,7 +78,9 @@ func (f *Feeder) Feed(ctx context.Context, head int64) (*Report, error) {
 	if err = cmp.Or(err, report.Collect(f.job)); err != nil || report.Changes.Read == 0 && len(f.behind) == 0 && f.Next < f.lastSegment+idleSegments {
 		return nil, unmarked(err)
 	}
-	f.ticks, f.lastSegment, t.Segment = f.ticks+1, f.Next, f.Next-1
+	f.ticks = f.ticks + 1
+	f.lastSegment = f.Next
+	t.Segment = f.Next - 1
 	err = withCrew(f.job, terms, "parties", 0, collect(&t.Parties), func(c *crew) error { return f.routeParties(c.hands[0], edits) })
 	if err == nil {
 		err = t.run(ctx, f.job, f.ticks)
@@ -117,7 +121,8 @@ func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit,
 			notice.Printf("The archive lacks the segments %d to %d, which this warehouse has not settled. If they had changes, read a copy or a new export with --input.",
 				f.Next, segment.Number-1)
 		}
-		f.Next, f.Stamp = segment.Number+1, segment.Stamp()
+		f.Next = segment.Number + 1
+		f.Stamp = segment.Stamp()
 	}
 	f.reader.Tombstones.Flush(func(string) intake.Receiver { return to })
 	edits, err := f.index.edits(f.judge, fresh)
@@ -152,7 +157,8 @@ func (f *Feeder) routeParties(h *hand, edits []edit) error {
 	var touched []string
 	for i := range edits {
 		e := &edits[i]
-		if touched = append(touched, e.before.party, e.after.party); e.before.party != "" {
+		touched = append(touched, e.before.party, e.after.party)
+		if e.before.party != "" {
 			h.routeDocument(e.before.party, leavingItem, &e.before.document)
 		}
 	}

@@ -51,7 +51,8 @@ type versions struct {
 }
 
 func (u *versions) unpack(key string, bodies ...string) []*document.Version {
-	u.values, u.pointers = u.values[:0], u.pointers[:0]
+	u.values = u.values[:0]
+	u.pointers = u.pointers[:0]
 	for _, body := range bodies {
 		for block := document.Block(body); block != ""; {
 			u.values = append(u.values, document.Version{})

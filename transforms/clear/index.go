@@ -85,7 +85,8 @@ func BuildIndex(dir string, terms *Terms, j *job.Job, whole *Report) (*Index, er
 
 func (x *Index) adopt(layers []Layer) (size int64) {
 	for i := range layers {
-		if size += layers[i].Size(); layers[i].File != "" {
+		size += layers[i].Size()
+		if layers[i].File != "" {
 			layers[i].File = filepath.Base(layers[i].File)
 		}
 	}

@@ -82,7 +82,8 @@ func (d *desk) unpack(bodies []string) {
 			}
 			d.documents[kind] = documents
 		case touchedItem:
-			d.stands, d.touched = calendar.Day(b.Uint()), true
+			d.stands = calendar.Day(b.Uint())
+			d.touched = true
 		case allocationItem:
 			s.Allocations = append(s.Allocations, clearing.Allocation{
 				Currency: b.Text(), BillID: b.Text(), CreditID: b.Text(), CreditKind: document.Kind(b.Uint()), Amount: b.Decimal(), TaxDifference: b.Decimal(),

@@ -37,7 +37,8 @@ func (fn *readFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch))
 		defer queue.close()
 		tombstones := new(intake.Tombstones)
 		err := parcel.Share(c.hands, func(_ int, h *hand) (err error) {
-			reader, to := c.terms.NewReader(), &receiver{rows: h.rows, mapping: c.terms.Mapping, accept: h.routeVersion}
+			reader := c.terms.NewReader()
+			to := &receiver{rows: h.rows, mapping: c.terms.Mapping, accept: h.routeVersion}
 			reader.Tombstones = tombstones
 			for chunk := new(files.Chunk); err == nil; {
 				var file int64
@@ -78,7 +79,8 @@ func (q *queue) next(chunk *files.Chunk, reader *intake.Reader, found *tally.Rep
 		}
 		before := q.open.BytesRead()
 		err = q.open.Next(chunk)
-		if decode.BytesRead.Add(q.open.BytesRead() - before); err != io.EOF {
+		decode.BytesRead.Add(q.open.BytesRead() - before)
+		if err != io.EOF {
 			return q.task.First, err
 		}
 		found.Digests[uint32(q.task.First)] = q.open.Digest()

@@ -102,7 +102,12 @@ func count(counts *map[string]int64, name string, n int64) {
 
 // Merge adds another report.
 func (r *Report) Merge(other *Report) {
-	c, d, e, oc, od, oe := &r.Changes, &r.Census, &r.Effect, &other.Changes, &other.Census, &other.Effect
+	c := &r.Changes
+	d := &r.Census
+	e := &r.Effect
+	oc := &other.Changes
+	od := &other.Census
+	oe := &other.Effect
 	for total, n := range map[*int64]int64{
 		&c.Read: oc.Read, &c.Applied: oc.Applied, &c.Stale: oc.Stale, &c.Conflict: oc.Conflict, &c.Skipped: oc.Skipped, &c.Rejected: oc.Rejected,
 		&d.Bills: od.Bills, &d.Credits: od.Credits, &d.Held: od.Held, &d.Future: od.Future, &d.Deleted: od.Deleted, &d.Undecided: od.Undecided,

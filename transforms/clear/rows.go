@@ -64,7 +64,8 @@ func versionOf(row *tables.Document) document.Version {
 	if row.Source != nil && row.Mapping != nil {
 		v.Source, v.Mapping = document.Source(*row.Source), *row.Mapping
 	}
-	if v.Kind, _ = document.KindOf(row.Kind); row.SnapshotAt != nil {
+	v.Kind, _ = document.KindOf(row.Kind)
+	if row.SnapshotAt != nil {
 		v.Position.SnapshotAt = int64(*row.SnapshotAt)
 	}
 	return v
@@ -76,7 +77,8 @@ func (r *rows) standing(party string, before, after *clearing.Standing) {
 	r.add(party, &gone, tables.Reverse)
 	r.add(party, &come, tables.Apply)
 	effect := &r.report.Effect
-	effect.Reversals, effect.Applications = effect.Reversals+int64(len(gone.Allocations)), effect.Applications+int64(len(come.Allocations))
+	effect.Reversals = effect.Reversals + int64(len(gone.Allocations))
+	effect.Applications = effect.Applications + int64(len(come.Allocations))
 	if !gone.Empty() || !come.Empty() {
 		effect.PartiesChanged++
 	}
@@ -145,7 +147,9 @@ func (r *receiver) Reject(record *files.Record, fault error) {
 		row.Key = origin.Position + " at " + record.Message.PublishTime.UTC().String() // the same in each delivery
 	}
 	if named, ok := errors.AsType[*intake.DocumentFault](fault); ok {
-		row.DocumentKind, row.DocumentID, row.DocumentVersion = tables.Optional(named.Kind), &named.ID, r.rejects.optional(named.Version)
+		row.DocumentKind = tables.Optional(named.Kind)
+		row.DocumentID = &named.ID
+		row.DocumentVersion = r.rejects.optional(named.Version)
 	}
 	cause := row.Reason
 	if ofField, ok := errors.AsType[*intake.Fault](fault); ok {

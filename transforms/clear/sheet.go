@@ -21,7 +21,8 @@ type sheet[R any] struct {
 
 func (s *sheet[R]) add(row R) {
 	const few = 256
-	if s.rows = append(s.rows, row); len(s.rows) == few {
+	s.rows = append(s.rows, row)
+	if len(s.rows) == few {
 		s.encode()
 	}
 }

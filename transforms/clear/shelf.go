@@ -86,9 +86,12 @@ func (f *filer) flush(store *parcel.Store, layers []Layer) (_ []Layer, err error
 	layer := Layer{Slots: f.slots}
 	layer.Parcel, err = store.Pack(f.buckets)
 	for i, slot := range f.slots {
-		layer.Sums, f.places[slot] = append(layer.Sums, xxh3.Hash(f.buckets[i])), 0
+		layer.Sums = append(layer.Sums, xxh3.Hash(f.buckets[i]))
+		f.places[slot] = 0
 	}
-	f.slots, f.buckets, f.size = nil, f.buckets[:0], 0
+	f.slots = nil
+	f.buckets = f.buckets[:0]
+	f.size = 0
 	return append(layers, layer), err
 }
 

@@ -58,14 +58,17 @@ func (fn *clearFn) ProcessElement(shard int, batch parcel.Batch, emit func(int, 
 		return c.eachGroup(batch, func(h *hand, party string, bodies []string) {
 			d, census := &h.desk, &h.report.Census
 			d.unpack(bodies)
-			if d.clear(); c.terms.Indexes && len(d.order) > 0 { // in their order, which spares later sorting
+			d.clear()
+			if c.terms.Indexes && len(d.order) > 0 { // in their order, which spares later sorting
 				h.body = appendDocuments(h.body[:0], storedItem, d.order...)
 				h.filer.add(slotOf(partySlots, party), party, h.body)
 			}
-			if h.standing(party, &d.before, &d.after); d.after.Empty() {
+			h.standing(party, &d.before, &d.after)
+			if d.after.Empty() {
 				return
 			}
-			if census.Parties++; d.after.Blocked() {
+			census.Parties++
+			if d.after.Blocked() {
 				census.Blocked++
 			} else if len(d.after.Bills) == 0 {
 				census.WithoutBills++

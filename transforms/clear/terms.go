@@ -142,7 +142,8 @@ func (j *judge) card(found document.Resolution, c *Census) card {
 		c.Deleted++
 		return card{Resolution: found}
 	}
-	party, held := j.party(v), v.Kind == document.Bill && v.Status != "" && listed(j.Hold, v.Status)
+	party := j.party(v)
+	held := v.Kind == document.Bill && v.Status != "" && listed(j.Hold, v.Status)
 	eligible := j.isEligible(v)
 	switch {
 	case !eligible && j.hasUnknownStatus(v):
@@ -173,7 +174,8 @@ const StoredDocuments = "stored documents"
 func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolution {
 	noteRestated(versions, out.report.Restated)
 	sifted := j.Sift(versions, j.files)
-	found, counts := j.Resolve(sifted.Rest), &out.report.Changes
+	found := j.Resolve(sifted.Rest)
+	counts := &out.report.Changes
 	counts.Stale += int64(sifted.Repeated)
 	for _, v := range sifted.Returned {
 		if found.Current == nil || found.Current.Position.Known() {

@@ -50,7 +50,9 @@ const pollEvery = 10 * time.Millisecond
 
 // run returns once all steps have done with the tick.
 func (t *turn) run(ctx context.Context, j *job.Job, number int64) error {
-	store, path, finished := blob.At(j.Reports), tickPath(j, number), finishedPath(j, t.Segment)
+	store := blob.At(j.Reports)
+	path := tickPath(j, number)
+	finished := finishedPath(j, t.Segment)
 	text, err := json.Marshal(t)
 	if err == nil {
 		err = store.Put(path, text)

@@ -111,7 +111,8 @@ type judgeFn struct {
 }
 
 func (fn *judgeFn) ProcessElement(ctx context.Context, shard int, batch parcel.Batch, emit func(tables.Batch)) error {
-	store, report := parcel.NewStore(fn.Job.Scratch), tally.NewReport(fmt.Sprint("compare-", shard))
+	store := parcel.NewStore(fn.Job.Scratch)
+	report := tally.NewReport(fmt.Sprint("compare-", shard))
 	err := parcel.Relay(func(relay func(func())) error {
 		judges := make([]judge, parcel.Workers())
 		for i := range judges {

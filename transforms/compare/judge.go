@@ -23,7 +23,8 @@ type account struct {
 
 func (a *account) add(fast, final *side) {
 	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
-	a.fastEvents, a.finalEvents = a.fastEvents+fast.events, a.finalEvents+final.events
+	a.fastEvents = a.fastEvents + fast.events
+	a.finalEvents = a.finalEvents + final.events
 }
 
 func (a *account) pastTolerance(limits config.Reconcile) bool {
@@ -32,7 +33,8 @@ func (a *account) pastTolerance(limits config.Reconcile) bool {
 	}
 	fast, fastFits := a.fast.Decimal()
 	final, finalFits := a.final.Decimal()
-	difference, allowed := new(big.Rat).Sub(fast.Rat(), final.Rat()), new(big.Rat).Mul(final.Rat(), limits.Tolerance.Rat())
+	difference := new(big.Rat).Sub(fast.Rat(), final.Rat())
+	allowed := new(big.Rat).Mul(final.Rat(), limits.Tolerance.Rat())
 	return !fastFits || !finalFits || difference.Abs(difference).Cmp(allowed.Abs(allowed)) > 0
 }
 
@@ -67,7 +69,8 @@ func (j *judge) judge(block []byte) {
 	for rest := block; len(rest) > 0; {
 		key, packed := wire.CutBytes(rest)
 		var s side
-		if s, rest = cutSide(packed); packed[0] == bothSides {
+		s, rest = cutSide(packed)
+		if packed[0] == bothSides {
 			j.found.Compared += s.count
 			for a := j.account(accountOf(key)); s.count > 0; s.count-- {
 				a.add(&s, &s)
@@ -109,7 +112,8 @@ func (j *judge) account(key []byte) *account {
 }
 
 func (j *judge) judgeSeries(index int, block []byte) {
-	key, s := j.series.Key(index), j.series.Value(index).sides(block)
+	key := j.series.Key(index)
+	s := j.series.Value(index).sides(block)
 	fast, final := &s.fast, &s.final
 	owner := accountOf(key)
 	a := j.account(owner)
@@ -128,7 +132,11 @@ func (j *judge) judgeSeries(index int, block []byte) {
 	}
 	row := unpackKey(key)
 	row.Cause, row.Amounts = s.explain()
-	row.RunID, row.FastValue, row.FinalValue, row.FastEvents, row.FinalEvents = j.runID, numberOf(fast.value), numberOf(final.value), fast.events, final.events
+	row.RunID = j.runID
+	row.FastValue = numberOf(fast.value)
+	row.FinalValue = numberOf(final.value)
+	row.FastEvents = fast.events
+	row.FinalEvents = final.events
 	a.differingEvents += s.differingEvents()
 	tally.Increase(&a.rows, row.Cause, 1)
 	tally.Increase(&j.found.Causes, row.Cause, 1)

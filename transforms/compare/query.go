@@ -41,7 +41,8 @@ func (p *Params) Query(d tables.Dialect, condition string) string {
 	add := func(side int, reasons, from string) {
 		parts = append(parts, fmt.Sprintf("SELECT %d, %s, value, events, %s FROM %s WHERE %s", side, seriesKey, reasons, from, condition))
 	}
-	if add(expectedSide, reasons, "usage_expected"); len(unchanged) > 0 {
+	add(expectedSide, reasons, "usage_expected")
+	if len(unchanged) > 0 {
 		add(recountSide, "'', 0", tables.Claimed(d, tables.FinalRows.Name, tables.Recount))
 		add(recountExpectedSide, reasons, tables.Claimed(d, tables.ExpectedRows.Name, tables.Recount))
 	}

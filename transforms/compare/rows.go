@@ -60,7 +60,8 @@ func unpackKey(key []byte) (row tables.Divergence) {
 	row = tables.Divergence{Meter: string(meter), TenantID: string(tenant), Unit: string(unit), Day: calendar.Day(day)}
 	if len(rest) > 0 {
 		window, dimensions := wire.CutUint(rest)
-		row.WindowStart, row.Dimensions = tables.Micros(window), string(dimensions)
+		row.WindowStart = tables.Micros(window)
+		row.Dimensions = string(dimensions)
 	}
 	return row
 }

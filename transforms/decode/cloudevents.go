@@ -18,12 +18,14 @@ type cloudEvent struct {
 }
 
 func (d *Decoder) openCloudEvent(record *files.Record) {
-	slots, text := &d.plan.envelope, func(slot int) []byte { return d.values[slot].text }
+	slots := &d.plan.envelope
+	text := func(slot int) []byte { return d.values[slot].text }
 	d.cloud = cloudEvent{
 		true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time),
 		text(slots.correction), text(slots.correctedAt),
 	}
-	data, encoded := d.values[slots.data].tree, text(slots.dataBase64)
+	data := d.values[slots.data].tree
+	encoded := text(slots.dataBase64)
 	d.forget()
 	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
 	if data != nil && data.Type() == fastjson.TypeObject {
@@ -74,13 +76,15 @@ func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte
 // walkData takes data that is no JSON object, such as text or an image, as having no properties.
 // Data that begins as an object but is broken rejects the event, or its value would be lost unseen.
 func (d *Decoder) walkData(data []byte) {
-	if data = bytes.TrimSpace(data); len(data) > 0 && data[0] == '{' {
+	data = bytes.TrimSpace(data)
+	if len(data) > 0 && data[0] == '{' {
 		d.misshapen = d.walkJSON(data)
 	}
 }
 
 func (d *Decoder) readCloudContract() *Fault {
-	d.Event.Tenant, d.eventType = d.cloud.subject, d.cloud.eventType
+	d.Event.Tenant = d.cloud.subject
+	d.eventType = d.cloud.eventType
 	if fault := d.requireName("type", d.eventType); fault != nil {
 		return fault
 	}

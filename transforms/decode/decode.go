@@ -75,7 +75,8 @@ func mostReadings(j *job.Job) (most int64) {
 func plainSizeOf(inputs []files.File) (total int64) {
 	const compression = 8
 	for _, input := range inputs {
-		if total += input.Size; input.Compressed() {
+		total += input.Size
+		if input.Compressed() {
 			total += (compression - 1) * input.Size
 		}
 	}
@@ -127,7 +128,8 @@ type identityPacker struct {
 }
 
 func (p *identityPacker) Add(packed event.Packed) error {
-	if p.router.Add(packed.Fingerprint().Hi, packed); p.router.Full() {
+	p.router.Add(packed.Fingerprint().Hi, packed)
+	if p.router.Full() {
 		return p.Flush()
 	}
 	return nil

@@ -96,7 +96,9 @@ func (d *Decoder) Each(chunk *files.Chunk, ordinals *Ordinals, visit func(*files
 	d.overlap = chunk.Overlap
 	return chunk.Each(func(record *files.Record) error {
 		if record.Message != d.message {
-			d.message, d.inMessage.seen, ordinals = record.Message, nil, &d.inMessage
+			d.message = record.Message
+			d.inMessage.seen = nil
+			ordinals = &d.inMessage
 		}
 		var fault *Fault
 		if len(d.inputs) == 1 {
@@ -145,7 +147,9 @@ var tooDeep = &Fault{Subject: "the record", Cause: fmt.Sprintf("nests deeper tha
 
 func (d *Decoder) readProperties(record *files.Record) *Fault {
 	d.reset()
-	d.cloud, d.misshapen, d.respelled = cloudEvent{}, nil, d.respelled[:0]
+	d.cloud = cloudEvent{}
+	d.misshapen = nil
+	d.respelled = d.respelled[:0]
 	var fault *Fault
 	switch {
 	case record.Fault != nil:
@@ -179,7 +183,8 @@ func (d *Decoder) walkRecord(text []byte) *Fault {
 	if d.shapes.learning && fault == nil && !d.tooDeep && d.parsed == 1 && !enveloped {
 		d.shapes.learn(text)
 	}
-	d.shapes.learning, d.shapes.seen = false, d.shapes.seen[:0]
+	d.shapes.learning = false
+	d.shapes.seen = d.shapes.seen[:0]
 	return fault
 }
 
@@ -224,7 +229,8 @@ func (d *Decoder) readContract() *Fault {
 	if len(d.plan.versions) > 0 {
 		version := d.field(event.SchemaVersion)
 		major, _, _ := bytes.Cut(version, []byte("."))
-		if d.mapping = d.plan.versions[string(major)]; d.mapping == nil {
+		d.mapping = d.plan.versions[string(major)]
+		if d.mapping == nil {
 			return &Fault{Subject: event.SchemaVersion.String(), Value: string(version), Cause: "is not one of input.versions"}
 		}
 		d.Event.Tenant = d.field(event.TenantID)

@@ -38,11 +38,13 @@ func decodeFile(t *testing.T, configText, name, content string) (all []decoded, 
 	if err := cmp.Or(err, os.WriteFile(path, []byte(content), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	d, ordinals := NewDecoder(c, time.Date(2026, 7, 1, 0, 0, 0, 0, time.UTC)), new(Ordinals)
+	d := NewDecoder(c, time.Date(2026, 7, 1, 0, 0, 0, 0, time.UTC))
+	ordinals := new(Ordinals)
 	err = files.Head(path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
 		return true, d.Each(chunk, ordinals, func(_ *files.Record, fault *Fault) error {
 			one := decoded{readings: spellReadings(c, d.Event.Readings)}
-			if event.Packed(d.Event.Append(nil)).Unpack(&one.Event); fault != nil {
+			event.Packed(d.Event.Append(nil)).Unpack(&one.Event)
+			if fault != nil {
 				one.fault = fault.String()
 			}
 			all = append(all, one)
@@ -57,7 +59,8 @@ func spellReadings(c *config.Config, packed []byte) string {
 	for len(packed) > 0 {
 		var r event.Reading
 		packed = r.Cut(packed)
-		m, value := &c.Meters[r.Meter], cmp.Or(string(r.Value), "1")
+		m := &c.Meters[r.Meter]
+		value := cmp.Or(string(r.Value), "1")
 		if r.Outcome != event.Measured {
 			texts = append(texts, m.Slug+" "+cmp.Or(string(r.Value), "absent"))
 			continue
@@ -67,7 +70,8 @@ func spellReadings(c *config.Config, packed []byte) string {
 		}
 		for rest := r.Group; len(rest) > 0; {
 			var part []byte
-			if part, rest = wire.CutBytes(rest); len(part) > 0 {
+			part, rest = wire.CutBytes(rest)
+			if len(part) > 0 {
 				value += " " + string(part)
 			}
 		}

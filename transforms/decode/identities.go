@@ -37,7 +37,8 @@ func (n *identityNotes) add(e *event.Event) {
 		if e.Kind == event.Original {
 			day = n.calendar.Day(e.Occurred)
 		}
-		if b = n.blocks[day]; b == nil {
+		b = n.blocks[day]
+		if b == nil {
 			b = &identityBlock{day: day, occurred: n.calendar.Span(day)}
 			n.blocks[day] = b
 		}
@@ -47,7 +48,8 @@ func (n *identityNotes) add(e *event.Event) {
 		b.arrived.From = e.Arrival
 	}
 	b.arrived.To = max(b.arrived.To, e.Arrival)
-	if b.halves = binary.LittleEndian.AppendUint64(b.halves, e.Fingerprint.Hi); len(b.halves) >= identityBlockBytes {
+	b.halves = binary.LittleEndian.AppendUint64(b.halves, e.Fingerprint.Hi)
+	if len(b.halves) >= identityBlockBytes {
 		n.send(tables.Batch{Identities: []tables.Identities{n.take(b)}})
 	}
 }
@@ -56,8 +58,10 @@ func (n *identityNotes) take(b *identityBlock) tables.Identities {
 	row := n.row
 	n.text = base64.StdEncoding.AppendEncode(n.text[:0], b.halves)
 	row.OfDay, row.Halves = b.day, string(n.text)
-	row.FirstArrival, row.LastArrival = tables.MicrosOf(b.arrived.From), tables.MicrosOf(b.arrived.To)
-	b.halves, b.arrived = b.halves[:0], calendar.Span{}
+	row.FirstArrival = tables.MicrosOf(b.arrived.From)
+	row.LastArrival = tables.MicrosOf(b.arrived.To)
+	b.halves = b.halves[:0]
+	b.arrived = calendar.Span{}
 	return row
 }
 

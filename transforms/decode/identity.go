@@ -36,7 +36,8 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 	case planned.identity != nil:
 		d.identity = byProperties
 		for i, slot := range planned.identity {
-			if d.parts = append(d.parts, d.textOf(slot)); d.parts[i] == nil {
+			d.parts = append(d.parts, d.textOf(slot))
+			if d.parts[i] == nil {
 				return &Fault{Subject: planned.names[i], Cause: "is missing, and input.identity needs it"}
 			}
 		}
@@ -44,7 +45,8 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 		if d.cloud.source == nil || d.cloud.id == nil {
 			return &Fault{Subject: "the CloudEvent", Cause: "has no identity: it needs a source and an id"}
 		}
-		d.identity, d.parts = bySourceAndID, append(d.parts, d.cloud.source, d.cloud.id)
+		d.identity = bySourceAndID
+		d.parts = append(d.parts, d.cloud.source, d.cloud.id)
 	default:
 		if fault := d.contractIdentity(); fault != nil {
 			return fault
@@ -66,17 +68,20 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 		}
 		key = wire.AppendUint(key, ordinals.next(xxh3.Hash128(key)))
 	}
-	d.key, d.Event.Fingerprint = key, event.Fingerprint(xxh3.Hash128(key))
+	d.key = key
+	d.Event.Fingerprint = event.Fingerprint(xxh3.Hash128(key))
 	return nil
 }
 
 func (d *Decoder) contractIdentity() *Fault {
 	if key := d.field(event.IdempotencyKey); key != nil {
-		d.identity, d.parts = byKey, append(d.parts, key)
+		d.identity = byKey
+		d.parts = append(d.parts, key)
 	} else if trace := d.field(event.BusinessTraceID); trace != nil && d.field(event.ResourceID) != nil {
 		d.identity, d.parts = byTrace, append(d.parts, d.field(event.ResourceID), trace)
 	} else if id := d.field(event.EventID); id != nil {
-		d.identity, d.parts = byEventID, append(d.parts, id)
+		d.identity = byEventID
+		d.parts = append(d.parts, id)
 	} else {
 		return &Fault{
 			Subject: "the record",

@@ -31,7 +31,8 @@ func TestIdentity(t *testing.T) {
 		{"input: {identity: row}", `"a":1,"b":2`, `"a":2,"b":1`, false},
 		{"input: {identity: row}", ``, `"occurred_at":1773303331`, false},
 	} {
-		a, b := decodeOne(t, sumMeter+c.input, callWith(c.a)), decodeOne(t, sumMeter+c.input, callWith(c.b))
+		a := decodeOne(t, sumMeter+c.input, callWith(c.a))
+		b := decodeOne(t, sumMeter+c.input, callWith(c.b))
 		if a.fault+b.fault != "" || (a.Fingerprint == b.Fingerprint) != c.same {
 			t.Errorf("%+v: got %v and %v, same = %t", c, a, b, a.Fingerprint == b.Fingerprint)
 		}

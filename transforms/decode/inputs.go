@@ -31,7 +31,8 @@ func (d *Decoder) decodeByAny(record *files.Record, source string, ordinals *Ord
 	var first event.Event
 	most := 0
 	for _, d.properties = range d.inputs {
-		if fault = d.decode(record, source, ordinals); fault != nil {
+		fault = d.decode(record, source, ordinals)
+		if fault != nil {
 			continue
 		}
 		values, lacking := d.countValues()
@@ -40,7 +41,8 @@ func (d *Decoder) decodeByAny(record *files.Record, source string, ordinals *Ord
 		} else if values <= most || d.Event.Fingerprint != first.Fingerprint || d.Event.Occurred != first.Occurred {
 			continue
 		}
-		if best, most = d.properties, values; !lacking || d.identity == byRow { // which a second reading would number anew
+		best, most = d.properties, values
+		if !lacking || d.identity == byRow { // which a second reading would number anew
 			return nil
 		}
 	}

@@ -32,7 +32,8 @@ func (d *Decoder) measure(record *files.Record, source string) {
 			d.trailer = OriginOf(record, source).Append(d.trailer[:0])
 			e.Trailer = d.trailer
 		}
-		if e.Readings = reading.Append(e.Readings); m.details != nil && reading.Outcome == event.Measured {
+		e.Readings = reading.Append(e.Readings)
+		if m.details != nil && reading.Outcome == event.Measured {
 			d.addDetail(m)
 		}
 	}
@@ -77,7 +78,8 @@ func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {
 		return &Fault{Subject: property.Path(path).String(), Value: string(text), Cause: cause}
 	}
 	if m.value != unread {
-		if reading.Value = d.textFor(m, m.value); reading.Value == nil {
+		reading.Value = d.textFor(m, m.value)
+		if reading.Value == nil {
 			reading.Outcome = event.Absent
 			return nil
 		}
@@ -93,7 +95,8 @@ func (d *Decoder) read(m *meterPlan, reading *event.Reading) *Fault {
 	}
 	var unit []byte
 	if m.keepsUnits {
-		if unit = d.field(event.Unit); d.misshapen != nil {
+		unit = d.field(event.Unit)
+		if d.misshapen != nil {
 			return d.misshapen
 		} else if !d.isUTF8(unit) {
 			return fault(config.Path{event.Unit.String()}, unit, notUTF8)

@@ -180,7 +180,8 @@ func (p *plan) typePlan(name string) *typePlan {
 func (p *plan) typeOf(name []byte) *typePlan {
 	recent := &p.recentTypes[len(name)%len(p.recentTypes)]
 	if *recent == nil || (*recent).name != string(name) {
-		if *recent = p.types[string(name)]; *recent == nil {
+		*recent = p.types[string(name)]
+		if *recent == nil {
 			return &p.otherTypes
 		}
 	}
@@ -213,7 +214,8 @@ func (p *plan) compileMeter(index int) meterPlan {
 		if c.Exists != nil {
 			p.wholes = append(p.wholes, property.Path(c.Property).Name())
 		}
-		if c.numeric = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return o.Number != nil }); c.numeric {
+		c.numeric = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return o.Number != nil })
+		if c.numeric {
 			m.numbers = append(m.numbers, p.numberSlot(c.Property))
 		}
 		c.accents = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })

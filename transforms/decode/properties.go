@@ -77,7 +77,10 @@ func (p *properties) setColumns(layout *files.Layout) {
 // reset starts a new record.
 func (p *properties) reset() {
 	p.forget()
-	p.content, p.parsed, p.text, p.tooDeep = xxh3.Uint128{}, 0, p.text[:0], false
+	p.content = xxh3.Uint128{}
+	p.parsed = 0
+	p.text = p.text[:0]
+	p.tooDeep = false
 }
 
 func (p *properties) forget() {

@@ -57,7 +57,8 @@ func (t *Task) Read(ctx context.Context, j *job.Job, newPacker func() Packer, re
 		// Made here, its memory does not share cache lines with another core's.
 		w := NewWorker(c, j.RunID, time.Unix(0, j.Now), newPacker(), rejects)
 		w.aside = newAsideRules(j.Aside)
-		if found[i] = w.Report; j.Kind == tables.Backfill {
+		found[i] = w.Report
+		if j.Kind == tables.Backfill {
 			w.notes = &identityNotes{calendar: c.Calendar(), row: tables.Identities{RunID: j.RunID}, send: rejects}
 		}
 		if err := queue.drain(ctx, w); err != nil {
@@ -166,7 +167,8 @@ func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.R
 	err = f.reader.Next(chunk)
 	chunk.Overlap = f.overlap
 	BytesRead.Add(f.reader.BytesRead() - before)
-	if f.ended = err != nil; f.ended {
+	f.ended = err != nil
+	if f.ended {
 		report.Digests[f.index] = f.reader.Digest()
 		report.Sizes[f.index] = f.reader.ContentSize()
 		f.reader.Close()

@@ -65,7 +65,8 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		all, err := decodeFile(t, clickConfig, "export.txt", content)
 		var got []string
 		for i, one := range all {
-			if got = append(got, one.String()); i < len(clean) && one.Fingerprint != clean[i].Fingerprint {
+			got = append(got, one.String())
+			if i < len(clean) && one.Fingerprint != clean[i].Fingerprint {
 				t.Errorf("%s: record %d has another identity", name, i+1)
 			}
 		}

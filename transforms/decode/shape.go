@@ -46,14 +46,16 @@ func (ss *shapes) find(text []byte) *shape {
 		return nil
 	}
 	for i, s := range ss.known {
-		if ss.spans = slices.Grow(ss.spans[:0], len(s.holes))[:len(s.holes)]; s.match(text, ss.spans) {
+		ss.spans = slices.Grow(ss.spans[:0], len(s.holes))[:len(s.holes)]
+		if s.match(text, ss.spans) {
 			if i > 0 {
 				ss.known[i-1], ss.known[i] = s, ss.known[i-1]
 			}
 			return s
 		}
 	}
-	ss.learning, ss.seen = (ss.misses < mostShapes || ss.misses%learnEvery == 0) && len(text) <= mostShapeBytes, ss.seen[:0]
+	ss.learning = (ss.misses < mostShapes || ss.misses%learnEvery == 0) && len(text) <= mostShapeBytes
+	ss.seen = ss.seen[:0]
 	ss.misses++
 	return nil
 }
@@ -69,7 +71,8 @@ func (s *shape) match(text []byte, values []span) bool {
 		if text[start] == '"' {
 			start++
 			size := bytes.IndexByte(text[start:], '"')
-			if at = start + size + 1; size < 0 {
+			at = start + size + 1
+			if size < 0 {
 				return false
 			}
 			values[i] = span{int32(start), int32(start + size)}
@@ -102,7 +105,8 @@ func bareSize(text []byte) (size int) {
 
 // learn cuts a record that the parser has just read around its scalars.
 func (ss *shapes) learn(text []byte) {
-	s, last := &shape{holes: slices.Clone(ss.seen)}, 0
+	s := &shape{holes: slices.Clone(ss.seen)}
+	last := 0
 	var filled int
 	for at := 0; at < len(text); {
 		var size int
@@ -125,7 +129,8 @@ func (ss *shapes) learn(text []byte) {
 		s.holes[filled].before = string(text[last:at])
 		filled, at, last = filled+1, at+size, at+size
 	}
-	if s.tail = string(text[last:]); filled == len(s.holes) {
+	s.tail = string(text[last:])
+	if filled == len(s.holes) {
 		ss.known = append(ss.known[:min(len(ss.known), mostShapes-1)], s)
 	}
 }

@@ -19,13 +19,15 @@ const fewestSieved = 4
 
 // newSieve keeps each list in the order of the meters.
 func newSieve(meters []meterPlan) sieve {
-	s, askers := sieve{slot: unread}, map[int]int{unread: fewestSieved - 1}
+	s := sieve{slot: unread}
+	askers := map[int]int{unread: fewestSieved - 1}
 	for i := range meters {
 		for _, c := range meters[i].conditions {
 			if meters[i].textsAsked(c.slot) == nil {
 				continue
 			}
-			if askers[c.slot]++; askers[c.slot] > askers[s.slot] {
+			askers[c.slot]++
+			if askers[c.slot] > askers[s.slot] {
 				s.slot, s.byText = c.slot, map[string][]*meterPlan{}
 			}
 		}

@@ -23,7 +23,8 @@ func TestAmongManyMetersEachTakesWhatItTakesAlone(t *testing.T) {
 					alone = append(alone, readings)
 				}
 			}
-			got, want := decodeOne(t, "meters:"+strings.Join(meters, ""), record).readings, strings.Join(alone, "; ")
+			got := decodeOne(t, "meters:"+strings.Join(meters, ""), record).readings
+			want := strings.Join(alone, "; ")
 			if got != want || want == "" {
 				t.Errorf("%s: got %q, want %q", record, got, want)
 			}

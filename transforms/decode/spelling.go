@@ -14,7 +14,8 @@ type respelling struct{ was, number []byte }
 func (d *Decoder) keepSpellings(record *files.Record) {
 	for _, cell := range record.Respelled {
 		if slot := d.columns[cell.Column].slot; slot != unread && d.values[slot].text != nil {
-			d.respelled, d.values[slot].text = append(d.respelled, respelling{cell.Was, d.values[slot].text}), cell.Was
+			d.respelled = append(d.respelled, respelling{cell.Was, d.values[slot].text})
+			d.values[slot].text = cell.Was
 		}
 	}
 }

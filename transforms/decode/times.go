@@ -16,8 +16,10 @@ const clockSkew = int64(24 * time.Hour)
 func (d *Decoder) readTimes() (fault *Fault) {
 	e := &d.Event
 	if recorded := d.field(event.RecordedAt); recorded != nil {
-		if d.recorded, fault = d.readTime(event.RecordedAt.String(), recorded); e.Arrival == 0 {
-			if e.Arrival = d.recorded; fault != nil {
+		d.recorded, fault = d.readTime(event.RecordedAt.String(), recorded)
+		if e.Arrival == 0 {
+			e.Arrival = d.recorded
+			if fault != nil {
 				return fault
 			}
 		}
@@ -30,7 +32,8 @@ func (d *Decoder) readTimes() (fault *Fault) {
 
 func (d *Decoder) readOccurred(subject string, text []byte) (fault *Fault) {
 	e := &d.Event
-	if e.Occurred, fault = d.readTime(subject, text); fault != nil {
+	e.Occurred, fault = d.readTime(subject, text)
+	if fault != nil {
 		return fault
 	}
 	if e.Arrival == 0 {
@@ -58,7 +61,8 @@ func (d *Decoder) readCorrection(kind string, made, occurred []byte) *Fault {
 		e.Kind, e.Occurred = event.Void, cmp.Or(at, correctedAt)
 	default:
 		e.Kind = event.Amend
-		if e.Occurred, fault = d.readTime(event.OccurredAt.String(), occurred); fault != nil {
+		e.Occurred, fault = d.readTime(event.OccurredAt.String(), occurred)
+		if fault != nil {
 			return fault
 		}
 	}

@@ -43,7 +43,10 @@ func NewWorker(c *config.Config, runID string, now time.Time, packer Packer, sen
 }
 
 // Begin starts a new report, and moves the present.
-func (w *Worker) Begin(id string, now int64) { w.Report, w.decoder.now = tally.NewReport(id), now }
+func (w *Worker) Begin(id string, now int64) {
+	w.Report = tally.NewReport(id)
+	w.decoder.now = now
+}
 
 // Decode takes one chunk of the file with the given index.
 func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) error {
@@ -64,7 +67,8 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 			return nil
 		}
 		d.planned.identities |= 1 << d.identity
-		if d.Event.File = file; noting {
+		d.Event.File = file
+		if noting {
 			w.notes.add(&d.Event)
 		}
 		if w.aside != nil && w.setAside(record, chunk.Source) {
@@ -84,14 +88,16 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
 	row := w.rejectOf(record, source, validText(fault.String()))
 	row.Identity = w.decoder.identityOfReject()
-	w.rejectsInARow, w.lastReason = w.rejectsInARow+1, row.Reason
+	w.rejectsInARow = w.rejectsInARow + 1
+	w.lastReason = row.Reason
 	example := row.Source + ", " + row.Position + ": " + row.Reason
 	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: example})
 	w.addReject(row)
 }
 
 func (w *Worker) rejectOf(record *files.Record, source, reason string) tables.Reject {
-	e, origin := &w.decoder.Event, OriginOf(record, source)
+	e := &w.decoder.Event
+	origin := OriginOf(record, source)
 	row := tables.Reject{
 		RunID: w.runID, Reason: reason, Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
 		TenantID: tables.Optional(validText(string(e.Tenant))), ArrivedAt: tables.Optional(tables.MicrosOf(e.Arrival)),
@@ -114,7 +120,8 @@ func (w *Worker) addReject(row tables.Reject) {
 
 // Flush sends all events and rejects that have gathered, and completes the report.
 func (w *Worker) Flush() error {
-	if w.rejects.Flush(); w.notes != nil {
+	w.rejects.Flush()
+	if w.notes != nil {
 		w.notes.begin("")
 	}
 	for eventType, planned := range w.decoder.inputs[0].plan.types {

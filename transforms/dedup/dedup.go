@@ -65,7 +65,8 @@ func (fn *dedupFn) Setup() error {
 	fn.store = parcel.NewStore(fn.Job.Scratch)
 	for range parcel.Workers() {
 		combiner := aggregate.NewCombiner(c, fn.Job.Shards, fn.store)
-		fn.workers, fn.combiners = append(fn.workers, newWorker(&fn.Job, c, combiner)), append(fn.combiners, combiner)
+		fn.workers = append(fn.workers, newWorker(&fn.Job, c, combiner))
+		fn.combiners = append(fn.combiners, combiner)
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func (s *stream) tick(watermark, at time.Duration, want tally.Counts, identities
 	packer := decode.NewIdentityPacker(1, parcel.NewStore(""), func(_ int, p parcel.Parcel) { batch.Parcels = append(batch.Parcels, p) })
 	for _, identity := range identities {
 		e := event.Event{Fingerprint: event.Fingerprint{Hi: identity << 52, Lo: identity}, Readings: new(event.Reading).Append(nil)}
-		e.Occurred, e.Arrival = start.Add(at).UnixNano(), start.Add(at).UnixNano()
+		e.Occurred = start.Add(at).UnixNano()
+		e.Arrival = start.Add(at).UnixNano()
 		_ = packer.Add(e.Append(nil))
 	}
 	_ = packer.Flush()
@@ -79,7 +80,8 @@ func TestStateHoldsTheHorizonAndLittleMore(t *testing.T) {
 		if minute%7 == 0 {
 			memories.Drop(func(memo.Key) bool { return true }) // as on another worker
 		}
-		if s.tick(now, now, tally.Counts{Counted: 1}, uint64(minute)); minute >= 60 {
+		s.tick(now, now, tally.Counts{Counted: 1}, uint64(minute))
+		if minute >= 60 {
 			s.tick(now, now, tally.Counts{Conflict: 1}, uint64(minute-60))
 		}
 		stored := 0

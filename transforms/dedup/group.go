@@ -57,7 +57,8 @@ func (g *grouper) link() {
 		} else {
 			first := &g.items[g.slots[at]-1]
 			it.repeats, it.next = -1, first.next
-			first.repeats, first.next = first.repeats+1, int32(i+1)
+			first.repeats = first.repeats + 1
+			first.next = int32(i + 1)
 		}
 	}
 }

@@ -13,7 +13,8 @@ func nameOf(e *event.Event) string {
 }
 
 func (w *worker) addReject(e *event.Event, window int64, reading *event.Reading) {
-	origin, slug := event.UnpackOrigin(e.Trailer), w.meters[reading.Meter].Slug
+	origin := event.UnpackOrigin(e.Trailer)
+	slug := w.meters[reading.Meter].Slug
 	w.report.Reject("meter "+slug+": "+string(reading.Group), tally.Reason{Count: 1, Example: origin.Source + ", " + origin.Position + ": " + string(reading.Value)})
 	w.rows.Rejects = append(w.rows.Rejects, tables.Reject{
 		RunID: w.runID, Key: fmt.Sprint(nameOf(e), " ", e.Arrival), Reason: string(reading.Value), Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
@@ -43,9 +44,11 @@ func (w *worker) addLate(e *event.Event, missed bool) {
 
 func (w *worker) addDetail(e *event.Event, window int64, reading *event.Reading) {
 	row := w.detailer.Row(e, reading, window, w.dayOf(e).date)
-	if row.ExpiresOn = tables.DetailExpiry(row.Day, w.today); w.rows.Detail == nil && w.detailed >= tables.BatchRows {
+	row.ExpiresOn = tables.DetailExpiry(row.Day, w.today)
+	if w.rows.Detail == nil && w.detailed >= tables.BatchRows {
 		w.rows.Detail = make([]tables.Detail, 0, tables.BatchRows)
 	}
-	w.rows.Detail, w.detailed = append(w.rows.Detail, row), w.detailed+1
+	w.rows.Detail = append(w.rows.Detail, row)
+	w.detailed = w.detailed + 1
 	w.rows.Added()
 }

@@ -60,7 +60,10 @@ type Rule struct {
 // NewRule returns the rule of a config.
 func NewRule(c *config.Config) *Rule {
 	r := &Rule{calendar: c.Calendar(), fastHorizon: int64(c.Dedup.FastHorizon), finalHorizon: int64(c.Dedup.FinalHorizon)}
-	r.hashed, r.order, r.fates, r.verdicts = make([]byte, 0, 256), make([]int, 0, 32), make([]Fate, 0, 256), make([]Verdict, 0, 128)
+	r.hashed = make([]byte, 0, 256)
+	r.order = make([]int, 0, 32)
+	r.fates = make([]Fate, 0, 256)
+	r.verdicts = make([]Verdict, 0, 128)
 	for i := range c.Meters {
 		r.isLatest = append(r.isLatest, c.Meters[i].Aggregation == config.Latest)
 	}
@@ -89,7 +92,8 @@ func (r *Rule) fast(deliveries []event.Event, last sighting) ([]Fate, sighting) 
 	slices.SortFunc(deliveries, compareDeliveries)
 	r.fates = r.fates[:0]
 	for i := range deliveries {
-		if r.fates = append(r.fates, Corrected); deliveries[i].Kind == event.Original {
+		r.fates = append(r.fates, Corrected)
+		if deliveries[i].Kind == event.Original {
 			r.fates[i] = r.next(&deliveries[i], &last, r.fastHorizon)
 		}
 	}
@@ -100,10 +104,12 @@ func (r *Rule) fast(deliveries []event.Event, last sighting) ([]Fate, sighting) 
 // stands for them all, at any age.
 func (r *Rule) Judge(deliveries []event.Event) []Verdict {
 	slices.SortFunc(deliveries, compareDeliveries)
-	r.verdicts, r.order = r.verdicts[:0], r.order[:0]
+	r.verdicts = r.verdicts[:0]
+	r.order = r.order[:0]
 	var last sighting
 	for i := range deliveries {
-		e, v := &deliveries[i], Verdict{Final: Corrected, Fast: Corrected}
+		e := &deliveries[i]
+		v := Verdict{Final: Corrected, Fast: Corrected}
 		if e.Kind == event.Original {
 			r.order = append(r.order, i)
 		}

@@ -65,7 +65,9 @@ func (fn *dedupFn) remember(p state.Provider, key memo.Key, seen *memory, r *rin
 		if err := fn.bags()[next].Clear(p); err != nil {
 			return err
 		}
-		r.Current, r.Started, r.Latest[next] = next, watermark, 0
+		r.Current = next
+		r.Started = watermark
+		r.Latest[next] = 0
 		seen.forgetBefore(watermark - horizon)
 	}
 	var sightings [][]byte

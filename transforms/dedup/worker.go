@@ -64,7 +64,10 @@ func newWorker(j *job.Job, c *config.Config, combiner *aggregate.Combiner) *work
 
 func (w *worker) begin(watermark int64, settled bool, send func(tables.Batch)) {
 	w.watermark, w.settled, w.rows.Send, w.report = watermark, settled, send, tally.NewReport("")
-	w.lastDay, w.lastWindow, w.sightings, w.detailed = nil, 0, w.sightings[:0], 0
+	w.lastDay = nil
+	w.lastWindow = 0
+	w.sightings = w.sightings[:0]
+	w.detailed = 0
 	clear(w.days)
 }
 
@@ -120,12 +123,14 @@ func (w *worker) processFast(deliveries []event.Event, known map[event.Fingerpri
 // processFinal also works out what a stream should have made of each delivery, so that a reconcile
 // can prove why fast numbers differ.
 func (w *worker) processFinal(deliveries []event.Event) {
-	verdicts, newest := w.rule.Judge(deliveries), &deliveries[len(deliveries)-1]
+	verdicts := w.rule.Judge(deliveries)
+	newest := &deliveries[len(deliveries)-1]
 	if w.backfill && newest.Kind != event.Original {
 		w.reportCorrections(deliveries)
 	}
 	for i, v := range verdicts {
-		e, class := &deliveries[i], w.classOf(&deliveries[i], v)
+		e := &deliveries[i]
+		class := w.classOf(&deliveries[i], v)
 		switch {
 		case e.Kind == event.Void:
 			w.report.Undated.Corrected++
@@ -186,7 +191,8 @@ func (w *worker) combine(e *event.Event, class aggregate.Class) {
 func (w *worker) dayOf(e *event.Event) *day {
 	quarter := e.Occurred / int64(15*time.Minute)
 	if w.lastDay == nil || w.lastDay.quarter != quarter {
-		if w.lastDay = w.days[quarter]; w.lastDay == nil {
+		w.lastDay = w.days[quarter]
+		if w.lastDay == nil {
 			date := w.calendar.Day(e.Occurred)
 			w.lastDay = &day{Day: w.report.Day(date), date: date, quarter: quarter, lastFile: math.MaxUint32}
 			w.days[quarter] = w.lastDay
@@ -220,7 +226,8 @@ func (w *worker) touch(e *event.Event) {
 	switch window := w.calendar.WindowStart(e.Occurred); {
 	case window == w.lastWindow:
 	case e.Arrival < w.calendar.Closes(window):
-		w.lastWindow, w.report.Windows[window] = window, true
+		w.lastWindow = window
+		w.report.Windows[window] = true
 	case !w.report.Windows[window]:
 		w.report.Windows[window] = false
 	}
@@ -228,14 +235,16 @@ func (w *worker) touch(e *event.Event) {
 
 // meter counts an event that has won against all other deliveries of its identity.
 func (w *worker) meter(e *event.Event, class aggregate.Class, counts *tally.Counts) {
-	window, disposition := w.calendar.WindowStart(e.Occurred), &counts.Unmatched
+	window := w.calendar.WindowStart(e.Occurred)
+	disposition := &counts.Unmatched
 	for rest := e.Readings; len(rest) > 0; { // EachReading would cost a call for each
 		var reading event.Reading
 		switch rest = reading.Cut(rest); reading.Outcome {
 		case event.Measured:
 			disposition = &counts.Counted
 			w.readings++
-			if w.combiner.Add(window, class, e, &reading); len(w.meters[reading.Meter].Detail) > 0 {
+			w.combiner.Add(window, class, e, &reading)
+			if len(w.meters[reading.Meter].Detail) > 0 {
 				w.addDetail(e, window, &reading)
 			}
 		case event.Absent:

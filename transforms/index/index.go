@@ -75,13 +75,17 @@ func buildStored(c *config.Config, now time.Time, a *archive.Archive, file files
 	}
 	if segments, err := a.Segments(file.Path); err == nil { // a file of corrections has none
 		last := segments[len(segments)-1]
-		e.Completes, e.Newest = calendar.Span{From: max(segments[0].From, cmp.Or(last.Since, last.Mark)), To: last.Mark}, last.Newest
+		e.Completes = calendar.Span{From: max(segments[0].From, cmp.Or(last.Since, last.Mark)), To: last.Mark}
+		e.Newest = last.Newest
 	}
 	e.Checksum = crc32.ChecksumIEEE(e.content)
 	text, err := json.Marshal(e)
-	head, stored := headLine(text), a.IndexPath(c.Reading(), file.Path)
+	head := headLine(text)
+	stored := a.IndexPath(c.Reading(), file.Path)
 	if err == nil && blob.At(stored).Put(stored, slices.Concat(head, e.content)) == nil {
-		e.stored, e.content, e.start = stored, nil, int64(len(head))
+		e.stored = stored
+		e.content = nil
+		e.start = int64(len(head))
 	}
 	return e, err
 }
@@ -147,7 +151,8 @@ func build(c *config.Config, now time.Time, file files.File) (*Entry, error) {
 	var ordinals decode.Ordinals
 	err = reader.Each(func(chunk *files.Chunk) error {
 		return decoder.Each(chunk, &ordinals, func(_ *files.Record, fault *decode.Fault) error {
-			if b.Records++; fault == nil {
+			b.Records++
+			if fault == nil {
 				b.add(&decoder.Event)
 			}
 			return nil

@@ -68,7 +68,8 @@ func search(entries []*Entry, asked, others []Place, limit int64) ([]Place, erro
 		total += entries[p.File].Groups[p.Group].Count
 	}
 	prefix := bits.Len64(uint64(max(total-1, 0) / limit))
-	sources, candidates := cursors(entries, asked, prefix), cursors(entries, others, prefix)
+	sources := cursors(entries, asked, prefix)
+	candidates := cursors(entries, others, prefix)
 	all := make([]byte, 0, 8*withMargin(total>>prefix))
 	buffers := make([][]byte, parcel.Workers())
 	var sharing []Place
@@ -125,7 +126,8 @@ func (c *cursor) read(slice uint64, buffer *[]byte, use func(packed []byte)) (er
 		}
 		within := int64(sort.Search(int(piece), func(i int) bool { return binary.LittleEndian.Uint64((*buffer)[8*i:])>>(64-c.prefix) > slice }))
 		use((*buffer)[:8*within])
-		if c.done += within; within < piece {
+		c.done += within
+		if within < piece {
 			break
 		}
 	}

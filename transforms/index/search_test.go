@@ -30,18 +30,22 @@ func TestASearchFindsTheSameAtAnyBound(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	edges := []uint64{0, 1<<63 - 1, 1 << 63, 1 << 62, math.MaxUint64}
 	crowd := slices.Repeat([]uint64{1 << 61}, 2000) // more than one read of a slice takes
-	first, second := randoms(random, 3000), slices.Concat(edges, []uint64{1<<61 + 2}, randoms(random, 200))
+	first := randoms(random, 3000)
+	second := slices.Concat(edges, []uint64{1<<61 + 2}, randoms(random, 200))
 	entries := []*Entry{entryOf(first), entryOf(slices.Concat(second, crowd))}
 	var others, want []Place
 	for _, shared := range slices.Concat(first[:50], second[:50]) {
 		own := slices.Concat(randoms(random, 500), slices.Repeat([]uint64{1<<61 - 2}, 1000))
-		with, without := Place{len(entries), 1}, Place{len(entries) + 1, 1}
+		with := Place{len(entries), 1}
+		without := Place{len(entries) + 1, 1}
 		entries = append(entries, entryOf(append(own, shared)), entryOf(own))
-		others, want = append(others, with, without), append(want, with)
+		others = append(others, with, without)
+		want = append(want, with)
 	}
 	for _, limit := range []int64{mostAsked, 3000, 700, 20} {
 		got, err := search(entries, []Place{{0, 1}, {1, 1}}, others, limit)
-		if slices.SortFunc(got, func(a, b Place) int { return a.File - b.File }); err != nil || !slices.Equal(got, want) {
+		slices.SortFunc(got, func(a, b Place) int { return a.File - b.File })
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("at %d a time: got %v, %v; want %v", limit, got, err, want)
 		}
 	}

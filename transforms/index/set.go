@@ -37,7 +37,8 @@ func (s *Set) place(fingerprint uint64) (word, mask uint64) {
 func (s *Set) slot(fingerprint uint64) *uint64 {
 	at, _ := bits.Mul64(fingerprint<<s.prefix, uint64(len(s.slots)))
 	for s.slots[at] != 0 && s.slots[at] != fingerprint {
-		if at++; at == uint64(len(s.slots)) {
+		at++
+		if at == uint64(len(s.slots)) {
 			at = 0
 		}
 	}

@@ -61,7 +61,8 @@ func (bs *Boards) board(meter, size int, unit []byte) *board {
 		return b
 	}
 	key := boardKey{meter, string(unit)}
-	if bs.last = bs.all[key]; bs.last == nil {
+	bs.last = bs.all[key]
+	if bs.last == nil {
 		if bs.all == nil {
 			bs.all = map[boardKey]*board{}
 		}

@@ -96,7 +96,8 @@ func (l *lister) setup(j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	l.calendar, l.meters = c.Calendar(), make([]tables.Top, len(c.Meters))
+	l.calendar = c.Calendar()
+	l.meters = make([]tables.Top, len(c.Meters))
 	for i, m := range c.Meters {
 		if m.Top != nil {
 			l.meters[i] = tables.Top{RunID: j.RunID, Meter: m.Slug, Lineage: j.Lineage(c, &m), RankedBy: m.Top.By, Size: int64(m.Top.N)}
@@ -109,9 +110,14 @@ func (l *lister) rows(w beam.Window, place int, boards *Boards) (rows tables.Bat
 	start := w.(window.IntervalWindow).Start.ToTime().Add(time.Duration(place) * l.calendar.Window).UnixNano()
 	for _, b := range boards.all {
 		row := l.meters[b.meter]
-		row.Day, row.WindowStart, row.Unit, row.Events = l.calendar.Day(start), tables.MicrosOf(start), b.unit, b.events
+		row.Day = l.calendar.Day(start)
+		row.WindowStart = tables.MicrosOf(start)
+		row.Unit = b.unit
+		row.Events = b.events
 		for _, entry := range b.ranked() {
-			row.Rank, row.Key, row.Value = row.Rank+1, tables.Optional(string(entry.Key)), nil
+			row.Rank = row.Rank + 1
+			row.Key = tables.Optional(string(entry.Key))
+			row.Value = nil
 			if value, ok := entry.Value.Decimal(); ok {
 				row.Value = tables.Number(value.AppendBytes(nil))
 			}

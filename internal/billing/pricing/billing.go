@@ -33,7 +33,8 @@ func Bill(ctx context.Context, reader warehouse.Reader, terms Terms, windows str
 		if err = m.read(ctx, reader, windows, definitions); err != nil {
 			break
 		}
-		if terms.Prices = m.withNewUnits(billed); len(terms.Prices) == len(m.Prices) {
+		terms.Prices = m.withNewUnits(billed)
+		if len(terms.Prices) == len(m.Prices) {
 			lines, err := m.less(billed)
 			return lines, m.Prices, err
 		}
@@ -72,7 +73,9 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 	sums := map[lineKey]*sum{}
 	for key, line := range m.lines {
 		terms := &m.Prices[line.price]
-		quantity, price, per := line.total.Value(), terms.Amount.Rat(), big.NewRat(1, 1)
+		quantity := line.total.Value()
+		price := terms.Amount.Rat()
+		per := big.NewRat(1, 1)
 		if quantity == nil {
 			return nil, fmt.Errorf("in %s, the sum of %s for %s has more than 20 digits", m.Period, key.meter, key.tenant)
 		}
@@ -97,8 +100,10 @@ func (m *month) less(billed []tables.Line) ([]tables.Line, error) {
 	var lines []tables.Line
 	for key, s := range sums {
 		line := tables.Line{TenantID: key.tenant, Meter: key.meter, Dimensions: key.when, Unit: key.unit, ForPeriod: m.Period, Currency: s.currency}
-		line.UnitPrice, line.Per = numberOf(s.price), numberOf(s.per)
-		line.Quantity, line.Amount = numberOf(s.quantity), numberOf(s.amount)
+		line.UnitPrice = numberOf(s.price)
+		line.Per = numberOf(s.per)
+		line.Quantity = numberOf(s.quantity)
+		line.Amount = numberOf(s.amount)
 		if line.Quantity == nil || line.Amount == nil {
 			return nil, fmt.Errorf("in %s, the line of %s for %s has more than 20 digits", m.Period, key.meter, key.tenant)
 		}

@@ -81,7 +81,9 @@ func spellWhen(when map[string]string) string {
 // newUnits returns, for each price, the units that it must not apply to. One that names no unit is for
 // a single one: that which it has billed, or else any that its meter has.
 func (m *month) newUnits(billed []tables.Line) [][]string {
-	own, ofMeter, used := make([][]string, len(m.Prices)), map[string][]string{}, make([][]string, len(m.Prices))
+	own := make([][]string, len(m.Prices))
+	ofMeter := map[string][]string{}
+	used := make([][]string, len(m.Prices))
 	add := func(units []string, unit string) []string {
 		if slices.Contains(units, unit) {
 			return units
@@ -100,7 +102,8 @@ func (m *month) newUnits(billed []tables.Line) [][]string {
 	}
 	for i, units := range used {
 		known := ofMeter[m.Prices[i].Meter]
-		if slices.Sort(units); len(own[i]) == 0 && len(units) == 1 && (len(known) == 0 || slices.Contains(known, units[0])) {
+		slices.Sort(units)
+		if len(own[i]) == 0 && len(units) == 1 && (len(known) == 0 || slices.Contains(known, units[0])) {
 			used[i] = nil
 		}
 	}
@@ -131,9 +134,11 @@ func narrow(p, to config.Price) (_ config.Price, ok bool) {
 	maps.Copy(when, to.When)
 	for name, value := range p.When {
 		theirs, named := when[name]
-		ok, when[name] = ok && (!named || theirs == value), value
+		ok = ok && (!named || theirs == value)
+		when[name] = value
 	}
-	p.Tenant, p.When = cmp.Or(p.Tenant, to.Tenant), when
+	p.Tenant = cmp.Or(p.Tenant, to.Tenant)
+	p.When = when
 	return p, ok
 }
 
@@ -148,7 +153,8 @@ func (m *month) faults(billed []tables.Line) (err error) {
 				m.Period, p.Meter, key)
 		}
 	}
-	if slices.Sort(m.unpriced); len(m.unpriced) > 0 {
+	slices.Sort(m.unpriced)
+	if len(m.unpriced) > 0 {
 		m.unpriced = slices.Compact(m.unpriced)
 		err = errors.Join(err, fmt.Errorf("in %s, no price matches %d series of priced meters, such as %s; add one, if need be of 0, and its meter if that was retired",
 			m.Period, len(m.unpriced), m.unpriced[0]))

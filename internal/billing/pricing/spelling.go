@@ -5,7 +5,8 @@ import "tallyline/schemas/property"
 // nearMiss reports whether one name looks like a slip for the other. Short names get less leeway,
 // since sms is no slip for mms.
 func nearMiss(a, b string) bool {
-	ours, theirs := []rune(property.Fold(a)), []rune(property.Fold(b))
+	ours := []rune(property.Fold(a))
+	theirs := []rune(property.Fold(b))
 	slips := min(max(len(ours), len(theirs))/4, 2)
 	return withinEdits(ours, theirs, slips)
 }

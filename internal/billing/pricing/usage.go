@@ -25,7 +25,8 @@ SELECT %[1]s, aggregation,
 %[2]s GROUP BY %[1]s, aggregation`, columns, rows, reader.Dialect().Sum("COALESCE(total, value)"))
 	unique := map[string]bool{}
 	err := warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
-		s, aggregation := seriesOf(row), config.Aggregation(row[4].Text)
+		s := seriesOf(row)
+		aggregation := config.Aggregation(row[4].Text)
 		number, err := decimal.Parse([]byte(row[5].Text))
 		if err != nil {
 			return fmt.Errorf("in %s, the sum of %s for %s has more than 20 digits; void or amend its events", m.Period, s.meter, s.tenant)

@@ -29,7 +29,8 @@ func Get(t *testing.T, server, call string) (int, []byte) {
 }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

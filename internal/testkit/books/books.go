@@ -47,7 +47,8 @@ func History(random *rand.Rand, changes int) (records []string, current []Docume
 	documents := make([]*Document, changes/3)
 	for step := range changes {
 		i := random.IntN(len(documents))
-		before, after := documents[i], &Document{
+		before := documents[i]
+		after := &Document{
 			Kind: []string{"bill", "bill", "invoice", "payment"}[i%4], ID: fmt.Sprint(i/2%2, "-", i/4), Party: fmt.Sprint("p", random.IntN(1+random.IntN(8))),
 			Date: fmt.Sprintf("2026-0%d-%d", 1+random.IntN(6), model.Pick(random, 10, 15, 16)), Currency: model.Pick(random, "CNY", "CNY", "USD"),
 			Status: model.Pick(random, "", "", "", "", "", "verified", "paid", "void"), Cents: random.Int64N(300) - 25, TaxPercent: model.Pick[int64](random, 0, 3, 6, 13),
@@ -94,7 +95,9 @@ func Expected(current []Document) (rows []string) {
 	current = slices.SortedFunc(slices.Values(current), func(a, b Document) int {
 		return cmp.Or(cmp.Compare(a.Date, b.Date), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Kind, b.Kind))
 	})
-	bills, credits, refunds := map[string][]Document{}, map[string][]Document{}, map[string]int{}
+	bills := map[string][]Document{}
+	credits := map[string][]Document{}
+	refunds := map[string]int{}
 	for _, d := range current {
 		switch account := d.Party + " " + d.Currency; {
 		case d.Date > AsOf:
@@ -109,7 +112,8 @@ func Expected(current []Document) (rows []string) {
 			credits[account] = append(credits[account], slices.Repeat([]Document{d}, int(d.Cents))...)
 		}
 	}
-	open, blocked := map[Document]int64{}, map[string]bool{}
+	open := map[Document]int64{}
+	blocked := map[string]bool{}
 	for account := range bills {
 		cents := credits[account][:max(0, len(credits[account])-refunds[account])]
 		for _, bill := range bills[account] {

@@ -57,14 +57,16 @@ func At(t *testing.T, location string) *House {
 
 // Check ends the test at an error.
 func (h *House) Check(err error) {
-	if h.Helper(); err != nil {
+	h.Helper()
+	if err != nil {
 		h.Fatal(err)
 	}
 }
 
 // Refuses expects an error with some words in it.
 func (h *House) Refuses(err error, words string) {
-	if h.Helper(); err == nil || !strings.Contains(err.Error(), words) {
+	h.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
 		h.Fatalf("got %v, want an error with %q", err, words)
 	}
 }
@@ -153,10 +155,12 @@ func Usage(run, tenant string, window time.Time, value string, events int64) tab
 // Claiming returns the catalog of a published run that answers for the whole days of some rows.
 func Claiming(kind string, revision int64, rows ...tables.Usage) *tables.Catalog {
 	run := tables.Run{RunID: rows[0].RunID, Kind: kind, Revision: revision, State: tables.Published, StartedAt: micros(Noon), FinishedAt: new(micros(Noon))}
-	catalog, claimed := &tables.Catalog{Runs: []tables.Run{run}}, map[tables.Claim]bool{}
+	catalog := &tables.Catalog{Runs: []tables.Run{run}}
+	claimed := map[tables.Claim]bool{}
 	for _, row := range rows {
 		if claim := run.Claim(tables.Rules{Slug: row.Meter}, row.Day, days.Span(row.Day)); !claimed[claim] {
-			catalog.Claims, claimed[claim] = append(catalog.Claims, claim), true
+			catalog.Claims = append(catalog.Claims, claim)
+			claimed[claim] = true
 		}
 	}
 	return catalog

@@ -37,7 +37,9 @@ func theQueriesPageIsTrue(h *House) {
 		if at[2] >= 0 && string(page[at[2]:at[3]]) == other {
 			continue
 		}
-		sql, table, got := string(page[at[4]:at[5]]), resultTable.FindSubmatch(page[at[1]:]), ""
+		sql := string(page[at[4]:at[5]])
+		table := resultTable.FindSubmatch(page[at[1]:])
+		got := ""
 		line := func(texts []string) { got += "| " + strings.Join(texts, " | ") + " |\n" }
 		header := func(names []string) error { line(names); return nil }
 		h.Check(reader.Query(h.Context(), sql, header, func(cells []warehouse.Cell) error {
@@ -48,7 +50,8 @@ func theQueriesPageIsTrue(h *House) {
 			line(texts)
 			return nil
 		}))
-		if ran++; table == nil || got != string(table[1])+string(table[2]) {
+		ran++
+		if table == nil || got != string(table[1])+string(table[2]) {
 			h.Errorf("%sgives other than the page says:\n%s", sql, got)
 		}
 	}
@@ -61,7 +64,9 @@ func theQueriesPageIsTrue(h *House) {
 func publishExample(h *House) {
 	calls := func(run, tenant, region string, after time.Duration, value string, events int64) tables.Usage {
 		row := Usage(run, tenant, Noon.Add(after), value, events)
-		row.Meter, row.Aggregation, row.Dimensions = "api_calls", "COUNT", `{"region":"`+region+`"}`
+		row.Meter = "api_calls"
+		row.Aggregation = "COUNT"
+		row.Dimensions = `{"region":"` + region + `"}`
 		return row
 	}
 	const backfill, stream, reconcile = "backfill-000001", "stream-000001", "reconcile-000001"
@@ -72,14 +77,19 @@ func publishExample(h *House) {
 	var members []tables.Member
 	for minute, users := range [][]string{{"u1", "u2"}, {"u2", "u3"}} {
 		row := Usage(backfill, "acme", Noon.Add(time.Duration(minute)*time.Minute), "2", 2)
-		row.Meter, row.Aggregation = "active_users", "UNIQUE_COUNT"
+		row.Meter = "active_users"
+		row.Aggregation = "UNIQUE_COUNT"
 		final = append(final, row)
 		for _, user := range users {
 			members = append(members, tables.Member{RunID: backfill, Meter: row.Meter, Day: row.Day, WindowStart: row.WindowStart, TenantID: "acme", Dimensions: "{}", Member: user})
 		}
 	}
-	w, catalog := h.Lock(tables.Backfill), Claiming(tables.Backfill, 1, final...)
-	catalog.Runs[0].Read, catalog.Runs[0].Counted, catalog.Runs[0].Duplicate, catalog.Runs[0].Rejected = 280, 275, 4, 1
+	w := h.Lock(tables.Backfill)
+	catalog := Claiming(tables.Backfill, 1, final...)
+	catalog.Runs[0].Read = 280
+	catalog.Runs[0].Counted = 275
+	catalog.Runs[0].Duplicate = 4
+	catalog.Runs[0].Rejected = 1
 	catalog.Sources = []tables.Source{{RunID: backfill, Source: "events.jsonl", Digest: "d"}}
 	h.Check(w.Publish(h.Context(), []tally.Output{
 		File(h, w, tables.FinalRows, final...), File(h, w, tables.FinalMembers, members...),
@@ -96,6 +106,7 @@ func publishExample(h *House) {
 		RunID: reconcile, Meter: "api_calls", Day: day, WindowStart: window, TenantID: "globex", Dimensions: fast[0].Dimensions,
 		FastValue: number("44"), FinalValue: number("45"), FastEvents: 44, FinalEvents: 45, Cause: "late",
 	}
-	w, fast[0].RunID = h.Lock(tables.Reconcile), reconcile
+	w = h.Lock(tables.Reconcile)
+	fast[0].RunID = reconcile
 	h.Check(w.Publish(h.Context(), []tally.Output{File(h, w, tables.DivergenceRows, difference)}, Claiming(tables.Reconcile, 1, fast[0])))
 }

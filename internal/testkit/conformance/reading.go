@@ -42,16 +42,19 @@ var samples = map[tables.ColumnType]struct {
 
 // sampleFile writes a row of samples and a row of NULLs, whatever the table's columns.
 func sampleFile(h *House, w warehouse.Writer, table tables.Description) tally.Output {
-	group, values := parquet.Group{}, map[string]parquet.Value{}
+	group := parquet.Group{}
+	values := map[string]parquet.Value{}
 	for _, column := range table.Columns {
 		group[column.Name], values[column.Name] = parquet.Optional(samples[column.Type].node), samples[column.Type].value
 	}
-	schema, rows := parquet.NewSchema(table.Name, group), make([]parquet.Row, 2)
+	schema := parquet.NewSchema(table.Name, group)
+	rows := make([]parquet.Row, 2)
 	for i, field := range schema.Fields() {
 		rows[0], rows[1] = append(rows[0], values[field.Name()].Level(0, 1, i)), append(rows[1], parquet.NullValue().Level(0, 0, i))
 	}
 	var content bytes.Buffer
-	writer, path := parquet.NewWriter(&content, schema), filepath.Join(w.Staging(), table.Name+rowfile.Extension)
+	writer := parquet.NewWriter(&content, schema)
+	path := filepath.Join(w.Staging(), table.Name+rowfile.Extension)
 	_, err := writer.WriteRows(rows)
 	h.Check(err)
 	h.Check(writer.Close())
@@ -77,7 +80,8 @@ func everyTableKeepsItsValues(h *House) {
 	for _, table := range tables.All() {
 		var names, texts []string
 		for _, column := range table.Columns {
-			names, texts = append(names, "t."+column.Name), append(texts, samples[column.Type].text)
+			names = append(names, "t."+column.Name)
+			texts = append(texts, samples[column.Type].text)
 		}
 		got := h.Rows(fmt.Sprintf("SELECT %s FROM %s AS t", strings.Join(names, ", "), table.Name))
 		if !slices.Contains(got, strings.Join(texts, " ")) || !slices.Contains(got, strings.Repeat(" ", len(names)-1)) {
@@ -86,7 +90,8 @@ func everyTableKeepsItsValues(h *House) {
 	}
 	// Older rows are NULL in a column that was added, also where its Go type has no NULL.
 	catalog, err := w.Catalog(h.Context())
-	if h.Check(err); !slices.Contains(catalog.Sources, tables.Source{}) {
+	h.Check(err)
+	if !slices.Contains(catalog.Sources, tables.Source{}) {
 		h.Errorf("the catalog's sources are %v", catalog.Sources)
 	}
 }
@@ -102,7 +107,8 @@ func resultsAreExact(h *House) {
 	var rows []tables.Usage
 	for i, total := range []string{"1e-18", "3e-18", "-5e-18", "2e-18", widest} {
 		row := Usage("b1", fmt.Sprint(i), Noon, "0", int64(2+i/3))
-		row.Aggregation, row.Total = "AVG", number(total)
+		row.Aggregation = "AVG"
+		row.Total = number(total)
 		rows = append(rows, row)
 	}
 	rows = append(rows, Usage("b1", "5", Noon, "1", 1))

@@ -21,7 +21,8 @@ func commitsAreWholeAndSingle(h *House) {
 	w := h.Lock(tables.Backfill)
 	rows := []tables.Usage{Usage("b1", "a", Noon, "1.5", 1), Usage("b1", "b", Noon, "2", 1)}
 	first := Claiming(tables.Backfill, 1, rows...)
-	first.Runs[0].Error, first.Sources = new("it's \"odd\"\n"), []tables.Source{{RunID: "b1", Source: `C:\客户`, Digest: "d"}}
+	first.Runs[0].Error = new("it's \"odd\"\n")
+	first.Sources = []tables.Source{{RunID: "b1", Source: `C:\客户`, Digest: "d"}}
 	first.Runs = append(first.Runs, tables.Run{RunID: "b0", Kind: tables.Backfill, State: tables.Failed})
 	publishFirst := func() error {
 		return w.Publish(h.Context(), []tally.Output{File(h, w, tables.FinalRows, rows[0]), File(h, w, tables.FinalRows, rows[1])}, first)
@@ -98,7 +99,8 @@ func oneWriterOfAKind(h *House) {
 		h.Errorf("the holder is %q", holder)
 	}
 	catalog, err := second.Catalog(h.Context())
-	if h.Check(err); len(catalog.Runs) != 1 {
+	h.Check(err)
+	if len(catalog.Runs) != 1 {
 		h.Errorf("the second writer sees the runs %v", catalog.Runs)
 	}
 	if _, err := os.Stat(leftover); err == nil {
@@ -108,12 +110,14 @@ func oneWriterOfAKind(h *House) {
 
 func appendsRepeatAndCompact(h *House) {
 	const fast = "SELECT tenant_id, value, events FROM usage_fast ORDER BY 1"
-	w, now := h.Lock(tables.Stream), time.Now().Truncate(time.Minute)
+	w := h.Lock(tables.Stream)
+	now := time.Now().Truncate(time.Minute)
 	running := tables.Run{RunID: "s1", Kind: tables.Stream, Revision: 1, State: tables.Running}
 	h.Check(w.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{running}, Progress: []tables.Progress{{RunID: "s1"}}}))
 
 	// A backfill's rejects have no key, and are no repeats of each other.
-	b, final := h.Lock(tables.Backfill), Usage("b1", "a", Noon, "1", 1)
+	b := h.Lock(tables.Backfill)
+	final := Usage("b1", "a", Noon, "1", 1)
 	rejects := File(h, b, tables.RejectRows, tables.Reject{RunID: "b1", Source: "x"}, tables.Reject{RunID: "b1", Source: "y"})
 	h.Check(b.Publish(h.Context(), []tally.Output{rejects}, Claiming(tables.Backfill, 1, final)))
 

@@ -77,14 +77,17 @@ func Lines(records []Record) (text []byte) {
 func Scatter(random *rand.Rand, dir string, records []Record) error {
 	records = slices.Clone(records)
 	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
-	names, most := []string{"jsonl", "json", "csv", "tsv", "parquet", "avro"}, len(records)/5+1
+	names := []string{"jsonl", "json", "csv", "tsv", "parquet", "avro"}
+	most := len(records)/5 + 1
 	for i := random.IntN(len(names)); len(records) > 0; i++ {
-		n, name := min(1+random.IntN(most), len(records)), fmt.Sprint(i, ".", names[i%len(names)])
+		n := min(1+random.IntN(most), len(records))
+		name := fmt.Sprint(i, ".", names[i%len(names)])
 		content, err := encode(names[i%len(names)], records[:n], Pick(random, inUTC, withOffset, asEpoch))
 		if err == nil {
 			err = writeCompressed(filepath.Join(dir, name+Pick(random, "", "", ".gz", ".zst")), content)
 		}
-		if records = records[n:]; err != nil {
+		records = records[n:]
+		if err != nil {
 			return err
 		}
 	}

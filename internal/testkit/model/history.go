@@ -71,7 +71,8 @@ func retry(random *rand.Rand, r Record, mix Mix) Record {
 	if mix.OldRetries && random.IntN(3) == 0 {
 		delay = Pick(random, FastHorizon+time.Millisecond, upTo(random, FinalHorizon), FinalHorizon, FinalHorizon+time.Millisecond)
 	}
-	if r.Arrival = r.Arrival.Add(delay); delay > 0 {
+	r.Arrival = r.Arrival.Add(delay)
+	if delay > 0 {
 		switch random.IntN(6) {
 		case 0, 1:
 			r.Occurred = r.Arrival

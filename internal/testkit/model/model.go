@@ -79,7 +79,8 @@ func Fast(records []Record) *Outcome { return meter(records, true) }
 
 func meter(records []Record, fast bool) *Outcome {
 	o := &Outcome{Counts: Counts{Read: int64(len(records))}}
-	originals, corrections := map[[3]string][]Record{}, map[[3]string][]Record{}
+	originals := map[[3]string][]Record{}
+	corrections := map[[3]string][]Record{}
 	for _, r := range records {
 		switch identity := [3]string{r.Tenant, r.Type, r.Key}; {
 		case r.Tenant == "" || r.Key == "":
@@ -149,7 +150,8 @@ func (r Record) metering() string {
 }
 
 func (o *Outcome) count(r Record) {
-	before, region := len(o.readings), `{"region":null}`
+	before := len(o.readings)
+	region := `{"region":null}`
 	if r.Region != "" {
 		region = `{"region":"` + r.Region + `"}`
 	}

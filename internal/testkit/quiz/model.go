@@ -21,7 +21,8 @@ var aggregations = []string{"COUNT", "SUM", "MIN", "MAX", "AVG", "LATEST", "UNIQ
 
 // Config has a meter of each aggregation, named after it, with a daily and a monthly quota.
 func Config() string {
-	meters, quotas := "window: 1m\nallowedLateness: 2m\ntimezone: America/New_York\nmeters:\n", "quotas:\n"
+	meters := "window: 1m\nallowedLateness: 2m\ntimezone: America/New_York\nmeters:\n"
+	quotas := "quotas:\n"
 	for _, name := range aggregations {
 		value := map[string]string{"COUNT": "", "UNIQUE_COUNT": "valueProperty: $.user, "}
 		property, special := value[name]

@@ -54,13 +54,15 @@ func Run(t *testing.T, random *rand.Rand, site Site) {
 		q.askers[name] = query.New(c, site.Warehouse, options)
 		defer q.askers[name].Close()
 	}
-	events, path := newEvents(random, 400), filepath.Join(t.TempDir(), "events.jsonl")
+	events := newEvents(random, 400)
+	path := filepath.Join(t.TempDir(), "events.jsonl")
 	q.check(os.WriteFile(path, lines(events), 0o666))
 
 	site.Replay(path)
 	q.ask(events, start, start)
 	for _, hours := range [][2]time.Duration{{10, 26}, {0, length / time.Hour}} {
-		from, to := start.Add(hours[0]*time.Hour), start.Add(hours[1]*time.Hour)
+		from := start.Add(hours[0] * time.Hour)
+		to := start.Add(hours[1] * time.Hour)
 		site.Backfill(path, from, to)
 		q.ask(events, from, to)
 	}
@@ -77,10 +79,13 @@ func within(t, from, to time.Time) bool { return !t.Before(from) && t.Before(to)
 
 // ask is told the range that is final.
 func (q *quiz) ask(events []event, from, to time.Time) {
-	q.fast, q.final, q.best = nil, nil, nil
+	q.fast = nil
+	q.final = nil
+	q.best = nil
 	q.finalFrom, q.finalTo = from, to
 	for _, e := range events {
-		if e.source = "fast"; !e.late {
+		e.source = "fast"
+		if !e.late {
 			q.fast = append(q.fast, e)
 		}
 		if within(e.at, from, to) {

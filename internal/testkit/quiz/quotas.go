@@ -14,21 +14,24 @@ import (
 )
 
 func (q *quiz) quotas(meter string) {
-	at, tenant := model.Pick(q.random, q.fast...).at, model.Pick(q.random, choices["tenant_id"]...)
+	at := model.Pick(q.random, q.fast...).at
+	tenant := model.Pick(q.random, choices["tenant_id"]...)
 	var want []string
 	allowed := true
 	for _, layout := range []string{"2006-01", time.DateOnly} {
 		period := at.In(q.zone).Format(layout)
 		events := groupBy(readBy(meter, q.best), func(e event) string { return e.at.In(q.zone).Format(layout) })[period]
 		for _, group := range groupBy(events, func(e event) string { return e.has["tenant_id"] + "|" + e.unit }) {
-			name, used := group[0].has["tenant_id"], valueOf(meter, group)
+			name := group[0].has["tenant_id"]
+			used := valueOf(meter, group)
 			limit := limitOf(name, layout == time.DateOnly)
 			if limit == nil {
 				continue
 			}
 			left := new(big.Rat).Sub(limit, used)
 			if left.Sign() <= 0 {
-				left, allowed = new(big.Rat), allowed && name != tenant
+				left = new(big.Rat)
+				allowed = allowed && name != tenant
 			}
 			want = append(want, fmt.Sprintln(name, period, group[0].unit, model.Spell(used), model.Spell(limit), model.Spell(left), sourceOf(group)))
 		}

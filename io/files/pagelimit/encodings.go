@@ -14,13 +14,16 @@ const plainDictionary = format.PlainDictionary //nolint:staticcheck // writers s
 // number of them, whatever the header declares.
 func decodedBytes(p *page, kind parquet.Type) (int64, error) {
 	const indexBytes = 4 // of an offset, a length, or a place in a dictionary
-	count, width, text := p.declared, max(int64(kind.EstimateSize(1)), indexBytes), int64(0)
+	count := p.declared
+	width := max(int64(kind.EstimateSize(1)), indexBytes)
+	text := int64(0)
 	if kind.Kind() == parquet.ByteArray {
 		width, text = indexBytes, int64(len(p.values))
 	}
 	switch p.encoding {
 	case format.RLEDictionary, plainDictionary:
-		if width, text = indexBytes, 0; len(p.values) > 0 {
+		width, text = indexBytes, 0
+		if len(p.values) > 0 {
 			count = max(count, countRuns(p.values[1:], int(p.values[0])))
 		}
 	case format.RLE: // of booleans, behind a length
@@ -61,9 +64,11 @@ func countRuns(data []byte, bitWidth int) (count int64) {
 		var head int64
 		head, data = number(data)
 		if n := head >> 1; head&1 == 1 {
-			count, data = count+8*n, after(data, n*int64(bitWidth))
+			count = count + 8*n
+			data = after(data, n*int64(bitWidth))
 		} else if n > 0 {
-			count, data = count+n, after(data, int64(bitWidth+7)/8)
+			count = count + n
+			data = after(data, int64(bitWidth+7)/8)
 		}
 	}
 	return count
@@ -90,7 +95,8 @@ func afterDeltas(data []byte) []byte {
 		bitWidths := data[:min(miniBlocks, int64(len(data)))]
 		data = after(data, miniBlocks)
 		for i := 0; i < len(bitWidths) && left > 0; i++ {
-			data, left = after(data, blockSize/miniBlocks*int64(bitWidths[i])/8), left-blockSize/miniBlocks
+			data = after(data, blockSize/miniBlocks*int64(bitWidths[i])/8)
+			left = left - blockSize/miniBlocks
 		}
 	}
 	return data

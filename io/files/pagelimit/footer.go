@@ -131,7 +131,8 @@ func (w *walker) skipList(depth int) error {
 	if list.Type == thrift.STRUCT {
 		itemBytes = 512 // about that of a column chunk, the largest
 	}
-	if w.bytes += itemBytes * int64(list.Size); w.bytes > MaxBytes {
+	w.bytes += itemBytes * int64(list.Size)
+	if w.bytes > MaxBytes {
 		return ErrTooLarge
 	}
 	for i := int32(0); i < list.Size && err == nil; i++ {

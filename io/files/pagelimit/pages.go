@@ -100,19 +100,22 @@ type page struct {
 }
 
 func (c *column) split(h *format.PageHeader) (p page, err error) {
-	codec, size := c.Compression().CompressionCodec(), int(h.UncompressedPageSize)
+	codec := c.Compression().CompressionCodec()
+	size := int(h.UncompressedPageSize)
 	switch {
 	case h.DictionaryPageHeader.Valid != (h.Type == format.DictionaryPage):
 		return p, errors.New("a page's header is not of its type")
 	case h.Type == format.DictionaryPage:
-		p.declared, p.encoding = int64(h.DictionaryPageHeader.V.NumValues), h.DictionaryPageHeader.V.Encoding
+		p.declared = int64(h.DictionaryPageHeader.V.NumValues)
+		p.encoding = h.DictionaryPageHeader.V.Encoding
 		if p.encoding == plainDictionary {
 			p.encoding = format.Plain
 		}
 		p.values, err = c.unpack(codec, c.stored, size)
 	case h.Type == format.DataPageV2:
 		v2 := &h.DataPageHeaderV2.V
-		p.declared, p.encoding = int64(v2.NumValues), v2.Encoding
+		p.declared = int64(v2.NumValues)
+		p.encoding = v2.Encoding
 		p.repetitions, p.values = cut(c.stored, int(v2.RepetitionLevelsByteLength))
 		p.definitions, p.values = cut(p.values, int(v2.DefinitionLevelsByteLength))
 		if !v2.IsCompressed.Valid || v2.IsCompressed.V {
@@ -120,7 +123,8 @@ func (c *column) split(h *format.PageHeader) (p page, err error) {
 		}
 	default:
 		v1 := &h.DataPageHeader.V
-		p.declared, p.encoding = int64(v1.NumValues), v1.Encoding
+		p.declared = int64(v1.NumValues)
+		p.encoding = v1.Encoding
 		if p.values, err = c.unpack(codec, c.stored, size); err == nil {
 			p.repetitions = p.cutLevels(c.MaxRepetitionLevel(), v1.RepetitionLevelEncoding)
 			p.definitions = p.cutLevels(c.MaxDefinitionLevel(), v1.DefinitionLevelEncoding)
@@ -148,7 +152,8 @@ func (c *column) add(header *format.PageHeader) error {
 		return err
 	}
 	repetitionBits := bits.Len(uint(c.MaxRepetitionLevel()))
-	repetitions, definitions := countRuns(p.repetitions, repetitionBits), countRuns(p.definitions, bits.Len(uint(c.MaxDefinitionLevel())))
+	repetitions := countRuns(p.repetitions, repetitionBits)
+	definitions := countRuns(p.definitions, bits.Len(uint(c.MaxDefinitionLevel())))
 	decoded, err := decodedBytes(&p, c.Type())
 	cost := int64(len(c.stored)) + int64(header.UncompressedPageSize) + repetitions + definitions + decoded
 	switch {

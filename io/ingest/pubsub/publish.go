@@ -27,7 +27,9 @@ func NewPublisher(ctx context.Context, topic string) (*Publisher, error) {
 	}
 	p := &Publisher{client: client, publisher: client.Publisher(topic), topic: topic}
 	settings := &p.publisher.PublishSettings
-	settings.CountThreshold, settings.DelayThreshold, settings.NumGoroutines = 1000, 20*time.Millisecond, 4
+	settings.CountThreshold = 1000
+	settings.DelayThreshold = 20 * time.Millisecond
+	settings.NumGoroutines = 4
 	settings.FlowControlSettings = gcp.FlowControlSettings{MaxOutstandingBytes: 64 << 20, LimitExceededBehavior: gcp.FlowControlBlock}
 	return p, nil
 }

@@ -63,15 +63,19 @@ func (c connection) appendFile(ctx context.Context, dir string, file tally.Outpu
 		return err
 	}
 	var requests [][][]byte
-	size, partition, streamable := requestBytes, partitionIndex(table), true
+	size := requestBytes
+	partition := partitionIndex(table)
+	streamable := true
 	first, last := streamableDays(time.Now())
 	err = eachRow(file.Path, table, func(values []parquet.Value) error {
 		if partition >= 0 && !values[partition].IsNull() {
 			streamable = streamable && first <= values[partition].Int32() && values[partition].Int32() <= last
 		}
 		row := encodeRow(table.Columns, values)
-		if size += len(row); size > requestBytes {
-			requests, size = append(requests, nil), len(row)
+		size += len(row)
+		if size > requestBytes {
+			requests = append(requests, nil)
+			size = len(row)
 		}
 		requests[len(requests)-1] = append(requests[len(requests)-1], row)
 		return nil

@@ -50,7 +50,8 @@ func (b *budget) reserve(now time.Time) (limit int64, settle func(billed int64),
 	if day.After(b.day) {
 		b.day, b.spent = day, 0
 	}
-	if limit = min(b.perQuery, b.perDay-b.spent); limit < LeastBilled {
+	limit = min(b.perQuery, b.perDay-b.spent)
+	if limit < LeastBilled {
 		return 0, nil, fmt.Errorf("%w: %s; wait until midnight UTC, or raise it", errSpent, humanize.IBytes(uint64(b.perDay)))
 	}
 	b.spent += limit

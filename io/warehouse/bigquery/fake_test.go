@@ -55,7 +55,8 @@ func (api *writeAPI) AppendRows(stream storagepb.BigQueryWrite_AppendRowsServer)
 }
 
 func onFakes(t *testing.T, rest http.HandlerFunc, write *writeAPI) *conformance.House {
-	restServer, writeServer := httptest.NewServer(rest), grpc.NewServer(grpc.MaxRecvMsgSize(10<<20))
+	restServer := httptest.NewServer(rest)
+	writeServer := grpc.NewServer(grpc.MaxRecvMsgSize(10 << 20))
 	t.Cleanup(restServer.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -123,7 +124,8 @@ func TestAFailedAppendCanBeRepeated(t *testing.T) {
 	} {
 		h := onFakes(t, http.NotFound, c.api)
 		expectFault(h, conformance.Append(t.Context(), h.Warehouse, tables.FastRows, rows...), c.fault, c.words)
-		if h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, rows...)); c.api.rows.Load() != 12 {
+		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, rows...))
+		if c.api.rows.Load() != 12 {
 			t.Errorf("%d rows arrived", c.api.rows.Load())
 		}
 	}

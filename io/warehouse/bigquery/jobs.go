@@ -46,7 +46,8 @@ func (c connection) call(ctx context.Context, action string, do func(context.Con
 
 func (c connection) newQuery(sql string) *gcp.Query {
 	query := c.rest.Query(sql)
-	query.DefaultProjectID, query.DefaultDatasetID = c.project, c.name
+	query.DefaultProjectID = c.project
+	query.DefaultDatasetID = c.name
 	query.Labels = map[string]string{"application": "tallyline"}
 	return query
 }
@@ -106,7 +107,8 @@ func (c connection) query(ctx context.Context, action, sql string, begin func(gc
 	next := func() error {
 		row = nil
 		err := rows.Next(&row)
-		if more = err == nil; errors.Is(err, iterator.Done) {
+		more = err == nil
+		if errors.Is(err, iterator.Done) {
 			return nil
 		}
 		return err

@@ -120,7 +120,8 @@ func (l *lease) update(ctx context.Context, action, sql string) error {
 
 // release leaves the token in place: workers that outlive their launcher go on until there is a successor.
 func (l *lease) release() error {
-	if l.stopRenewing(); l.bequeathed {
+	l.stopRenewing()
+	if l.bequeathed {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callPatience)

@@ -42,7 +42,8 @@ func eachRow(path string, table tables.Description, visit func([]parquet.Value) 
 	}
 	reader := parquet.NewReader(opened)
 	defer reader.Close()
-	rows, values := make([]parquet.Row, 256), make([]parquet.Value, len(table.Columns))
+	rows := make([]parquet.Row, 256)
+	values := make([]parquet.Value, len(table.Columns))
 	for {
 		n, err := reader.ReadRows(rows)
 		if err != nil && err != io.EOF {
@@ -84,7 +85,9 @@ type rowWriter struct {
 }
 
 func newRowWriter(out io.Writer, columns []tables.Column) *rowWriter {
-	group, sorted, w := parquet.Group{}, inFileOrder(columns), new(rowWriter)
+	group := parquet.Group{}
+	sorted := inFileOrder(columns)
+	w := new(rowWriter)
 	for _, column := range columns {
 		group[column.Name] = parquet.Optional(parquetNodes[column.Type])
 		w.places = append(w.places, slices.Index(sorted, column))

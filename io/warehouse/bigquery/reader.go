@@ -48,7 +48,8 @@ func (r reader) Query(ctx context.Context, sql string, header func([]string) err
 	var schema gcp.Schema
 	var cells []warehouse.Cell
 	return r.query(ctx, "query", sql, func(found gcp.Schema) error {
-		schema, cells = found, make([]warehouse.Cell, len(found))
+		schema = found
+		cells = make([]warehouse.Cell, len(found))
 		names := make([]string, len(schema))
 		for i, field := range schema {
 			names[i] = field.Name
@@ -106,7 +107,8 @@ func (c connection) export(ctx context.Context, action, sql, path string) error 
 	var converted []parquet.Value
 	err = c.query(ctx, action, sql, func(schema gcp.Schema) (err error) {
 		if columns, err = columnsOf(schema); err == nil {
-			rows, converted = newRowWriter(file, columns), make([]parquet.Value, len(columns))
+			rows = newRowWriter(file, columns)
+			converted = make([]parquet.Value, len(columns))
 		}
 		return err
 	}, func(values []gcp.Value) (err error) {

@@ -129,11 +129,13 @@ func (c connection) ensureTable(ctx context.Context, table tables.Description) e
 		for _, wanted := range schemaOf(table.Columns) {
 			switch i := slices.IndexFunc(has.Schema, func(field *gcp.FieldSchema) bool { return field.Name == wanted.Name }); {
 			case i < 0:
-				has.Schema, changed = append(has.Schema, wanted), true
+				has.Schema = append(has.Schema, wanted)
+				changed = true
 			case has.Schema[i].Type != wanted.Type:
 				return fmt.Errorf("its column %s is %s, not %s; restore the column, or use a new dataset", wanted.Name, has.Schema[i].Type, wanted.Type)
 			case has.Schema[i].Description != wanted.Description:
-				has.Schema[i].Description, changed = wanted.Description, true
+				has.Schema[i].Description = wanted.Description
+				changed = true
 			}
 		}
 		if changed {

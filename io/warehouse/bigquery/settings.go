@@ -111,7 +111,8 @@ func (c connection) planChange(ctx context.Context, wanted warehouse.Settings, w
 	if err != nil {
 		return plan, err
 	}
-	if plan.settings = has.settings(); withNumbers && !plan.settings.Fixed() && wanted.Fixed() {
+	plan.settings = has.settings()
+	if withNumbers && !plan.settings.Fixed() && wanted.Fixed() {
 		plan.settings, plan.fixes = wanted, true
 	}
 	if plan.layout, err = c.layout(plan.settings.Window); err != nil {

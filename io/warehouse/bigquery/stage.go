@@ -108,7 +108,8 @@ func (c connection) load(ctx context.Context, table stagedTable, path string) er
 		source := gcp.NewReaderSource(file)
 		source.SourceFormat = gcp.Parquet
 		loader := c.table(table.name).LoaderFrom(source)
-		loader.CreateDisposition, loader.WriteDisposition = gcp.CreateNever, gcp.WriteTruncate
+		loader.CreateDisposition = gcp.CreateNever
+		loader.WriteDisposition = gcp.WriteTruncate
 		// The default, NUMERIC, has only nine decimals.
 		loader.DecimalTargetTypes = []gcp.DecimalTargetType{gcp.BigNumericTargetType}
 		job, err := loader.Run(ctx)

@@ -84,7 +84,8 @@ func columnsOf(schema gcp.Schema) ([]tables.Column, error) {
 	}
 	columns := make([]tables.Column, len(schema))
 	for i, field := range schema {
-		if columns[i] = (tables.Column{Name: field.Name, Type: types[field.Type]}); columns[i].Type == "" || field.Repeated {
+		columns[i] = (tables.Column{Name: field.Name, Type: types[field.Type]})
+		if columns[i].Type == "" || field.Repeated {
 			return nil, fmt.Errorf("the column %s cannot be exported: no table has its type, %s", field.Name, field.Type)
 		}
 	}

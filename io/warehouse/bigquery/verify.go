@@ -179,7 +179,10 @@ func (d *Dataset) Verify(ctx context.Context) (*warehouse.Verdict, error) {
 
 // faultOf takes a row of lostRows.
 func (d *Dataset) faultOf(row []warehouse.Cell) *warehouse.Fault {
-	table, run, day, isClaimed := row[0].Text, row[1].Text, row[2].Text, row[5].Text == "true"
+	table := row[0].Text
+	run := row[1].Text
+	day := row[2].Text
+	isClaimed := row[5].Text == "true"
 	fault := &warehouse.Fault{Path: d.String() + "/" + table, RunID: run, Repair: restoreAdvice}
 	dated := day != calendar.Day(0).String()
 	if dated {
@@ -191,7 +194,8 @@ func (d *Dataset) faultOf(row []warehouse.Cell) *warehouse.Fault {
 	case isClaimed:
 		fault.Repair += ", or repeat that run with --day " + day
 	default:
-		fault.Harmless, fault.Repair = true, "those rows are not current"
+		fault.Harmless = true
+		fault.Repair = "those rows are not current"
 	}
 	return fault
 }

@@ -163,7 +163,8 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, catalog *tab
 	if err != nil {
 		return err
 	}
-	name, digest := catalog.Runs[0].RunID+"."+catalog.Runs[0].State, digestOf(staged)
+	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
+	digest := digestOf(staged)
 	err = w.lock.update(ctx, action, w.transaction(name, digest, staged))
 	// The answer may have been lost, and a writer without the lock commits nothing: the table tells.
 	commit, readErr := queryRow[struct{ Digest string }](ctx, w.connection, "confirm the commit "+name+" in",

@@ -27,7 +27,8 @@ func describeFile(path string) (e entry, err error) {
 	}
 	err = openParquet(path, func(file *parquet.File) error {
 		e.Columns = len(file.Schema().Fields())
-		if e.FirstDay, e.LastDay = daysOf(file, "day"); e.FirstDay == 0 {
+		e.FirstDay, e.LastDay = daysOf(file, "day")
+		if e.FirstDay == 0 {
 			e.FirstDay, e.LastDay = daysOf(file, "of_day")
 		}
 		_, e.ExpiresOn = daysOf(file, "expires_on")
@@ -92,7 +93,8 @@ func (c *checker) knows(path string, modified time.Time) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if time.Since(c.since) > trustedFor {
-		c.since, c.whole = time.Now(), map[string]time.Time{}
+		c.since = time.Now()
+		c.whole = map[string]time.Time{}
 	}
 	return c.whole[path].Equal(modified)
 }

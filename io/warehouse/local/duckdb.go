@@ -62,7 +62,9 @@ func (r *duckDB) query(ctx context.Context, query string, header func([]string) 
 	if err != nil {
 		return err
 	}
-	names, scanners, targets := make([]string, len(columns)), make([]cellScanner, len(columns)), make([]any, len(columns))
+	names := make([]string, len(columns))
+	scanners := make([]cellScanner, len(columns))
+	targets := make([]any, len(columns))
 	cells := make([]warehouse.Cell, len(columns))
 	for i, column := range columns {
 		scanners[i] = cellScanner{cell: &cells[i], typeName: column.DatabaseTypeName()}

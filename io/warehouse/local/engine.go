@@ -44,7 +44,8 @@ func (e *engine) open(ctx context.Context, settings warehouse.Settings) (err err
 func (e *engine) close() error {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if e.closed = true; e.duck == nil {
+	e.closed = true
+	if e.duck == nil {
 		return nil
 	}
 	return e.duck.Close()

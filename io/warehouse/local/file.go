@@ -133,7 +133,8 @@ func (f *File) Each(spans calendar.Spans, names []string, visit func(columns [][
 }
 
 func eachOfGroup(group parquet.RowGroup, names []string, visit func([][]parquet.Value) error) error {
-	cursors, columns := make([]cursor, len(names)), make([][]parquet.Value, len(names))
+	cursors := make([]cursor, len(names))
+	columns := make([][]parquet.Value, len(names))
 	for i, name := range names {
 		leaf, ok := group.Schema().Lookup(name)
 		if !ok {
@@ -181,7 +182,8 @@ func (c *cursor) fill() error {
 			c.values = c.page.Values()
 		}
 		n, err := c.values.ReadValues(c.buffer[:])
-		if c.unread = c.buffer[:n]; errors.Is(err, io.EOF) {
+		c.unread = c.buffer[:n]
+		if errors.Is(err, io.EOF) {
 			c.values = nil
 		} else if err != nil {
 			return err

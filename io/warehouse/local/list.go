@@ -187,7 +187,8 @@ func (l *list) retire(files []stored, mergedInto string) {
 	for i := range l.Files {
 		e := &l.Files[i]
 		if slices.ContainsFunc(files, func(file stored) bool { return file.Table == e.Table && file.Name == e.Name }) {
-			e.RetiredAt, e.MergedInto = time.Now().Unix(), mergedInto
+			e.RetiredAt = time.Now().Unix()
+			e.MergedInto = mergedInto
 		}
 	}
 }

@@ -18,7 +18,8 @@ import (
 
 func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -36,7 +37,8 @@ func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 			path, err := rowfile.Write(dir, tables.FastRows, []tables.Usage{row})
 			return []tally.Output{{Table: tables.FastRows.Name, Path: path}}, err
 		}))
-		if check(w.Compact(ctx)); events == 3 {
+		check(w.Compact(ctx))
+		if events == 3 {
 			early, err = f.Read(ctx)
 			check(err)
 			defer early.Close()

@@ -127,7 +127,8 @@ func (r *reader) definitionsFor(query string) (definitions []tables.View, err er
 			return nil, err
 		}
 	}
-	neededTables, neededViews := tables.All(), r.views
+	neededTables := tables.All()
+	neededViews := r.views
 	if !indirect.MatchString(query) {
 		neededTables, neededViews = needs(query, neededTables, neededViews)
 	}

@@ -89,7 +89,8 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 			return !slices.ContainsFunc(days[file.run], func(day calendar.Day) bool { return file.touches(day, day) })
 		})
 	}
-	firstDay, lastDay := s.follower.days.Day(span.From), s.follower.days.Day(span.To-1)
+	firstDay := s.follower.days.Day(span.From)
+	lastDay := s.follower.days.Day(span.To - 1)
 	set := s.live[table]
 	var found []*File
 	for _, file := range set.appendNew(candidates, set.current, after) {

@@ -12,7 +12,8 @@ import (
 // A stream records that it has stopped, also when a publish has just failed.
 func TestAFailedPublishLeavesNothingForTheNext(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
-	w, row := h.Lock(tables.Stream), conformance.Usage("s1", "a", conformance.Noon, "1", 1)
+	w := h.Lock(tables.Stream)
+	row := conformance.Usage("s1", "a", conformance.Noon, "1", 1)
 	missing := tally.Output{Table: tables.FastRows.Name, Path: filepath.Join(w.Staging(), "missing.parquet")}
 	err := w.Publish(t.Context(), []tally.Output{conformance.File(h, w, tables.FastRows, row), missing}, conformance.Claiming(tables.Stream, 1, row))
 	h.Refuses(err, "missing.parquet")

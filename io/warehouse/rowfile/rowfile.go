@@ -69,7 +69,8 @@ func Each[R any](path string, visit func([]R) error) error {
 		return err
 	}
 	defer file.Close()
-	reader, rows := parquet.NewGenericReader[R](opened), make([]R, min(opened.NumRows()+1, tables.BatchRows))
+	reader := parquet.NewGenericReader[R](opened)
+	rows := make([]R, min(opened.NumRows()+1, tables.BatchRows))
 	defer reader.Close()
 	for {
 		n, err := reader.Read(rows)

@@ -34,11 +34,13 @@ func roundTrip[R any](t *testing.T, table tables.Table[R], rows []R) {
 
 func TestEveryPatternOfNullsSurvives(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	usage, rejects := make([]tables.Usage, 6000), make([]tables.Reject, 6000)
+	usage := make([]tables.Usage, 6000)
+	rejects := make([]tables.Reject, 6000)
 	for i := 0; i < len(usage)-4; i += 4 + random.IntN(100) {
 		for at := i; at <= i+random.IntN(4); at++ {
 			usage[at].Total = tables.Number(decimal.FromInt(int64(at % 3)).AppendBytes(nil))
-			rejects[at].Meter, rejects[at].ArrivedAt = new("calls"), new(tables.Micros(at))
+			rejects[at].Meter = new("calls")
+			rejects[at].ArrivedAt = new(tables.Micros(at))
 		}
 	}
 	roundTrip(t, tables.FinalRows, usage)

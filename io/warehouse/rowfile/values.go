@@ -18,10 +18,12 @@ func EachValues(path string, names []string, visit func([]parquet.Value) error) 
 		return err
 	}
 	defer file.Close()
-	columns, values := make([]int, len(names)), make([]parquet.Value, len(names))
+	columns := make([]int, len(names))
+	values := make([]parquet.Value, len(names))
 	for i, name := range names {
 		leaf, ok := opened.Schema().Lookup(name)
-		if columns[i] = leaf.ColumnIndex; !ok {
+		columns[i] = leaf.ColumnIndex
+		if !ok {
 			return fmt.Errorf("%s has no column %s", path, name)
 		}
 	}

@@ -54,7 +54,8 @@ type buffer struct {
 
 func add[R any](b *buffer, table tables.Table[R], rows []R, dayOf func(*R) calendar.Day) {
 	for len(rows) > 0 {
-		key, n := fileKey{table.Name, dayOf(&rows[0])}, 1
+		key := fileKey{table.Name, dayOf(&rows[0])}
+		n := 1
 		for n < len(rows) && dayOf(&rows[n]) == key.day {
 			n++
 		}

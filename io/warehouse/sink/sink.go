@@ -79,18 +79,26 @@ func (fn *writeFn) StartBundle(ctx context.Context, _ func(int, []byte)) {
 	flush := func(output tally.Output, rows pending) {
 		fn.writers.Go(func() error { return fn.writeFile(ctx, output, rows) })
 	}
-	fn.buffer, fn.report = buffer{files: map[fileKey]pending{}, flush: flush}, tally.NewReport("")
+	fn.buffer = buffer{files: map[fileKey]pending{}, flush: flush}
+	fn.report = tally.NewReport("")
 	fn.writers = new(errgroup.Group)
 	fn.writers.SetLimit(parcel.Workers())
 }
 
 func (fn *writeFn) ProcessElement(batch tables.Batch, _ func(int, []byte)) {
-	usage, members, top, detail := tables.FinalRows, tables.FinalMembers, tables.FinalTop, tables.FinalDetail
+	usage := tables.FinalRows
+	members := tables.FinalMembers
+	top := tables.FinalTop
+	detail := tables.FinalDetail
 	if fn.Job.Streaming() {
-		usage, members, top, detail = tables.FastRows, tables.FastMembers, tables.FastTop, tables.FastDetail
+		usage = tables.FastRows
+		members = tables.FastMembers
+		top = tables.FastTop
+		detail = tables.FastDetail
 	}
 	for i := range batch.Usage {
-		if fn.report.Stored += batch.Usage[i].Events; batch.Usage[i].Value == nil {
+		fn.report.Stored += batch.Usage[i].Events
+		if batch.Usage[i].Value == nil {
 			fn.report.Overflows++
 		}
 		if batch.Usage[i].Large() {

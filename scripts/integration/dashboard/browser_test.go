@@ -30,7 +30,8 @@ func newBrowser(t *testing.T) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(os.Getenv("CHROMIUM")), chromedp.StartTimeout(browserPatience))
 	allocator, end := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, closeTab := chromedp.NewContext(allocator)
-	messages, done := chromedp.Console(tab), make(chan struct{})
+	messages := chromedp.Console(tab)
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for message, err := range messages {
@@ -48,7 +49,8 @@ func newBrowser(t *testing.T) *browser {
 }
 
 func (b *browser) check(err error) {
-	if b.Helper(); err != nil {
+	b.Helper()
+	if err != nil {
 		b.Fatal(err)
 	}
 }
@@ -87,7 +89,8 @@ func (b *browser) shows(texts ...string) {
 }
 
 func (b *browser) lacks(text string) {
-	if b.Helper(); strings.Contains(b.text(), text) {
+	b.Helper()
+	if strings.Contains(b.text(), text) {
 		b.Errorf("%s shows %q: %s", act(b, chromedp.Location()), text, b.text())
 	}
 }

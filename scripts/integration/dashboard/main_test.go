@@ -36,7 +36,9 @@ func TestMain(m *testing.M) {
 func commandsIn(t *testing.T, dir string) func(args ...string) *exec.Cmd {
 	return func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), program, args...)
-		cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "TALLYLINE_TOKEN="), t.Output()
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "TALLYLINE_TOKEN=")
+		cmd.Stderr = t.Output()
 		return cmd
 	}
 }

@@ -54,7 +54,9 @@ type Standing struct {
 
 // Reset empties the standing, and keeps its memory.
 func (s *Standing) Reset() {
-	s.Allocations, s.Bills, s.Accounts = s.Allocations[:0], s.Bills[:0], s.Accounts[:0]
+	s.Allocations = s.Allocations[:0]
+	s.Bills = s.Bills[:0]
+	s.Accounts = s.Accounts[:0]
 }
 
 // Rule clears parties. It is not safe for concurrent use.
@@ -114,7 +116,8 @@ func (r *Rule) clearCurrency(documents []*Document, s *Standing) {
 	if len(documents) == 0 {
 		return
 	}
-	credits, account := r.creditsOf(documents), Account{Currency: documents[0].Currency}
+	credits := r.creditsOf(documents)
+	account := Account{Currency: documents[0].Currency}
 	var open, unused decimal.Sum
 	for _, bill := range documents {
 		if bill.Kind != document.Bill || bill.Amount.Negative() {
@@ -128,19 +131,23 @@ func (r *Rule) clearCurrency(documents []*Document, s *Standing) {
 				Currency: bill.Currency, BillID: bill.ID, CreditID: oldest.ID, CreditKind: oldest.Kind,
 				Amount: amount, TaxDifference: r.taxes.difference(amount, bill, oldest.Document),
 			})
-			if owed, oldest.left = minus(owed, amount), minus(oldest.left, amount); oldest.left == zero {
+			owed = minus(owed, amount)
+			oldest.left = minus(oldest.left, amount)
+			if oldest.left == zero {
 				credits = credits[1:]
 			}
 		}
 		s.Bills = append(s.Bills, Bill{Currency: bill.Currency, ID: bill.ID, Amount: bill.Amount, Open: owed, Date: bill.Date, Held: bill.Held})
 		if owed != zero && !bill.Held {
-			open, account.OldestOpen = open.Add(decimal.SumOf(owed)), cmp.Or(account.OldestOpen, bill.Date)
+			open = open.Add(decimal.SumOf(owed))
+			account.OldestOpen = cmp.Or(account.OldestOpen, bill.Date)
 		}
 	}
 	for i := range credits {
 		unused = unused.Add(decimal.SumOf(credits[i].left))
 	}
-	account.Open, account.Credit = total(open), total(unused)
+	account.Open = total(open)
+	account.Credit = total(unused)
 	s.Accounts = append(s.Accounts, account)
 }
 
@@ -159,7 +166,9 @@ func (r *Rule) creditsOf(documents []*Document) []credit {
 		for refund := d.Amount.Neg(); d.Kind != document.Bill && refund.Compare(zero) > 0 && len(credits) > 0; {
 			newest := &credits[len(credits)-1]
 			amount := least(refund, newest.left)
-			if refund, newest.left = minus(refund, amount), minus(newest.left, amount); newest.left == zero {
+			refund = minus(refund, amount)
+			newest.left = minus(newest.left, amount)
+			if newest.left == zero {
 				credits = credits[:len(credits)-1]
 			}
 		}

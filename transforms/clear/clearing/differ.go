@@ -19,13 +19,15 @@ func differ[T comparable](before, after []T) (gone, come []T) {
 		before, after = before[1:], after[1:]
 	}
 	for len(before) > 0 && len(after) > 0 && before[len(before)-1] == after[len(after)-1] {
-		before, after = before[:len(before)-1], after[:len(after)-1]
+		before = before[:len(before)-1]
+		after = after[:len(after)-1]
 	}
 	if len(before) == 0 || len(after) == 0 {
 		return before, after
 	}
 	// A map would copy the items, which for a large party takes longer than clearing it.
-	seed, places := maphash.MakeSeed(), make([]int32, 2<<bits.Len(uint(len(before)))) // of before, from 1
+	seed := maphash.MakeSeed()
+	places := make([]int32, 2<<bits.Len(uint(len(before)))) // of before, from 1
 	find := func(item *T) *int32 {
 		for at := maphash.Comparable(seed, *item); ; at++ {
 			if place := &places[at&uint64(len(places)-1)]; *place == 0 || before[*place-1] == *item {
@@ -36,7 +38,8 @@ func differ[T comparable](before, after []T) (gone, come []T) {
 	for i := range before {
 		*find(&before[i]) = int32(i + 1)
 	}
-	stays, left := make([]bool, len(before)), len(before)
+	stays := make([]bool, len(before))
+	left := len(before)
 	for i := range after {
 		if place := *find(&after[i]); place > 0 {
 			stays[place-1] = true

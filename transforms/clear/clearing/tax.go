@@ -66,7 +66,8 @@ func newTaxFactor(key taxKey) *taxFactor {
 	f.negative = f.size.Sign() < 0
 	f.size.Abs(f.size).Mul(f.size, big.NewRat(f.perWhole, 1))
 	if small := new(big.Rat).Quo(f.size, big.NewRat(million, 1)); small.Num().IsInt64() && small.Denom().IsInt64() {
-		f.times, f.over = small.Num().Uint64(), small.Denom().Uint64()
+		f.times = small.Num().Uint64()
+		f.over = small.Denom().Uint64()
 	}
 	return f
 }

@@ -66,7 +66,8 @@ func (r *row) get(field int) []byte {
 	name := document.FieldNames[field]
 	if scale, stated := r.Scales[name]; stated && len(value) > 0 && r.isText(name) {
 		digits, ok := cdc.Decimal(value, scale)
-		if value = []byte(digits); !ok {
+		value = []byte(digits)
+		if !ok {
 			r.fail(field, "is not in base64, though it is listed under scales")
 		}
 	}
@@ -121,7 +122,8 @@ func (r *row) unrounded(field int, value []byte) []byte {
 // identify reads all that a deletion needs.
 func (r *row) identify(v *document.Version) {
 	var known bool
-	if v.Kind, known = document.KindOf(string(r.required(document.FieldKind))); !known {
+	v.Kind, known = document.KindOf(string(r.required(document.FieldKind)))
+	if !known {
 		r.fail(document.FieldKind, "is not bill, invoice or payment")
 	}
 	v.ID = r.text(document.FieldID, r.unrounded(document.FieldID, r.required(document.FieldID)))
@@ -143,7 +145,8 @@ func (r *row) identify(v *document.Version) {
 // named adds to a fault what the row says of its document, so that a later run can be seen to count it.
 func (r *row) named(fault error) error {
 	var v document.Version
-	if r.identify(&v); v.ID == "" || !utf8.ValidString(v.ID) {
+	r.identify(&v)
+	if v.ID == "" || !utf8.ValidString(v.ID) {
 		return fault
 	}
 	named := &DocumentFault{error: fault, ID: v.ID, Version: v.Position.Version}
@@ -170,7 +173,8 @@ func (r *Reader) content(row *row, c *document.Content) {
 		if percent { // it is below 100, so a comma cannot group thousands
 			number = bytes.Replace(bytes.TrimSpace(number), []byte(","), []byte("."), 1)
 		}
-		if c.TaxRate = document.Some(row.number(document.FieldTaxRate, number)); percent {
+		c.TaxRate = document.Some(row.number(document.FieldTaxRate, number))
+		if percent {
 			c.TaxRate.Decimal = c.TaxRate.Div(100)
 		}
 		if c.TaxRate.Negative() || c.TaxRate.Decimal.Compare(decimal.FromInt(1)) >= 0 {
@@ -282,7 +286,9 @@ func plainDate(text []byte) (calendar.Day, bool) {
 		}
 		n = n*10 + int(text[i]-'0')
 	}
-	year, month, day := n/10000-2000, n/100%100-1, calendar.Day(n%100-1)
+	year := n/10000 - 2000
+	month := n/100%100 - 1
+	day := calendar.Day(n%100 - 1)
 	if year < 0 || year >= 200 || month < 0 || month >= 12 || day < 0 {
 		return 0, false
 	}

@@ -68,20 +68,28 @@ func NewReader(s config.Settlement, zone config.Zone, csv config.CSV) *Reader {
 // Read gives each of the chunk's records to a receiver. Rows without a position rank by their
 // message's publish time, or else by snapshotAt. An error is a fault of the whole file.
 func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
-	ofFile, deleted, database, named := shape{}, -1, -1, -1
-	if r.to = to; chunk.Layout != nil {
+	ofFile := shape{}
+	deleted := -1
+	database := -1
+	named := -1
+	r.to = to
+	if chunk.Layout != nil {
 		ofFile = r.shapeOf(chunk.Layout.Columns, r.tablesWhere(func(t *table) bool { return t.readsFile(chunk.Source) }), true)
 		deleted = slices.Index(chunk.Layout.Columns, cdc.DeletedColumn)
 		if len(r.tables) > 0 {
-			database, named = slices.Index(chunk.Layout.Columns, cdc.DatabaseColumn), slices.Index(chunk.Layout.Columns, cdc.TableColumn)
+			database = slices.Index(chunk.Layout.Columns, cdc.DatabaseColumn)
+			named = slices.Index(chunk.Layout.Columns, cdc.TableColumn)
 		}
 	}
-	plain, ofTables := new(cdc.Change), map[[2]string]shape{}
+	plain := new(cdc.Change)
+	ofTables := map[[2]string]shape{}
 	shapeOf := func(cells [][]byte) shape {
-		if plain.Table = ""; named < 0 || len(cells[named]) == 0 {
+		plain.Table = ""
+		if named < 0 || len(cells[named]) == 0 {
 			return ofFile
 		}
-		if plain.Table = string(cells[named]); database >= 0 {
+		plain.Table = string(cells[named])
+		if database >= 0 {
 			plain.Database = string(cells[database])
 		}
 		origin := [2]string{plain.Database, plain.Table}
@@ -91,7 +99,8 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 		return ofTables[origin]
 	}
 	return chunk.Each(func(record *files.Record) error {
-		if r.record, r.snapshotAt = record, snapshotAt; record.Message != nil && record.Message.PublishTime.Unix() > 0 {
+		r.record, r.snapshotAt = record, snapshotAt
+		if record.Message != nil && record.Message.PublishTime.Unix() > 0 {
 			r.snapshotAt = record.Message.PublishTime.UnixMicro()
 		}
 		followsDeletion := r.afterDeletion
@@ -131,7 +140,8 @@ func brokenRow(s shape, record *files.Record) error {
 		return record.Fault
 	}
 	b := *s.bindings[0]
-	kind, id := b.fields[document.FieldKind].column, b.fields[document.FieldID].column
+	kind := b.fields[document.FieldKind].column
+	id := b.fields[document.FieldID].column
 	if id > 1 || kind > 1 || id == 1 && kind != 0 || len(record.Cells) <= max(id, kind)+1 {
 		return record.Fault
 	}
@@ -188,7 +198,8 @@ func (r *Reader) load(object *fastjson.Value, c *cdc.Change, source string) shap
 	}
 	s, known := r.shapes[string(r.key)]
 	if !known {
-		if s = r.shapeOf(r.row.Columns(), r.tablesOf(c, source), c.Table == ""); len(r.shapes) >= 1000 {
+		s = r.shapeOf(r.row.Columns(), r.tablesOf(c, source), c.Table == "")
+		if len(r.shapes) >= 1000 {
 			clear(r.shapes)
 		}
 		r.shapes[string(r.key)] = s
@@ -201,7 +212,8 @@ func (r *Reader) readChange(c *cdc.Change, source string) error {
 	if c.Flattened && len(r.tables) == 0 { // there is nothing to look its table up in
 		c.Database, c.Table = "", ""
 	}
-	if r.versions = r.versions[:0]; c.After != nil {
+	r.versions = r.versions[:0]
+	if c.After != nil {
 		s := r.load(c.After, c, source)
 		if err := r.readRow(s, r.row.Values, c); err != nil || c.Before == nil || len(s.bindings) == 0 {
 			return err
@@ -229,7 +241,8 @@ func (r *Reader) readOldRow(s shape, values [][]byte, c *cdc.Change) error {
 	}
 	fault, deleted := s.fault, false
 	for _, b := range s.bindings {
-		old, v := row{binding: b, values: values, object: c.Before, change: c}, document.Version{Content: document.Content{Deleted: true}}
+		old := row{binding: b, values: values, object: c.Before, change: c}
+		v := document.Version{Content: document.Content{Deleted: true}}
 		// The row says that it had no such document, which may come from a change that was never seen.
 		if b.fields[document.FieldAmount].column >= 0 && !hasAmount(b) && slices.ContainsFunc(s.bindings, hasAmount) {
 			v.Content = document.Blank
@@ -261,7 +274,8 @@ func (r *Reader) hasRead(v *document.Version) bool {
 // readRow accepts all of a row's documents or none. Where several tables read it, one whose amount
 // is empty has no document in it, and any that it had is deleted.
 func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
-	if r.versions = r.versions[:0]; len(s.bindings) == 0 {
+	r.versions = r.versions[:0]
+	if len(s.bindings) == 0 {
 		if s.fault == nil {
 			r.to.Skip("table " + c.Table)
 		}
@@ -284,7 +298,8 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 		r.versions = append(r.versions, document.Version{})
 		v := &r.versions[len(r.versions)-1]
 		current.identify(v)
-		if r.content(&current, &v.Content); current.fault != nil {
+		r.content(&current, &v.Content)
+		if current.fault != nil {
 			return current.named(current.fault)
 		}
 		if err := r.place(v, c); err != nil {

@@ -54,7 +54,8 @@ const Statements = "statement_lines.bills"
 
 // readsFile matches the glob against the end of the path. A table without one reads the files that bear its name.
 func (t *table) readsFile(file string) bool {
-	if file = filepath.ToSlash(file); path.Base(file) == Statements {
+	file = filepath.ToSlash(file)
+	if path.Base(file) == Statements {
 		return false
 	}
 	if t.Files == "" {
@@ -127,13 +128,16 @@ func (s *slot) of(values [][]byte) []byte {
 
 func (t *table) bind(columns []string) *binding {
 	find := func(field string) slot {
-		s, name := slot{name: field, fallback: []byte(t.Defaults[field])}, t.column(field)
-		if s.column = slices.Index(columns, name); s.column < 0 {
+		s := slot{name: field, fallback: []byte(t.Defaults[field])}
+		name := t.column(field)
+		s.column = slices.Index(columns, name)
+		if s.column < 0 {
 			s.column = slices.IndexFunc(columns, func(column string) bool { return property.Fold(column) == property.Fold(name) })
 		}
 		return s
 	}
-	b, others := &binding{table: t}, map[string]slot{}
+	b := &binding{table: t}
+	others := map[string]slot{}
 	for i, name := range columns {
 		others[name] = slot{name: name, column: i}
 	}

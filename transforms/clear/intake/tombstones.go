@@ -80,7 +80,8 @@ const mostDeletions = 100_000
 // Flush tells the receiver of each source what became of the tombstones that were held. No reader may be at work.
 func (t *Tombstones) Flush(receiverOf func(source string) Receiver) {
 	for i := range t.waiting {
-		record, source := &t.waiting[i].record, t.waiting[i].source
+		record := &t.waiting[i].record
+		source := t.waiting[i].source
 		key := keyOf(record, source)
 		switch id := idInKey(key.orderingKey); {
 		case t.pair(key):

@@ -81,8 +81,11 @@ func (fn *commitFn) FinishBundle(ctx context.Context) error {
 }
 
 func (fn *commitFn) record(ctx context.Context) error {
-	passed, live, days := fn.passed, fn.Job.Live, fn.config.Calendar()
-	if fn.passed = (archive.Segment{}); passed.Number == 0 {
+	passed := fn.passed
+	live := fn.Job.Live
+	days := fn.config.Calendar()
+	fn.passed = (archive.Segment{})
+	if passed.Number == 0 {
 		return nil
 	}
 	catalog := &tables.Catalog{

@@ -79,7 +79,8 @@ func ingestOf(j *job.Job, c *config.Config, a *archive.Archive) (_ *ingest, err 
 		return nil, err
 	}
 	in.watermark.redelivery = in.receiver.Redelivery
-	if in.last.Store(in.head.Number); in.head.Number > 0 {
+	in.last.Store(in.head.Number)
+	if in.head.Number > 0 {
 		in.watermark.interrupted(now)
 	}
 	in.watched.Store(now.UnixNano())
@@ -103,7 +104,8 @@ func (in *ingest) await(number int64, crowded bool) (ended bool) {
 	}
 	select {
 	case <-in.done:
-		if ended = number > in.last.Load() && !in.spent.Load(); ended && in.err != nil {
+		ended = number > in.last.Load() && !in.spent.Load()
+		if ended && in.err != nil {
 			in.spent.Store(true) // for a runner that retries
 		}
 		return ended
@@ -135,7 +137,9 @@ func (in *ingest) archiveAll(ctx context.Context) (err error) {
 				return in.flush(ctx, 0)
 			}
 			p := &in.pending
-			p.Messages, p.AckIDs, p.Bytes = append(p.Messages, delivery.Messages...), append(p.AckIDs, delivery.AckIDs...), p.Bytes+delivery.Bytes
+			p.Messages = append(p.Messages, delivery.Messages...)
+			p.AckIDs = append(p.AckIDs, delivery.AckIDs...)
+			p.Bytes = p.Bytes + delivery.Bytes
 			if p.Bytes >= flushBytes {
 				err = in.tick(ctx)
 			}
@@ -153,7 +157,8 @@ var errClockWentBack = errors.New("the archive claims to be complete up to a tim
 	"has not reached; see that the clock is right, and start again, which takes the claim back and loses nothing")
 
 func (in *ingest) tick(ctx context.Context) error {
-	now, messages := time.Now(), in.pending.Messages
+	now := time.Now()
+	messages := in.pending.Messages
 	if archive.Ahead(in.head.Mark, now) { // every event would miss its window
 		return errClockWentBack
 	}
@@ -195,7 +200,8 @@ func (in *ingest) flush(ctx context.Context, mark int64) error {
 	case in.grown <- struct{}{}:
 	default:
 	}
-	if in.unsealed += in.head.Size; (in.unsealed >= archive.SealedBytes || time.Since(in.sealed) >= sealEvery) && in.sealing.TryLock() {
+	in.unsealed += in.head.Size
+	if (in.unsealed >= archive.SealedBytes || time.Since(in.sealed) >= sealEvery) && in.sealing.TryLock() {
 		in.unsealed, in.sealed = 0, time.Now()
 		go in.seal()
 	}

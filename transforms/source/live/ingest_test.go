@@ -38,7 +38,8 @@ func newSource(t *testing.T) *source {
 }
 
 func (s *source) check(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -68,7 +69,8 @@ func TestASourceGoesOnAfterItsMachineSleptWithinATurn(t *testing.T) {
 	s := newSource(t)
 	in := s.ingest()
 	in.watched.Add(-int64(time.Hour))
-	if <-in.done; in.await(in.last.Load()+1, false) {
+	<-in.done
+	if in.await(in.last.Load()+1, false) {
 		t.Fatal("the source ends as if it had been asked to")
 	}
 	s.expectToGoOn()

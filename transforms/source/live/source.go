@@ -126,21 +126,25 @@ func (fn *sourceFn) ProcessElement(
 		if err != nil || !tracker.TryClaim(segment.Number) {
 			return sdf.StopProcessing(), job.Mark(err)
 		}
-		at, passed := tick.EventTime(fn.calendar, segment.From), tick.EventTime(fn.calendar, segment.Mark)
+		at := tick.EventTime(fn.calendar, segment.From)
+		passed := tick.EventTime(fn.calendar, segment.Mark)
 		for shard, parcels := range fn.byShard {
 			events(at, shard, tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Sequence: segment.Number, Watermark: segment.From}))
 		}
-		if next = segment.Number + 1; segment.Number > fn.Job.Live.Committed {
+		next = segment.Number + 1
+		if segment.Number > fn.Job.Live.Committed {
 			for _, batch := range fn.rejects {
 				rejects(at, batch)
 			}
 			if archive.Marked(segment.Mark) {
 				marks(passed-1, 0, packMark(segment))
 			}
-			fn.decoder.Report.Newest, fn.decoder.Report.Mark = segment.Newest, segment.Mark
+			fn.decoder.Report.Newest = segment.Newest
+			fn.decoder.Report.Mark = segment.Mark
 			err = reports.Save(ctx, &fn.Job, fn.decoder.Report)
 		}
-		if watermark.UpdateWatermark(passed.ToTime()); err != nil {
+		watermark.UpdateWatermark(passed.ToTime())
+		if err != nil {
 			return sdf.StopProcessing(), job.Mark(err)
 		}
 	}
@@ -154,7 +158,8 @@ func (fn *sourceFn) read(ctx context.Context, number int64) (segment archive.Seg
 		if segment, messages, err = fn.cursor.Read(number); err != nil {
 			return err
 		}
-		fn.byShard, fn.rejects = make([][]parcel.Parcel, fn.Job.Shards), nil
+		fn.byShard = make([][]parcel.Parcel, fn.Job.Shards)
+		fn.rejects = nil
 		if fn.decoder == nil {
 			packer := decode.NewIdentityPacker(fn.Job.Shards, parcel.NewStore(""), func(shard int, p parcel.Parcel) {
 				fn.byShard[shard] = append(fn.byShard[shard], p)

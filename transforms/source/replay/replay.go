@@ -52,7 +52,9 @@ func planFn(_ []byte, next func(*Pile) bool, emit func(Plan)) {
 	var firsts []int64
 	var size int64
 	for pile := (Pile{}); next(&pile); pile = (Pile{}) {
-		plan.Piles, firsts, size = append(plan.Piles, pile), append(firsts, pile.Firsts...), size+pile.Pages.Size()
+		plan.Piles = append(plan.Piles, pile)
+		firsts = append(firsts, pile.Firsts...)
+		size = size + pile.Pages.Size()
 	}
 	if len(firsts) == 0 {
 		return

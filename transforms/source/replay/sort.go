@@ -57,7 +57,8 @@ type place struct {
 
 func (s *sorter) Add(packed event.Packed) error {
 	s.order = append(s.order, place{packed.Arrival(), len(s.events)})
-	if s.events = append(s.events, packed...); len(s.events) >= pileBytes {
+	s.events = append(s.events, packed...)
+	if len(s.events) >= pileBytes {
 		return s.Flush()
 	}
 	return nil
@@ -76,7 +77,8 @@ func (s *sorter) Flush() (err error) {
 		for _, p := range page {
 			s.sorted = append(s.sorted, s.events[p.offset:][:s.events[p.offset:].Size()]...)
 		}
-		pages, pile.Firsts = append(pages, s.sorted[start:]), append(pile.Firsts, page[0].arrival)
+		pages = append(pages, s.sorted[start:])
+		pile.Firsts = append(pile.Firsts, page[0].arrival)
 	}
 	s.events, s.order = s.events[:0], s.order[:0]
 	if pile.Pages, err = s.store.Pack(pages); err == nil {
