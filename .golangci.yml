@@ -7,13 +7,49 @@ run:
 linters:
   default: standard
   enable:
+    - depguard
     - errorlint
+    - gocognit
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - unparam
   settings:
+    depguard: # cmd, internal, pipelines, transforms, io, schemas: each imports only those after it
+      rules:
+        schemas:
+          files: ["${base-path}/schemas/**", "!$test"]
+          deny:
+            - {pkg: tallyline/io, desc: imports run one way}
+            - {pkg: tallyline/transforms, desc: imports run one way}
+            - {pkg: tallyline/pipelines, desc: imports run one way}
+            - {pkg: tallyline/internal, desc: imports run one way}
+        io:
+          files: ["${base-path}/io/**", "!$test"]
+          deny:
+            - {pkg: tallyline/transforms, desc: imports run one way}
+            - {pkg: tallyline/pipelines, desc: imports run one way}
+            - {pkg: tallyline/internal, desc: imports run one way}
+        transforms:
+          files: ["${base-path}/transforms/**", "!$test"]
+          deny:
+            - {pkg: tallyline/pipelines, desc: imports run one way}
+            - {pkg: tallyline/internal, desc: imports run one way}
+        pipelines:
+          files: ["${base-path}/pipelines/**", "!$test"]
+          deny:
+            - {pkg: tallyline/internal, desc: imports run one way}
+        product:
+          files: ["${base-path}/cmd/**", "${base-path}/internal/**", "!**/testkit/**", "!$test"]
+          deny:
+            - {pkg: tallyline/internal/testkit, desc: it is for tests}
+    gocognit:
+      min-complexity: 20
+    lll:
+      line-length: 120
+      tab-width: 4
     errorlint:
       comparison: false # io.EOF and our own sentinels are compared where nothing wraps them
     nolintlint:
@@ -45,6 +81,8 @@ linters:
         - name: var-declaration
         - name: var-naming
   exclusions:
+    rules:
+      - {linters: [lll], source: ' doc:"'} # a struct tag cannot be wrapped
     presets:
       - common-false-positives
       - std-error-handling
