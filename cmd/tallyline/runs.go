@@ -23,8 +23,8 @@ see the old numbers or the new, and no run's rows are ever destroyed, so runs re
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newRunsList(), newRunsDiff(),
-		newRunsSwitch("publish", "Make a draft's numbers the final ones", "Published", run.Setup.PublishRun),
-		newRunsSwitch("revert", "Bring back the final numbers that a run replaced", "Reverted", run.Setup.RevertRun))
+		newRunsSwitch("publish", "Make a draft's numbers the final ones", "Published", backfill.PublishRun),
+		newRunsSwitch("revert", "Bring back the final numbers that a run replaced", "Reverted", backfill.RevertRun))
 	return cmd
 }
 
@@ -64,7 +64,7 @@ COUNT and SUM; --windows shows them for every aggregation.`,
 	return cmd
 }
 
-func newRunsSwitch(verb, short, done string, do func(run.Setup, context.Context, string, claims.Consent) (backfill.Switch, error)) *cobra.Command {
+func newRunsSwitch(verb, short, done string, do func(context.Context, run.Setup, string, claims.Consent) (backfill.Switch, error)) *cobra.Command {
 	var common pipelineFlags
 	var consent claims.Consent
 	cmd := &cobra.Command{
@@ -76,7 +76,7 @@ func newRunsSwitch(verb, short, done string, do func(run.Setup, context.Context,
 			if err != nil {
 				return err
 			}
-			switched, err := do(setup, cmd.Context(), args[0], consent)
+			switched, err := do(cmd.Context(), setup, args[0], consent)
 			if err != nil {
 				return err
 			}

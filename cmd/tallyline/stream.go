@@ -44,11 +44,11 @@ It refuses to replace fast numbers that came from files that it was not given, o
 			if err != nil {
 				return err
 			}
-			replay := setup.Replay
+			replay := stream.Replay
 			if replace {
-				replay = setup.ReplayReplacing
+				replay = stream.ReplayReplacing
 			}
-			return common.meter(cmd, input, func() (*run.Summary, error) { return replay(cmd.Context(), input) })
+			return common.meter(cmd, input, func() (*run.Summary, error) { return replay(cmd.Context(), setup, input) })
 		},
 	}
 	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
