@@ -24,7 +24,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = topic.Close() })
 	testscript.Run(t, testscript.Params{
-		Dir: dir,
+		Dir: withOutputChecks(t, dir),
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PUBSUB_EMULATOR_HOST", os.Getenv("PUBSUB_EMULATOR_HOST"))
 			env.Setenv("SUBSCRIPTION", demo.Subscription)
@@ -34,7 +34,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 			return os.Rename(filepath.Join(env.WorkDir, "warehouse"), filepath.Join(env.WorkDir, "tallyline-warehouse"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"sql": sql, "read-all": readAll, "until": queryUntil,
+			"read-all": readAll, "until": queryUntil,
 			"send": func(ts *testscript.TestScript, _ bool, args []string) {
 				topic.Publish(demo.TopicName, []byte(args[0]), nil)
 			},

@@ -16,7 +16,7 @@ func TestScenarios(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: withOutputChecks(t, "../../testdata/scenarios"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "sql": sql, "gzip-half": gzipHalf, "run-id": runID,
+			"exits": exits, "gzip-half": gzipHalf, "run-id": runID,
 		},
 	})
 }
@@ -29,18 +29,6 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if status != "exit status "+args[0] {
 		ts.Fatalf("got %s, want %s", status, args[0])
-	}
-}
-
-// sql QUERY ROW... checks all rows of a query's result, as CSV.
-func sql(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(ts.Exec("tallyline", "query", "--format=csv", args[0]))
-	want := ""
-	for _, row := range args[1:] {
-		want += row + "\n"
-	}
-	if _, got, _ := bytes.Cut([]byte(ts.ReadFile("stdout")), []byte("\n")); string(got) != want {
-		ts.Fatalf("got:\n%swant:\n%s", got, want)
 	}
 }
 
