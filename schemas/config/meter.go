@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"tallyline/schemas/measure"
 )
 
-// Aggregation is how a meter turns the values of a window into one.
+// Aggregation is the name of a measure.Aggregation.
 type Aggregation string
 
 // The aggregations.
@@ -25,8 +27,9 @@ const (
 // UnmarshalYAML accepts any letter case.
 func (a *Aggregation) UnmarshalYAML(node *yaml.Node) error {
 	*a = Aggregation(strings.ToUpper(node.Value))
-	if !slices.Contains([]Aggregation{Count, Sum, Min, Max, Avg, Latest, UniqueCount}, *a) {
-		return errorAt(node, "aggregation %q is not one of COUNT, SUM, MIN, MAX, AVG, LATEST, UNIQUE_COUNT", node.Value)
+	if measure.Named(string(*a)) == nil {
+		known := strings.Join(measure.Names(measure.Any), ", ")
+		return errorAt(node, "aggregation %q is not one of %s", node.Value, known)
 	}
 	return nil
 }
@@ -55,6 +58,9 @@ type Meter struct {
 	Top         *Top            `yaml:"top" json:",omitempty"`
 	Detail      map[string]Path `yaml:"detail" json:",omitempty"`
 }
+
+// Measure returns the meter's aggregation. It searches by name, so a loop over events keeps the result.
+func (m *Meter) Measure() *measure.Aggregation { return measure.Named(string(m.Aggregation)) }
 
 // Dimensions returns the groupBy keys, sorted.
 func (m *Meter) Dimensions() []string { return slices.Sorted(maps.Keys(m.GroupBy)) }
