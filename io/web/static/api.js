@@ -34,11 +34,15 @@ async function call(path, params, signal) {
   const address = new URL(`api/v1/${path}${queryString(params)}`, location.origin + location.pathname);
   // A server that hangs keeps no limit. A request may also wait, in the browser, for another to end.
   const limit = AbortSignal.timeout(Math.max(1, timeLimitSeconds) * 2000);
-  const response = await fetch(address, { signal: signal ? AbortSignal.any([signal, limit]) : limit }).catch(() => {
-    throw new Problem('unreachable', 'The server does not answer. Is tallyline serve still running?');
-  });
+  const response = await fetch(address, { signal: signal ? AbortSignal.any([signal, limit]) : limit }).catch(
+    () => {
+      throw new Problem('unreachable', 'The server does not answer. Is tallyline serve still running?');
+    },
+  );
   if (response.ok) return response;
-  const problem = await response.json().catch(() => ({ code: 'failed', error: `The server answered ${response.status}.` }));
+  const problem = await response
+    .json()
+    .catch(() => ({ code: 'failed', error: `The server answered ${response.status}.` }));
   throw new Problem(problem.code, problem.error);
 }
 

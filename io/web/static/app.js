@@ -36,7 +36,12 @@ import { banner, empty } from './widgets.js';
  */
 
 /** @type {Record<string, Record<string, Page>>} */
-const sections = { '': { '': overview }, Metering: { usage, top, quotas }, Assurance: { divergence, records, rejects }, Billing: { statements, arrears } };
+const sections = {
+  '': { '': overview },
+  Metering: { usage, top, quotas },
+  Assurance: { divergence, records, rejects },
+  Billing: { statements, arrears },
+};
 const pages = new Map(Object.values(sections).flatMap(Object.entries));
 
 /** @type {Page} */
@@ -44,33 +49,50 @@ const missing = { title: 'No such page', lead: 'Choose one from the menu.', draw
 
 /** @type {import('./api.js').Answer | undefined} */
 let site;
-let loading = new AbortController(), timer = 0;
+let loading = new AbortController(),
+  timer = 0;
 /** @type {string | undefined} the address whose numbers are on show */
 let shown;
 
 /** @param {string} current */
 function drawMenu(current) {
-  byId('nav').replaceChildren(...present(Object.entries(sections).flatMap(([heading, members]) => [
-    heading && el('span', {}, heading),
-    ...Object.entries(members).map(([name, page]) => el('a', { href: linkTo(name), 'aria-current': name === current && 'page' }, page.title)),
-  ])));
+  byId('nav').replaceChildren(
+    ...present(
+      Object.entries(sections).flatMap(([heading, members]) => [
+        heading && el('span', {}, heading),
+        ...Object.entries(members).map(([name, page]) =>
+          el('a', { href: linkTo(name), 'aria-current': name === current && 'page' }, page.title),
+        ),
+      ]),
+    ),
+  );
 }
 
 /** Numbers stay through a failed refresh, but never under another address's filters. @param {import('./api.js').Problem} problem */
 function drawProblem(problem) {
   const stale = shown === location.hash && problem.code !== 'no_warehouse';
   unanswered(stale);
-  if (stale) return update(byId('trouble'), [banner('warn', 'These numbers are not up to date', problem.message)]);
+  if (stale)
+    return update(byId('trouble'), [banner('warn', 'These numbers are not up to date', problem.message)]);
   shown = undefined;
   update(byId('trouble'), []);
-  update(byId('content'), [problem.code === 'no_warehouse'
-    ? el('section', { class: 'card' }, empty('There is no warehouse yet', `A backfill or a stream makes one at ${site?.warehouse}, and this page then fills by itself.`,
-      'tallyline backfill --input FILE'))
-    : banner('bad', 'This cannot be shown', problem.message)]);
+  update(byId('content'), [
+    problem.code === 'no_warehouse'
+      ? el(
+          'section',
+          { class: 'card' },
+          empty(
+            'There is no warehouse yet',
+            `A backfill or a stream makes one at ${site?.warehouse}, and this page then fills by itself.`,
+            'tallyline backfill --input FILE',
+          ),
+        )
+      : banner('bad', 'This cannot be shown', problem.message),
+  ]);
 }
 
 /** @param {import('./api.js').Answer} answer of meters */
-const configOf = (answer) => JSON.stringify({ ...answer, as_of: null });
+const configOf = answer => JSON.stringify({ ...answer, as_of: null });
 
 /**
  * Asks for the config each time, since the server may have been started again with another.
@@ -158,7 +180,8 @@ function refresh() {
 }
 
 function navigate() {
-  const { page: name } = route(), page = pages.get(name) ?? missing;
+  const { page: name } = route(),
+    page = pages.get(name) ?? missing;
   if (byId('title').textContent !== page.title) {
     for (const id of ['filters', 'trouble', 'content']) byId(id).replaceChildren();
     shown = byId('filters').dataset.address = undefined;

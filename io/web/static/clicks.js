@@ -14,12 +14,12 @@ let wanted;
 export const whenReleased = () => press;
 
 /** @param {Event} event @returns {Element | null} */
-const controlAt = (event) => /** @type {Element} */ (event.target).closest('main a, main button');
+const controlAt = event => /** @type {Element} */ (event.target).closest('main a, main button');
 
 /** @param {PointerEvent} event */
 function hold(event) {
   release();
-  if (event.button === 0 && controlAt(event)) press = new Promise((resolve) => (release = resolve));
+  if (event.button === 0 && controlAt(event)) press = new Promise(resolve => (release = resolve));
 }
 
 /** Not every browser takes the focus from a field at a click elsewhere, and only that applies it. */
@@ -69,5 +69,6 @@ export function finishDownload(address) {
 
 addEventListener('pointerdown', hold);
 // The click follows the pointer's release within the same task.
-for (const type of ['pointerup', 'pointercancel', 'contextmenu']) addEventListener(type, () => setTimeout(release));
+for (const type of ['pointerup', 'pointercancel', 'contextmenu'])
+  addEventListener(type, () => setTimeout(release));
 for (const type of ['click', 'auxclick', 'contextmenu']) addEventListener(type, catchUp, { capture: true });

@@ -18,7 +18,7 @@ function spell(n) {
 export const minus = (a, b) => spell(units(a) - units(b));
 
 /** @param {string} text */
-export const isZero = (text) => units(text) === 0n;
+export const isZero = text => units(text) === 0n;
 
 /** Groups thousands, and keeps every digit. @param {string | number} value a decimal, or a count */
 export function grouped(value) {
@@ -27,7 +27,7 @@ export function grouped(value) {
 }
 
 /** @param {string | number} value */
-export const signed = (value) => (units(String(value)) > 0n ? '+' : '') + grouped(value);
+export const signed = value => (units(String(value)) > 0n ? '+' : '') + grouped(value);
 
 /**
  * Rounds down to a tenth of a percent, so that it never shows 100% for less.
@@ -37,5 +37,7 @@ export function percent(part, whole) {
   const [p, w] = [units(String(part)), units(String(whole))];
   if (w === 0n) return '—';
   const tenths = (p * 1000n) / w;
-  return tenths === 0n && p > 0n ? '<0.1%' : `${grouped(spell(tenths * 10n ** BigInt(SCALE - 1)).replace(/^-?\d+$/, '$&.0'))}%`;
+  return tenths === 0n && p > 0n
+    ? '<0.1%'
+    : `${grouped(spell(tenths * 10n ** BigInt(SCALE - 1)).replace(/^-?\d+$/, '$&.0'))}%`;
 }

@@ -16,7 +16,7 @@ function fill(element, attributes, children) {
 }
 
 /** @param {Child[]} children */
-export const present = (children) => /** @type {(Node | string)[]} */ (children.filter((child) => child));
+export const present = children => /** @type {(Node | string)[]} */ (children.filter(child => child));
 
 /**
  * @template {keyof HTMLElementTagNameMap} K
@@ -25,7 +25,8 @@ export const present = (children) => /** @type {(Node | string)[]} */ (children.
 export const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
 /** @param {string} tag @param {Attributes} attributes @param {...(Child | Child[])} children */
-export const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
 /**
  * Sets a length as a share of the parent's. The content security policy allows no style attribute.
@@ -37,14 +38,15 @@ export function placed(element, property, share) {
 }
 
 /** @param {string} id */
-export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+export const byId = id => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
  * Replaces only the children that differ, so that a refresh keeps the focus and scrolling of the rest.
  * @param {HTMLElement} parent @param {Child[]} children
  */
 export function update(parent, children) {
-  const before = [...parent.children], after = /** @type {Element[]} */ (present(children));
+  const before = [...parent.children],
+    after = /** @type {Element[]} */ (present(children));
   if (before.length !== after.length) return parent.replaceChildren(...after);
   after.forEach((fresh, i) => {
     if (fresh.isEqualNode(before[i])) return;

@@ -14,7 +14,16 @@ function field(label, control, changes) {
 
 /** @param {string} name @param {string} label @param {string} [placeholder] */
 export const textFilter = (name, label, placeholder = 'All') =>
-  field(label, el('input', { name, placeholder, value: route().filters[name], autocomplete: 'off', spellcheck: 'false' }));
+  field(
+    label,
+    el('input', {
+      name,
+      placeholder,
+      value: route().filters[name],
+      autocomplete: 'off',
+      spellcheck: 'false',
+    }),
+  );
 
 /**
  * @param {string} name @param {string} label @param {string[][]} options values and their labels
@@ -23,16 +32,35 @@ export const textFilter = (name, label, placeholder = 'All') =>
 export function choiceFilter(name, label, options, { chosen = options[0]?.[0], changes } = {}) {
   const value = route().filters[name] || chosen;
   const all = options.some(([option]) => option === value) ? options : [...options, [value]];
-  return field(label, el('select', { name }, all.map(([option, text]) => el('option', { value: option, selected: option === value }, text ?? option))), changes);
+  return field(
+    label,
+    el(
+      'select',
+      { name },
+      all.map(([option, text]) =>
+        el('option', { value: option, selected: option === value }, text ?? option),
+      ),
+    ),
+    changes,
+  );
 }
 
 /** @param {import('./app.js').View} view */
-export const anyMeterFilter = (view) => choiceFilter('meter', 'Meter', [['', 'All'], ...view.meters.map((m) => [m.meter])]);
+export const anyMeterFilter = view =>
+  choiceFilter('meter', 'Meter', [['', 'All'], ...view.meters.map(m => [m.meter])]);
 
 /** Shows a filter that a link set and no control has. @param {string} name @param {string} label */
 export function chipFilter(name, label) {
   const value = route().filters[name];
-  return !!value && el('a', { class: 'chip', href: linkWith({ [name]: null }), title: 'Remove this filter' }, el('span', {}, `${label}: ${value}`), '×');
+  return (
+    !!value &&
+    el(
+      'a',
+      { class: 'chip', href: linkWith({ [name]: null }), title: 'Remove this filter' },
+      el('span', {}, `${label}: ${value}`),
+      '×',
+    )
+  );
 }
 
 /**
@@ -40,10 +68,17 @@ export function chipFilter(name, label) {
  * @param {HTMLElement} bar @param {import('./dom.js').Child[]} fields
  */
 export function showFilters(bar, fields) {
-  const control = (/** @type {Element} */ field) => /** @type {HTMLInputElement | null} */ (field.querySelector('[name]'));
-  const look = (/** @type {Element} */ field) => JSON.stringify([control(field)?.name, control(field)?.value, field.textContent, field.getAttribute('href')]);
-  const before = new Map([...bar.children].map((field) => [look(field), field]));
-  const after = /** @type {Element[]} */ (present(fields)).map((field) => before.get(look(field)) ?? field);
+  const control = (/** @type {Element} */ field) =>
+    /** @type {HTMLInputElement | null} */ (field.querySelector('[name]'));
+  const look = (/** @type {Element} */ field) =>
+    JSON.stringify([
+      control(field)?.name,
+      control(field)?.value,
+      field.textContent,
+      field.getAttribute('href'),
+    ]);
+  const before = new Map([...bar.children].map(field => [look(field), field]));
+  const after = /** @type {Element[]} */ (present(fields)).map(field => before.get(look(field)) ?? field);
   for (const field of [...bar.children]) if (!after.includes(field)) field.remove();
   after.forEach((field, i) => bar.children[i] === field || bar.insertBefore(field, bar.children[i]));
 }

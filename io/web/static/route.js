@@ -13,4 +13,4 @@ export function route(address = location.hash) {
 export const linkTo = (page, filters = {}) => `#/${page}${queryString(filters)}`;
 
 /** Links to this page with some filters changed, from its first row. @param {import('./api.js').Params} changes */
-export const linkWith = (changes) => linkTo(route().page, { ...route().filters, offset: null, ...changes });
+export const linkWith = changes => linkTo(route().page, { ...route().filters, offset: null, ...changes });
