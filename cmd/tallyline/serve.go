@@ -37,7 +37,13 @@ type serveFlags struct {
 }
 
 func newServeFlags() *serveFlags {
-	return &serveFlags{address: defaultAddress, timeout: 30 * time.Second, cache: 5 * time.Minute, bytesPerQuery: "2GiB", bytesPerDay: "50GiB"}
+	return &serveFlags{
+		address:       defaultAddress,
+		timeout:       30 * time.Second,
+		cache:         5 * time.Minute,
+		bytesPerQuery: "2GiB",
+		bytesPerDay:   "50GiB",
+	}
 }
 
 func newServe() *cobra.Command {
@@ -68,11 +74,13 @@ bearer token, and people as the password. It speaks plain HTTP, so put a proxy w
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "listen", f.address, "the `ADDRESS` to listen on; port 0 takes a free one")
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `FILE` with the token that every request must have")
-	flags.StringArrayVar(&f.hosts, "allow-host", nil, "a host `NAME` by which the server is reached; the flag can repeat")
+	flags.StringArrayVar(&f.hosts, "allow-host", nil,
+		"a host `NAME` by which the server is reached; the flag can repeat")
 	flags.DurationVar(&f.timeout, "timeout", f.timeout, "how long one answer may take")
 	flags.DurationVar(&f.cache, "bigquery-cache", f.cache, "how long an answer from BigQuery is given again")
 	flags.StringVar(&f.bytesPerQuery, "bigquery-query-bytes", f.bytesPerQuery, "the `SIZE` that one query may bill")
-	flags.StringVar(&f.bytesPerDay, "bigquery-daily-bytes", f.bytesPerDay, "the `SIZE` that all queries of a UTC day may bill")
+	flags.StringVar(&f.bytesPerDay, "bigquery-daily-bytes", f.bytesPerDay,
+		"the `SIZE` that all queries of a UTC day may bill")
 	return cmd
 }
 
@@ -124,7 +132,8 @@ func (f *serveFlags) access() (web.Access, error) {
 	}
 	err := access.Check(f.address)
 	if errors.Is(err, web.ErrToken) {
-		return access, wrongCall("%w; put one in $%s or in a --token-file, as from: openssl rand -hex 16", err, tokenVariable)
+		return access, wrongCall("%w; put one in $%s or in a --token-file, as from: openssl rand -hex 16",
+			err, tokenVariable)
 	} else if err != nil {
 		return access, wrongCall("%w", err)
 	}

@@ -51,7 +51,12 @@ func TestTheAPIFollowsAWarehouseFromItsStart(t *testing.T) {
 		refuses(call, http.StatusServiceUnavailable, "no_warehouse")
 	}
 
-	apitest.Make(t, dir, apitest.Steps, func(args ...string) *exec.Cmd { return exec.CommandContext(ctx, "tallyline", args...) }) // which TestMain provides
+	apitest.Make(
+		t,
+		dir,
+		apitest.Steps,
+		func(args ...string) *exec.Cmd { return exec.CommandContext(ctx, "tallyline", args...) },
+	) // which TestMain provides
 	apitest.Check(t, server.url())
 
 	for call, words := range map[string]string{
@@ -67,8 +72,16 @@ func TestTheAPIFollowsAWarehouseFromItsStart(t *testing.T) {
 	}
 
 	again := [][]string{{"backfill", "--input", "events.jsonl", "--input", "lost.jsonl", "--day", "2026-03-12"}}
-	apitest.Make(t, dir, again, func(args ...string) *exec.Cmd { return exec.CommandContext(ctx, "tallyline", args...) })
-	if _, body := apitest.Get(t, server.url(), "divergence/status"); !bytes.Contains(body, []byte(`"uncompared_days":1`)) {
+	apitest.Make(t, dir, again,
+		func(args ...string) *exec.Cmd { return exec.CommandContext(ctx, "tallyline", args...) })
+	if _, body := apitest.Get(
+		t,
+		server.url(),
+		"divergence/status",
+	); !bytes.Contains(
+		body,
+		[]byte(`"uncompared_days":1`),
+	) {
 		t.Errorf("after a backfill that is newer than the reconcile: %s", body)
 	}
 }
@@ -82,11 +95,15 @@ func TestServeCapsAndCachesBigQuery(t *testing.T) {
 			caps <- regexp.MustCompile(`"maximumBytesBilled":"\d+"`).FindString(string(body))
 			state := `{"state": "DONE"}`
 			if bytes.Contains(body, []byte("FROM rejects")) {
-				state = `{"state": "DONE", "errorResult": {"reason": "bytesBilledLimitExceeded", "message": "Too much."}}`
+				state = `{"state": "DONE",
+				"errorResult": {"reason": "bytesBilledLimitExceeded", "message": "Too much."}}`
 			}
-			fmt.Fprintf(w, `{"jobReference": {"projectId": "p", "jobId": "j"}, "configuration": {"query": {}}, "status": %s}`, state)
+			fmt.Fprintf(w,
+				`{"jobReference": {"projectId": "p", "jobId": "j"}, "configuration": {"query": {}}, "status": %s}`,
+				state)
 		case strings.Contains(path, "/queries/"):
-			fmt.Fprint(w, `{"jobComplete": true, "totalRows": "0", "schema": {"fields": [{"name": "n", "type": "INTEGER"}]}}`)
+			fmt.Fprint(w,
+				`{"jobComplete": true, "totalRows": "0", "schema": {"fields": [{"name": "n", "type": "INTEGER"}]}}`)
 		case strings.HasSuffix(path, "/data"):
 			fmt.Fprint(w, `{"totalRows": "1", "rows": [{"f": [{"v": "1"}]}]}`)
 		default:
@@ -100,8 +117,14 @@ func TestServeCapsAndCachesBigQuery(t *testing.T) {
 	if err := os.WriteFile("tallyline.yaml", []byte(apitest.Config), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	address, stop := apitest.Serve(t, exec.CommandContext(t.Context(), "tallyline", "serve", "--warehouse=bigquery://p/d", "--bigquery-query-bytes=20MB"))
-	for call, want := range map[string]int{"runs": http.StatusOK, "runs?kind=": http.StatusOK, "rejects": http.StatusTooManyRequests} {
+	address, stop := apitest.Serve(
+		t,
+		exec.CommandContext(t.Context(), "tallyline", "serve", "--warehouse=bigquery://p/d",
+			"--bigquery-query-bytes=20MB"),
+	)
+	for call, want := range map[string]int{
+		"runs": http.StatusOK, "runs?kind=": http.StatusOK, "rejects": http.StatusTooManyRequests,
+	} {
 		if status, body := apitest.Get(t, address, call); status != want {
 			t.Errorf("%s: %d %s", call, status, body)
 		}
@@ -129,7 +152,9 @@ func TestServeRefusesWrongCalls(t *testing.T) {
 	} {
 		t.Setenv(tokenVariable, c.token)
 		var out bytes.Buffer
-		if exit := execute(t.Context(), strings.Fields("serve "+c.flags), &out, &out); exit != exitWrongCall || !strings.Contains(out.String(), c.words) {
+		if exit := execute(t.Context(), strings.Fields("serve "+c.flags), &out,
+			&out); exit != exitWrongCall ||
+			!strings.Contains(out.String(), c.words) {
 			t.Errorf("%s: exit %d: %s", c.flags, exit, &out)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tallyline/io/warehouse"
+	"tallyline/io/web"
 	"tallyline/schemas/wire"
 )
 
@@ -27,7 +28,18 @@ func names(all []string) warehouse.Cell {
 func keys(values map[string]*string) warehouse.Cell {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		pairs = append(pairs, string(warehouse.OptionalCell(values[name]).AppendJSON(append(wire.AppendQuoted(nil, name), ':'))))
+		key := append(wire.AppendQuoted(nil, name), ':')
+		pair := warehouse.OptionalCell(values[name]).AppendJSON(key)
+		pairs = append(pairs, string(pair))
 	}
 	return warehouse.Cell{Kind: warehouse.JSON, Text: "{" + strings.Join(pairs, ",") + "}"}
+}
+
+// answerWith pages the rows of an answer.
+func answerWith[R any](a web.Args, facts cells, rows []R, row func(R) cells) web.Answer {
+	answer := web.Answer{Facts: facts}
+	for _, r := range web.Page(a, rows) {
+		answer.Rows = append(answer.Rows, row(r))
+	}
+	return answer
 }

@@ -33,7 +33,8 @@ type filter struct {
 }
 
 func only(param, column string) filter {
-	return filter{web.Param{Name: param, Doc: "Only this " + param + ".", NotEmpty: param == "tenant" || param == "party"}, column + " = %s"}
+	isCustomer := param == "tenant" || param == "party"
+	return filter{web.Param{Name: param, Doc: "Only this " + param + ".", NotEmpty: isCustomer}, column + " = %s"}
 }
 
 var (
@@ -77,6 +78,9 @@ func (c column) orNull() column {
 	return c
 }
 
+// sqlTypes has the types of filters that are not compared as text.
+var sqlTypes = map[web.Type]string{web.Date: "DATE", web.Boolean: "BOOL"}
+
 func (r *report) sql(d tables.Dialect, a web.Args, meters []string) string {
 	var selected []string
 	for _, c := range r.columns {
@@ -95,8 +99,8 @@ func (r *report) sql(d tables.Dialect, a web.Args, meters []string) string {
 			continue
 		}
 		literal := d.Quote(a.Get(f.Name))
-		if f.Type == web.Date || f.Type == web.Boolean {
-			literal = "CAST(" + literal + " AS " + map[web.Type]string{web.Date: "DATE", web.Boolean: "BOOL"}[f.Type] + ")"
+		if sqlType, ok := sqlTypes[f.Type]; ok {
+			literal = "CAST(" + literal + " AS " + sqlType + ")"
 		}
 		sql += " AND " + fmt.Sprintf(f.condition, literal)
 	}
@@ -114,26 +118,33 @@ func (s *Site) endpointOf(r report) web.Endpoint {
 	for _, c := range r.columns {
 		e.Columns = append(e.Columns, c.Field)
 	}
-	e.Answer = func(ctx context.Context, a web.Args) (answer web.Answer, _ error) {
+	e.Answer = func(ctx context.Context, a web.Args) (web.Answer, error) {
 		reader, release, err := s.readers.take(ctx, s.Answers.Read)
 		if err != nil {
-			return answer, err
+			return web.Answer{}, err
 		}
 		defer release()
-		size := 0
-		err = warehouse.Each(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()), func(row cells) error {
-			for _, cell := range row {
-				size += len(cell.Text)
-				if size > web.LargestAnswer {
-					return web.ErrTooLarge
-				}
-			}
-			answer.Rows = append(answer.Rows, r.withMinorDigits(slices.Clone(row)))
-			return nil
-		})
-		return answer, err
+		rows, err := r.rows(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()))
+		return web.Answer{Rows: rows}, err
 	}
 	return e
+}
+
+// rows stops as soon as the answer is too large to send.
+func (r *report) rows(ctx context.Context, reader warehouse.Querier, sql string) ([]cells, error) {
+	var rows []cells
+	size := 0
+	err := warehouse.Each(ctx, reader, sql, func(row cells) error {
+		for _, cell := range row {
+			size += len(cell.Text)
+		}
+		if size > web.LargestAnswer {
+			return web.ErrTooLarge
+		}
+		rows = append(rows, r.withMinorDigits(slices.Clone(row)))
+		return nil
+	})
+	return rows, err
 }
 
 // withMinorDigits only ever adds zeros.

@@ -4,45 +4,66 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"tallyline/internal/query"
 	"tallyline/io/warehouse"
 	"tallyline/io/web"
-	"tallyline/schemas/config"
-	"tallyline/schemas/instant"
 )
 
 var (
 	selectionParams = []web.Param{
 		{Name: "meter", Required: true, Doc: "The meter's slug."},
-		{Name: "last", Doc: "A length of time, such as 60m, 24h or 7d, that ends with the window that is open now. Else give from and to."},
+		{
+			Name: "last",
+			Doc: "A length of time, such as 60m, 24h or 7d, that ends with the window that is open now. " +
+				"Else give from and to.",
+		},
 		{Name: "from", Doc: "The start of the range: a day, or a time. One without an offset is in timezone."},
 		{Name: "to", Doc: "The day or time before which the range ends."},
 		{Name: "timezone", Doc: "An IANA zone. The default is the config's."},
 		tenantFilter.Param,
-		{Name: "where", Repeated: true, Doc: "NAME=VALUE, for a dimension or a detail property. Values of one name are alternatives, and an empty one stands for a missing value."},
+		{
+			Name:     "where",
+			Repeated: true,
+			Doc: "NAME=VALUE, for a dimension or a detail property. Values of one name are alternatives, " +
+				"and an empty one stands for a missing value.",
+		},
 	}
 	usageParams = slices.Concat(selectionParams, []web.Param{
-		{Name: "by", OneOf: []string{"window", "minute", "hour", "day", "month"}, Doc: "The bucket of each row. Without it there is one, for the whole range."},
+		{
+			Name:  "by",
+			OneOf: []string{"window", "minute", "hour", "day", "month"},
+			Doc:   "The bucket of each row. Without it there is one, for the whole range.",
+		},
 		{Name: "group_by", Repeated: true, Doc: "A dimension, or tenant_id."},
 	})
 
 	headingFields = []web.Field{
-		meterField, aggregationField,
-		{Name: "from", Type: web.Time, Doc: "The start of the range."}, {Name: "to", Type: web.Time, Doc: "The end of the range."}, sourceField,
-		{Name: "redefined", Type: web.Boolean, Doc: "Some of the range was computed with another definition than the meter has now."},
+		meterField,
+		aggregationField,
+		{Name: "from", Type: web.Time, Doc: "The start of the range."},
+		{Name: "to", Type: web.Time, Doc: "The end of the range."},
+		sourceField,
+		{
+			Name: "redefined",
+			Type: web.Boolean,
+			Doc:  "Some of the range was computed with another definition than the meter has now.",
+		},
 	}
 	placeFields = []web.Field{
-		{Name: "from", Type: web.Time, Doc: "The start of the bucket, which is cut to the range."}, {Name: "to", Type: web.Time, Doc: "The end of the bucket."},
+		{Name: "from", Type: web.Time, Doc: "The start of the bucket, which is cut to the range."},
+		{Name: "to", Type: web.Time, Doc: "The end of the bucket."},
 		{Name: "group", Type: web.Keys, Doc: "The value of each group_by; null if it is missing."}, unitField,
 	}
 	readingFields = []web.Field{
-		{Name: "value", Type: web.Decimal, Nullable: true, Doc: "The value; null if a sum overflowed, or the aggregation has changed."},
-		{Name: "events", Type: web.Integer, Doc: "The events behind the value."}, sourceField,
+		{
+			Name:     "value",
+			Type:     web.Decimal,
+			Nullable: true,
+			Doc:      "The value; null if a sum overflowed, or the aggregation has changed.",
+		},
+		{Name: "events", Type: web.Integer, Doc: "The events behind the value."},
+		sourceField,
 	}
 	partialField = web.Field{
 		Name: "partial", Type: web.Boolean, Doc: "The range cuts the bucket, or it has not ended yet.",
@@ -51,7 +72,14 @@ var (
 )
 
 func heading(h query.Heading) cells {
-	return cells{warehouse.TextCell(h.Meter), warehouse.TextCell(h.Aggregation), moment(h.From), moment(h.To), warehouse.TextCell(h.Source), warehouse.BooleanCell(h.Redefined)}
+	return cells{
+		warehouse.TextCell(h.Meter),
+		warehouse.TextCell(h.Aggregation),
+		moment(h.From),
+		moment(h.To),
+		warehouse.TextCell(h.Source),
+		warehouse.BooleanCell(h.Redefined),
+	}
 }
 
 func place(p query.Place) cells {
@@ -62,58 +90,13 @@ func reading(r query.Reading) cells {
 	return cells{warehouse.DecimalCell(r.Value), warehouse.IntegerCell(r.Events), warehouse.TextCell(r.Source)}
 }
 
-// scalar reads a parameter as the config reads such a value.
-func scalar(a web.Args, name string, into yaml.Unmarshaler) bool {
-	return !a.Has(name) || into.UnmarshalYAML(&yaml.Node{Kind: yaml.ScalarNode, Value: a.Get(name)}) == nil
-}
-
-func (s *Site) question(a web.Args) (q query.UsageQuestion, err error) {
-	q.Meter, q.Tenant, q.By, q.GroupBy = a.Get("meter"), a.Get("tenant"), query.Bucket(a.Get("by")), a.Values["group_by"]
-	zone := s.Config.Timezone
-	if !scalar(a, "last", (*config.Duration)(&q.Last)) {
-		return q, web.BadRequest("last is a length of time such as 60m, 24h or 7d, and not %q", a.Get("last"))
-	}
-	if !scalar(a, "timezone", &zone) {
-		return q, web.BadRequest("timezone is a zone such as UTC or Asia/Shanghai, and not %q", a.Get("timezone"))
-	}
-	q.Zone = zone.Location()
-	q.Where = map[string][]string{}
-	for _, edge := range []struct {
-		name string
-		into *time.Time
-	}{{"from", &q.From}, {"to", &q.To}} {
-		if !a.Has(edge.name) {
-			continue
-		}
-		nanos, err := (&instant.Parser{Zone: q.Zone}).Parse([]byte(a.Get(edge.name)))
-		if err != nil {
-			return q, web.BadRequest("%s is a time from 2000 on, such as 2026-03-12 or 2026-03-12T08:00:00Z, and not %q", edge.name, a.Get(edge.name))
-		}
-		*edge.into = time.Unix(0, nanos)
-	}
-	for _, condition := range a.Values["where"] {
-		name, value, found := strings.Cut(condition, "=")
-		if !found {
-			return q, web.BadRequest("where is NAME=VALUE, and not %q", condition)
-		}
-		q.Where[name] = append(q.Where[name], value)
-	}
-	return q, nil
-}
-
-// answerWith pages the rows of an answer.
-func answerWith[R any](a web.Args, facts cells, rows []R, row func(R) cells) web.Answer {
-	answer := web.Answer{Facts: facts}
-	for _, r := range web.Page(a, rows) {
-		answer.Rows = append(answer.Rows, row(r))
-	}
-	return answer
-}
-
 func (s *Site) usage() web.Endpoint {
 	return web.Endpoint{
-		Path: "usage", Summary: "A meter's value, from final numbers where there are any and else from fast ones.",
-		Params: usageParams, Facts: headingFields, Columns: slices.Concat(placeFields, readingFields, []web.Field{partialField}),
+		Path:    "usage",
+		Summary: "A meter's value, from final numbers where there are any and else from fast ones.",
+		Params:  usageParams,
+		Facts:   headingFields,
+		Columns: slices.Concat(placeFields, readingFields, []web.Field{partialField}),
 		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
 			q, err := s.question(a)
 			if err != nil {
@@ -133,9 +116,16 @@ func (s *Site) usage() web.Endpoint {
 func (s *Site) comparison() web.Endpoint {
 	columns := slices.Clone(placeFields)
 	for _, side := range []string{"fast", "final"} {
-		columns = append(columns,
-			web.Field{Name: side + "_value", Type: web.Decimal, Nullable: true, Doc: "The " + side + " value; null if there is none."},
-			web.Field{Name: side + "_events", Type: web.Integer, Doc: "The events behind that."})
+		columns = append(
+			columns,
+			web.Field{
+				Name:     side + "_value",
+				Type:     web.Decimal,
+				Nullable: true,
+				Doc:      "The " + side + " value; null if there is none.",
+			},
+			web.Field{Name: side + "_events", Type: web.Integer, Doc: "The events behind that."},
+		)
 	}
 	columns = append(columns, web.Field{
 		Name: "compared_seconds", Type: web.Integer,
@@ -171,7 +161,11 @@ func (s *Site) top() web.Endpoint {
 		Path: "top", Summary: "The groups with a meter's largest values over a whole range.",
 		Params: slices.Concat(selectionParams, []web.Param{
 			{Name: "by", Doc: "A dimension, or tenant_id. The default is that of the meter's top, else the tenant."},
-			{Name: "n", Type: web.Integer, Doc: "The places of each unit's list. The default is that of the meter's top, else 10."},
+			{
+				Name: "n",
+				Type: web.Integer,
+				Doc:  "The places of each unit's list. The default is that of the meter's top, else 10.",
+			},
 		}),
 		Facts: slices.Concat(headingFields, []web.Field{{Name: "by", Doc: "What the keys are."}}),
 		Columns: slices.Concat([]web.Field{
@@ -188,8 +182,10 @@ func (s *Site) top() web.Endpoint {
 			if err != nil {
 				return none, err
 			}
-			return answerWith(a, append(heading(found.Heading), warehouse.TextCell(found.By)), found.Rows, func(r query.TopRow) cells {
-				return append(cells{warehouse.IntegerCell(r.Rank), warehouse.OptionalCell(r.Key), warehouse.TextCell(r.Unit)}, reading(r.Reading)...)
+			facts := append(heading(found.Heading), warehouse.TextCell(found.By))
+			return answerWith(a, facts, found.Rows, func(r query.TopRow) cells {
+				place := cells{warehouse.IntegerCell(r.Rank), warehouse.OptionalCell(r.Key), warehouse.TextCell(r.Unit)}
+				return append(place, reading(r.Reading)...)
 			}), nil
 		},
 	}

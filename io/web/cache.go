@@ -61,6 +61,7 @@ func (c *cache) find(key string) ([]byte, bool) {
 func (c *cache) keep(key string, body []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.entries[key], c.queue = body, append(c.queue, expiry{key, c.now().Add(c.life)})
+	c.entries[key] = body
+	c.queue = append(c.queue, expiry{key, c.now().Add(c.life)})
 	c.bytes += len(key) + len(body)
 }

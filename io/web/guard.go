@@ -66,7 +66,8 @@ func (a Access) knowsHost(header string) bool {
 // hasToken takes a bearer token, or the password that a browser asks for.
 func (a Access) hasToken(r *http.Request) bool {
 	_, given, basic := r.BasicAuth()
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); !basic && strings.EqualFold(scheme, "Bearer") {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !basic && strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}
 	got := sha256.Sum256([]byte(given))
@@ -82,8 +83,12 @@ func fromOtherSite(r *http.Request) bool {
 }
 
 // Trusted types make the browser refuse any text that a script would turn into HTML.
-const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; " +
+	"img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
+
+// challenge makes a browser ask for the token.
+const challenge = `Basic realm="Tallyline: any name, and the token as the password", charset="UTF-8"`
 
 func (a Access) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -95,10 +100,12 @@ func (a Access) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		switch {
 		case !a.knowsHost(r.Host):
-			refuse(w, &Problem{http.StatusMisdirectedRequest, "wrong_host", fmt.Sprintf("this server is not %q; use localhost, or name it with --allow-host", r.Host)})
+			message := fmt.Sprintf("this server is not %q; use localhost, or name it with --allow-host", r.Host)
+			refuse(w, &Problem{http.StatusMisdirectedRequest, "wrong_host", message})
 		case a.Token != "" && !a.hasToken(r):
-			header.Set("WWW-Authenticate", `Basic realm="Tallyline: any name, and the token as the password", charset="UTF-8"`)
-			refuse(w, &Problem{http.StatusUnauthorized, "no_token", "send the token as Authorization: Bearer TOKEN, or as the password"})
+			header.Set("WWW-Authenticate", challenge)
+			const message = "send the token as Authorization: Bearer TOKEN, or as the password"
+			refuse(w, &Problem{http.StatusUnauthorized, "no_token", message})
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			header.Set("Allow", "GET, HEAD")
 			refuse(w, &Problem{http.StatusMethodNotAllowed, "read_only", "this server only reads; use GET"})

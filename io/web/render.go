@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"time"
 
 	"tallyline/io/warehouse"
@@ -25,7 +24,8 @@ func (e *Endpoint) render(a Args, answer Answer, asOf time.Time) (body []byte, e
 	case !a.csv():
 		body = e.renderJSON(answer, more, asOf)
 	case more: // a total of such a file would be wrong, and nothing in it would say so
-		return nil, BadRequest("there are more than %d rows, and CSV is never cut short; narrow the request, or use tallyline query --format csv", a.Limit)
+		return nil, BadRequest("there are more than %d rows, and CSV is never cut short; "+
+			"narrow the request, or use tallyline query --format csv", a.Limit)
 	default:
 		body, err = renderCSV(e.Columns, answer.Rows, a.Get("format"))
 	}
@@ -41,7 +41,7 @@ func (e *Endpoint) renderJSON(answer Answer, more bool, asOf time.Time) []byte {
 		body = appendFields(append(body, ','), e.Facts, answer.Facts)
 	}
 	if e.Columns != nil {
-		body = append(strconv.AppendBool(append(body, `,"more":`...), more), `,"rows":[`...)
+		body = fmt.Appendf(body, `,"more":%t,"rows":[`, more)
 		for i, row := range answer.Rows {
 			if i > 0 {
 				body = append(body, ',')

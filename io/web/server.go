@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"mime"
@@ -14,15 +12,14 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-
-	"tallyline/io/notice"
 )
 
 //go:embed static
 var static embed.FS
 
 const (
-	apiRoot = "/api/v1/"
+	apiRoot  = "/api/v1/"
+	jsonType = "application/json"
 	// mostAtOnce bounds the memory of one endpoint's answers. Each has its own turns, so that no
 	// report holds up a quota check.
 	mostAtOnce    = 4
@@ -49,9 +46,12 @@ func (s *Server) Handler() http.Handler {
 	for i := range s.Endpoints {
 		routes.Handle(apiRoot+s.Endpoints[i].Path, s.endpoint(&s.Endpoints[i], answers))
 	}
-	routes.HandleFunc(apiRoot+"openapi.json", func(w http.ResponseWriter, _ *http.Request) { send(w, "application/json", document) })
+	routes.HandleFunc(apiRoot+"openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		send(w, jsonType, document)
+	})
 	routes.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, &Problem{http.StatusNotFound, "not_found", fmt.Sprintf("there is no %s; see %sopenapi.json", r.URL.Path, apiRoot)})
+		message := fmt.Sprintf("there is no %s; see %sopenapi.json", r.URL.Path, apiRoot)
+		refuse(w, &Problem{http.StatusNotFound, "not_found", message})
 	})
 	files, _ := fs.Sub(static, "static") // which is embedded
 	routes.Handle("/", http.FileServerFS(files))
@@ -62,12 +62,13 @@ func (s *Server) endpoint(e *Endpoint, answers *cache) http.HandlerFunc {
 	turns := make(chan struct{}, mostAtOnce)
 	return func(w http.ResponseWriter, r *http.Request) {
 		args, err := e.parse(r.URL.RawQuery)
-		var body []byte
-		if err == nil {
-			body, err = answers.get(r.Context(), e.Path+"?"+args.Encode(), func(ctx context.Context) ([]byte, error) {
-				return s.answer(ctx, e, args, turns)
-			})
+		if err != nil {
+			refuse(w, err)
+			return
 		}
+		body, err := answers.get(r.Context(), e.Path+"?"+args.Encode(), func(ctx context.Context) ([]byte, error) {
+			return s.answer(ctx, e, args, turns)
+		})
 		switch {
 		case r.Context().Err() != nil: // nobody waits for it
 		case err != nil:
@@ -77,7 +78,7 @@ func (s *Server) endpoint(e *Endpoint, answers *cache) http.HandlerFunc {
 			w.Header().Set("Content-Disposition", disposition)
 			send(w, "text/csv; charset=utf-8", body)
 		default:
-			send(w, "application/json", body)
+			send(w, jsonType, body)
 		}
 	}
 }
@@ -92,29 +93,20 @@ func (s *Server) answer(ctx context.Context, e *Endpoint, args Args, turns chan 
 		answer, err := e.Answer(ctx, args)
 		if err == nil {
 			return e.render(args, answer, cmp.Or(answer.AsOf, asOf))
-		} else if ctx.Err() == nil {
+		}
+		if ctx.Err() == nil {
 			return nil, err
 		}
 	case <-ctx.Done():
 	}
-	return nil, &Problem{http.StatusGatewayTimeout, "timeout", fmt.Sprintf("there was no answer within %s; narrow the request, or raise --timeout", s.Timeout)}
+	message := fmt.Sprintf("there was no answer within %s; narrow the request, or raise --timeout", s.Timeout)
+	return nil, &Problem{http.StatusGatewayTimeout, "timeout", message}
 }
 
 func send(w http.ResponseWriter, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body) // the caller may have gone
-}
-
-func refuse(w http.ResponseWriter, err error) {
-	problem, known := errors.AsType[*Problem](err)
-	if !known {
-		notice.Printf("Cannot answer a request: %q", err)
-		problem = &Problem{http.StatusInternalServerError, "failed", err.Error()}
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(problem.Status)
-	_ = json.NewEncoder(w).Encode(problem) // the caller may have gone
 }
 
 // Serve answers until ctx ends, and then for a moment those who have already asked.

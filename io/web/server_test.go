@@ -87,7 +87,10 @@ func TestGuards(t *testing.T) {
 		}
 		expect(t, open, "GET http://[::1]:8080/\nSec-Fetch-Site: cross-site", 200, "<title>")
 		header := expect(t, open, "GET http://127.0.0.1/app.js", 200, "import")
-		if policy := header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		if policy := header.Get(
+			"Content-Security-Policy",
+		); !strings.HasPrefix(policy, "default-src 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("the policy is %q", policy)
 		}
 
@@ -108,7 +111,10 @@ func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 		"127.0.0.1:80": true, "127.8.0.1:0": true, "[::1]:80": true, "localhost:80": true,
 		":80": false, "0.0.0.0:80": false, "[::]:80": false, "192.0.2.1:80": false, "localhost.example:80": false,
 	} {
-		if without, with := (Access{}).Check(address), (Access{Token: token}).Check(address); (without == nil) != free || with != nil {
+		if without, with := (Access{}).Check(
+			address,
+		), (Access{Token: token}).Check(address); (without == nil) != free ||
+			with != nil {
 			t.Errorf("%s: got %v, and with a token %v", address, without, with)
 		}
 	}
@@ -118,9 +124,22 @@ func TestRequestsAndAnswersAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, _ := newServer(func(*Server) {})
 		for query, words := range map[string]string{
-			"tenant=": "is empty", "tenant=a&tenant": "is empty", "sya=a": "no parameter", "day=2026-02-30": "a day such as", "day=2026-02-01&day=2026-02-02": "too often", "say=%ff": "UTF-8", "say=%00": "NUL", "say=%z": "cannot be read",
-			"limit=0": "from 1 to", "limit=50001": "from 1 to", "offset=-1": "whole number", "format=xml": "json, csv", "say=much": "larger than",
-			"say=a&say=b&limit=1&format=csv": "never cut", "say=" + strings.Repeat("x", 3000): "at most", strings.Repeat("say=a&", 65): "too often",
+			"tenant=":                          "is empty",
+			"tenant=a&tenant":                  "is empty",
+			"sya=a":                            "no parameter",
+			"day=2026-02-30":                   "a day such as",
+			"day=2026-02-01&day=2026-02-02":    "too often",
+			"say=%ff":                          "UTF-8",
+			"say=%00":                          "NUL",
+			"say=%z":                           "cannot be read",
+			"limit=0":                          "from 1 to",
+			"limit=50001":                      "from 1 to",
+			"offset=-1":                        "whole number",
+			"format=xml":                       "json, csv",
+			"say=much":                         "larger than",
+			"say=a&say=b&limit=1&format=csv":   "never cut",
+			"say=" + strings.Repeat("x", 3000): "at most",
+			strings.Repeat("say=a&", 65):       "too often",
 		} {
 			expect(t, h, echo+"?"+query, 400, words)
 		}

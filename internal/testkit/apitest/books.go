@@ -27,15 +27,30 @@ quotas:
 `
 
 func event(id int, tenant, region, quantity, occurred, recorded string) string {
-	return fmt.Sprintf(`{"event_type":"call","event_id":"%d","tenant_id":%s,"region":%q,"quantity":%q,"occurred_at":"2026-03-12T%s:00Z","recorded_at":"2026-03-12T%s:30Z"}`+"\n",
-		id, strconv.Quote(tenant), region, quantity, occurred, recorded)
+	return fmt.Sprintf(
+		`{"event_type":"call","event_id":"%d","tenant_id":%s,"region":%q,"quantity":%q,`+
+			`"occurred_at":"2026-03-12T%s:00Z","recorded_at":"2026-03-12T%s:30Z"}`+"\n",
+		id,
+		strconv.Quote(tenant),
+		region,
+		quantity,
+		occurred,
+		recorded,
+	)
 }
 
 // Files are the input of Steps. Of acme's three events one is repeated, one is late, and one never
 // reaches the stream.
 var Files = map[string]string{
 	"events.jsonl": event(1, "acme", "us", "1.5", "08:00", "08:00") + event(1, "acme", "us", "1.5", "08:00", "08:01") +
-		event(2, Tenant, Region, Large, "08:01", "08:01") + event(3, "acme", "us", "2", "08:00", "08:10") + Record + "\n",
+		event(
+			2,
+			Tenant,
+			Region,
+			Large,
+			"08:01",
+			"08:01",
+		) + event(3, "acme", "us", "2", "08:00", "08:10") + Record + "\n",
 	"lost.jsonl":   event(4, "acme", "eu", "4", "08:01", "08:01"),
 	"payments.csv": "kind,id,party_id,date,amount,currency\npayment,1,acme,2026-04-10,10,USD\n",
 }

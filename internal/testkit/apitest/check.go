@@ -35,66 +35,96 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// operation is what the checks need of a path in the OpenAPI document.
+type operation struct {
+	Parameters []struct{ Name string }
+	Responses  map[string]struct {
+		Content map[string]struct{ Schema json.RawMessage }
+	}
+}
+
+// operations returns them by their path below /api/v1/.
+func operations(t *testing.T, server string) map[string]operation {
+	_, text := Get(t, server, "openapi.json")
+	var document struct {
+		Paths map[string]struct{ Get operation }
+	}
+	must(t, json.Unmarshal(text, &document))
+	found := map[string]operation{}
+	for path, item := range document.Paths {
+		found[strings.TrimPrefix(path, "/api/v1/")] = item.Get
+	}
+	return found
+}
+
 // Check calls a server of the books. Each path and parameter of its OpenAPI document must be in a
 // known answer, and each answer must have just the keys and types that the document says.
 func Check(t *testing.T, server string) {
-	_, text := Get(t, server, "openapi.json")
-	var document struct {
-		Paths map[string]struct {
-			Get struct {
-				Parameters []struct{ Name string }
-				Responses  map[string]struct {
-					Content map[string]struct{ Schema json.RawMessage }
-				}
-			}
-		}
-	}
-	must(t, json.Unmarshal(text, &document))
-	tried := map[string]bool{}
+	documented := operations(t, server)
 	for _, known := range answers {
-		path, query, _ := strings.Cut(known.call, "?")
-		status, body := Get(t, server, known.call)
-		operation, documented := document.Paths["/api/v1/"+path]
-		if status != http.StatusOK || !documented {
-			t.Errorf("%s (documented: %t): %d %s", known.call, documented, status, body)
-			continue
-		}
-		if err := validate(t, operation.Get.Responses["200"].Content["application/json"].Schema, body); err != nil {
-			t.Errorf("%s: %v", known.call, err)
-		}
-		if diff := cmp.Diff(known.rows, pick(t, body, known.columns)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", known.call, diff)
-		}
-		params, err := url.ParseQuery(query)
-		must(t, err)
-		for _, name := range append(slices.Collect(maps.Keys(params)), "", "limit", "offset", "format") {
-			tried["/api/v1/"+path+" "+name] = true
-		}
+		checkAnswer(t, server, known, documented)
 	}
-	for path, operation := range document.Paths {
-		for _, p := range append(operation.Get.Parameters, struct{ Name string }{}) {
-			if !tried[path+" "+p.Name] {
-				t.Errorf("no known answer tries %s %s", path, p.Name)
-			}
-		}
-	}
-	for path, operation := range document.Paths {
-		for _, p := range operation.Get.Parameters {
-			if p.Name != "tenant" && p.Name != "party" {
-				continue
-			}
-			call := strings.TrimPrefix(path, "/api/v1/") + "?" + p.Name + "="
-			if p.Name == "tenant" {
-				call += "&meter=calls"
-			}
-			if status, body := Get(t, server, call); status != http.StatusBadRequest || !bytes.Contains(body, []byte(p.Name+" is ")) {
-				t.Errorf("%s: %d %s", call, status, body)
-			}
-		}
+	for path, operation := range documented {
+		checkTried(t, path, operation)
+		checkEmptyCustomer(t, server, path, operation)
 	}
 	_, body := Get(t, server, "arrears?format=csv&blocked=true")
-	if records, err := csv.NewReader(bytes.NewReader(body)).ReadAll(); err != nil || len(records) != 2 || records[1][0] != "'"+Tenant {
+	records, err := csv.NewReader(bytes.NewReader(body)).ReadAll()
+	if err != nil || len(records) != 2 || records[1][0] != "'"+Tenant {
 		t.Errorf("a formula is not made text in CSV (%v):\n%s", err, body)
+	}
+}
+
+func checkAnswer(t *testing.T, server string, known answer, documented map[string]operation) {
+	path, _, _ := strings.Cut(known.call, "?")
+	status, body := Get(t, server, known.call)
+	operation, isDocumented := documented[path]
+	if status != http.StatusOK || !isDocumented {
+		t.Errorf("%s (documented: %t): %d %s", known.call, isDocumented, status, body)
+		return
+	}
+	if err := validate(t, operation.Responses["200"].Content["application/json"].Schema, body); err != nil {
+		t.Errorf("%s: %v", known.call, err)
+	}
+	if diff := cmp.Diff(known.rows, pick(t, body, known.columns)); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", known.call, diff)
+	}
+}
+
+// checkTried leaves out the parameters that all paths with rows share.
+func checkTried(t *testing.T, path string, operation operation) {
+	var tried []string
+	for _, known := range answers {
+		called, query, _ := strings.Cut(known.call, "?")
+		params, err := url.ParseQuery(query)
+		must(t, err)
+		if called == path {
+			tried = append(tried, "limit", "offset", "format")
+			tried = slices.AppendSeq(tried, maps.Keys(params))
+		}
+	}
+	if tried == nil {
+		t.Errorf("no known answer tries %s", path)
+	}
+	for _, p := range operation.Parameters {
+		if !slices.Contains(tried, p.Name) {
+			t.Errorf("no known answer tries %s %s", path, p.Name)
+		}
+	}
+}
+
+// checkEmptyCustomer expects a refusal, and not every customer's numbers.
+func checkEmptyCustomer(t *testing.T, server, path string, operation operation) {
+	queries := map[string]string{"tenant": "?tenant=&meter=calls", "party": "?party="}
+	for _, p := range operation.Parameters {
+		query, isCustomer := queries[p.Name]
+		if !isCustomer {
+			continue
+		}
+		status, body := Get(t, server, path+query)
+		if status != http.StatusBadRequest || !bytes.Contains(body, []byte(p.Name+" is ")) {
+			t.Errorf("%s: %d %s", path+query, status, body)
+		}
 	}
 }
 

@@ -28,7 +28,11 @@ export function setTimeLimit(seconds) {
   timeLimitSeconds = seconds;
 }
 
-/** @param {string} path @param {Params} params @param {AbortSignal} [signal] */
+/**
+ * @param {string} path
+ * @param {Params} params
+ * @param {AbortSignal} [signal]
+ */
 async function call(path, params, signal) {
   // A page's address may hold the token, which fetch refuses; location leaves it out.
   const address = new URL(`api/v1/${path}${queryString(params)}`, location.origin + location.pathname);
@@ -46,16 +50,28 @@ async function call(path, params, signal) {
   throw new Problem(problem.code, problem.error);
 }
 
-/** @param {string} path @param {Params} params @param {AbortSignal} [signal] @returns {Promise<Answer>} */
+/**
+ * @param {string} path
+ * @param {Params} params
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Answer>}
+ */
 export const get = async (path, params, signal) => (await call(path, params, signal)).json();
 
-/** @param {Response} response @returns {string} the name that the server gives a file */
+/**
+ * @param {Response} response
+ * @returns {string} the name that the server gives a file
+ */
 function fileName(response) {
   const disposition = response.headers.get('Content-Disposition') ?? '';
   return decodeURIComponent(disposition.match(/filename(?:\*=utf-8''|="?)([^"]+)/)?.[1] ?? 'tallyline.csv');
 }
 
-/** Saves all rows as a file, or throws why not. @param {string} path @param {Params} params */
+/**
+ * Saves all rows as a file, or throws why not.
+ * @param {string} path
+ * @param {Params} params
+ */
 export async function download(path, params) {
   const response = await call(path, { ...params, format: 'excel' });
   const link = document.createElement('a');

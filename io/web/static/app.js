@@ -68,7 +68,10 @@ function drawMenu(current) {
   );
 }
 
-/** Numbers stay through a failed refresh, but never under another address's filters. @param {import('./api.js').Problem} problem */
+/**
+ * Numbers stay through a failed refresh, but never under another address's filters.
+ * @param {import('./api.js').Problem} problem
+ */
 function drawProblem(problem) {
   const stale = shown === location.hash && problem.code !== 'no_warehouse';
   unanswered(stale);
@@ -108,7 +111,9 @@ async function loadSite(signal) {
 }
 
 /**
- * @param {import('./api.js').Answer} site @param {string} address @param {View['get']} get
+ * @param {import('./api.js').Answer} site
+ * @param {string} address
+ * @param {View['get']} get
  * @returns {View}
  */
 const viewOf = (site, address, get) => ({

@@ -16,7 +16,11 @@ import { bucketName, partOf } from './time.js';
 const WIDTH = 1000,
   HEIGHT = 100;
 
-/** @param {number} low @param {number} high @returns {number[]} round numbers that enclose both */
+/**
+ * @param {number} low
+ * @param {number} high
+ * @returns {number[]} round numbers that enclose both
+ */
 function levels(low, high) {
   const rough = (high - low || 1) / 5,
     power = 10 ** Math.floor(Math.log10(rough));
@@ -40,7 +44,9 @@ function describe(bucket, zone, by) {
 
 /**
  * Labels some times, at least an eighth of the width apart, and round ones if there are enough.
- * @param {string[]} times @param {(time: string) => number} x @param {(time: string) => string} name
+ * @param {string[]} times
+ * @param {(time: string) => number} x
+ * @param {(time: string) => string} name
  */
 function ticks(times, x, name) {
   const round = times.filter(time => /[05]$/.test(name(time)));
@@ -52,7 +58,13 @@ function ticks(times, x, name) {
   });
 }
 
-/** The starts of buckets, empty ones too where all have one length. @param {Bucket[]} buckets @param {string} by @param {number} start @param {number} length */
+/**
+ * The starts of buckets, empty ones too where all have one length.
+ * @param {Bucket[]} buckets
+ * @param {string} by
+ * @param {number} start
+ * @param {number} length
+ */
 function starts(buckets, by, start, length) {
   const step = { minute: 60e3, hour: 3600e3, day: 86400e3 }[by];
   if (!step || buckets.length * step > length / 2) return buckets.map(bucket => bucket.from);

@@ -29,7 +29,8 @@ function applyTyping() {
 
 /**
  * Gives a link the filters that have changed since it was drawn, but for those that it sets itself.
- * @param {string} href @param {string} drawnAt
+ * @param {string} href
+ * @param {string} drawnAt
  */
 function withNewFilters(href, drawnAt) {
   const { page, filters } = route(href);
@@ -57,7 +58,10 @@ function catchUp(event) {
   }
 }
 
-/** Starts the download that has waited for the page of an address. @param {string} address */
+/**
+ * Starts the download that has waited for the page of an address.
+ * @param {string} address
+ */
 export function finishDownload(address) {
   const due = wanted === address;
   wanted = undefined;

@@ -2,7 +2,10 @@
 
 const SCALE = 18;
 
-/** @param {string} text @returns {bigint} the number of units of 10^-18 */
+/**
+ * @param {string} text
+ * @returns {bigint} the number of units of 10^-18
+ */
 function units(text) {
   const [whole, fraction = ''] = text.split('.');
   return BigInt(whole + fraction.padEnd(SCALE, '0'));
@@ -20,7 +23,10 @@ export const minus = (a, b) => spell(units(a) - units(b));
 /** @param {string} text */
 export const isZero = text => units(text) === 0n;
 
-/** Groups thousands, and keeps every digit. @param {string | number} value a decimal, or a count */
+/**
+ * Groups thousands, and keeps every digit.
+ * @param {string | number} value a decimal, or a count
+ */
 export function grouped(value) {
   const [whole, fraction] = String(value).split('.');
   return whole.replace(/\B(?=(\d{3})+$)/g, ',').replace('-', '−') + (fraction ? `.${fraction}` : '');
@@ -31,7 +37,8 @@ export const signed = value => (units(String(value)) > 0n ? '+' : '') + grouped(
 
 /**
  * Rounds down to a tenth of a percent, so that it never shows 100% for less.
- * @param {string | number} part @param {string | number} whole
+ * @param {string | number} part
+ * @param {string | number} whole
  */
 export function percent(part, whole) {
   const [p, w] = [units(String(part)), units(String(whole))];

@@ -5,7 +5,9 @@
 
 /**
  * @template {Element} E
- * @param {E} element @param {Attributes} attributes @param {(Child | Child[])[]} children
+ * @param {E} element
+ * @param {Attributes} attributes
+ * @param {(Child | Child[])[]} children
  */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -20,17 +22,25 @@ export const present = children => /** @type {(Node | string)[]} */ (children.fi
 
 /**
  * @template {keyof HTMLElementTagNameMap} K
- * @param {K} tag @param {Attributes} attributes @param {...(Child | Child[])} children
+ * @param {K} tag
+ * @param {Attributes} attributes
+ * @param {...(Child | Child[])} children
  */
 export const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
-/** @param {string} tag @param {Attributes} attributes @param {...(Child | Child[])} children */
+/**
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {...(Child | Child[])} children
+ */
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
 /**
  * Sets a length as a share of the parent's. The content security policy allows no style attribute.
- * @param {HTMLElement} element @param {string} property @param {number} share
+ * @param {HTMLElement} element
+ * @param {string} property
+ * @param {number} share
  */
 export function placed(element, property, share) {
   element.style.setProperty(property, `${(100 * share).toFixed(3)}%`);
@@ -42,7 +52,8 @@ export const byId = id => /** @type {HTMLElement} */ (document.getElementById(id
 
 /**
  * Replaces only the children that differ, so that a refresh keeps the focus and scrolling of the rest.
- * @param {HTMLElement} parent @param {Child[]} children
+ * @param {HTMLElement} parent
+ * @param {Child[]} children
  */
 export function update(parent, children) {
   const before = [...parent.children],

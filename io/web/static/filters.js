@@ -4,7 +4,11 @@ import { linkWith, route } from './route.js';
 
 /** @typedef {(value: string) => import('./api.js').Params} Changes */
 
-/** @param {string} label @param {HTMLInputElement | HTMLSelectElement} control @param {Changes} [changes] */
+/**
+ * @param {string} label
+ * @param {HTMLInputElement | HTMLSelectElement} control
+ * @param {Changes} [changes]
+ */
 function field(label, control, changes) {
   control.addEventListener('change', () => {
     location.hash = linkWith({ [control.name]: control.value, ...changes?.(control.value) });
@@ -12,7 +16,11 @@ function field(label, control, changes) {
   return el('label', {}, el('span', {}, label), control);
 }
 
-/** @param {string} name @param {string} label @param {string} [placeholder] */
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {string} [placeholder]
+ */
 export const textFilter = (name, label, placeholder = 'All') =>
   field(
     label,
@@ -26,7 +34,9 @@ export const textFilter = (name, label, placeholder = 'All') =>
   );
 
 /**
- * @param {string} name @param {string} label @param {string[][]} options values and their labels
+ * @param {string} name
+ * @param {string} label
+ * @param {string[][]} options values and their labels
  * @param {{chosen?: string, changes?: Changes}} [settings] what stands if the address has none, and what else a choice changes
  */
 export function choiceFilter(name, label, options, { chosen = options[0]?.[0], changes } = {}) {
@@ -49,7 +59,11 @@ export function choiceFilter(name, label, options, { chosen = options[0]?.[0], c
 export const anyMeterFilter = view =>
   choiceFilter('meter', 'Meter', [['', 'All'], ...view.meters.map(m => [m.meter])]);
 
-/** Shows a filter that a link set and no control has. @param {string} name @param {string} label */
+/**
+ * Shows a filter that a link set and no control has.
+ * @param {string} name
+ * @param {string} label
+ */
 export function chipFilter(name, label) {
   const value = route().filters[name];
   return (
@@ -65,7 +79,8 @@ export function chipFilter(name, label) {
 
 /**
  * Keeps each control that already shows the right thing, since someone may be using it.
- * @param {HTMLElement} bar @param {import('./dom.js').Child[]} fields
+ * @param {HTMLElement} bar
+ * @param {import('./dom.js').Child[]} fields
  */
 export function showFilters(bar, fields) {
   const control = (/** @type {Element} */ field) =>

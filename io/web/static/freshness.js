@@ -46,7 +46,10 @@ export function asked() {
   due = Math.min(due, Date.now());
 }
 
-/** @param {string} time that of the numbers now on show @param {number} next milliseconds to the next refresh */
+/**
+ * @param {string} time that of the numbers now on show
+ * @param {number} next milliseconds to the next refresh
+ */
 export function answered(time, next) {
   asOf = time;
   due = Date.now() + next;

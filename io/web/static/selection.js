@@ -31,7 +31,10 @@ export const meterOf = ({ meters, filters }) =>
 /** @param {View} view @returns {string[]} */
 const properties = view => [...meterOf(view).dimensions, ...meterOf(view).detail];
 
-/** @param {View} view @param {string[]} dependent the page's own filters that only fit one meter */
+/**
+ * @param {View} view
+ * @param {string[]} dependent the page's own filters that only fit one meter
+ */
 export function selectionFilters(view, dependent) {
   const custom = !!(view.filters.from || view.filters.to);
   const dropStale = () =>
@@ -61,7 +64,10 @@ export function selectionFilters(view, dependent) {
   ];
 }
 
-/** The last hour while numbers are coming in, and else up to the last 31 days that runs have covered. @param {View} view */
+/**
+ * The last hour while numbers are coming in, and else up to the last 31 days that runs have covered.
+ * @param {View} view
+ */
 async function latestRange(view) {
   const { rows } = await view.get('coverage', { meter: meterOf(view).meter }),
     covered = rows.filter(row => row.kind === 'backfill' || row.kind === 'stream');
@@ -82,7 +88,10 @@ async function latestRange(view) {
   };
 }
 
-/** @param {View} view @returns {Promise<import('./api.js').Params>} */
+/**
+ * @param {View} view
+ * @returns {Promise<import('./api.js').Params>}
+ */
 export async function selection(view) {
   const { last, from, to, tenant, timezone } = view.filters;
   const where = Object.entries(view.filters)
@@ -97,7 +106,11 @@ export async function selection(view) {
   };
 }
 
-/** The shortest bucket that leaves a chart readable. @param {View} view @param {import('./api.js').Answer} range */
+/**
+ * The shortest bucket that leaves a chart readable.
+ * @param {View} view
+ * @param {import('./api.js').Answer} range
+ */
 export function bucketFor(view, { from, to }) {
   const length = Date.parse(to) - Date.parse(from),
     window = 1000 * view.window;
@@ -126,11 +139,18 @@ export const noMeters = () =>
     ),
   );
 
-/** @param {import('./chart.js').Bucket} bucket @param {string} zone */
+/**
+ * @param {import('./chart.js').Bucket} bucket
+ * @param {string} zone
+ */
 export const zoomInto = ({ from, to }, zone) =>
   linkWith({ last: null, by: null, from: withOffset(from, zone), to: withOffset(to, zone) });
 
-/** Keeps a time's offset only where the clocks show it twice. @param {string} time @param {string} zone */
+/**
+ * Keeps a time's offset only where the clocks show it twice.
+ * @param {string} time
+ * @param {string} zone
+ */
 function withOffset(time, zone) {
   const shown = moment(time, zone);
   return [-HOUR, HOUR].some(shift => moment(Date.parse(time) + shift, zone) === shown) ? time : shown;

@@ -14,7 +14,11 @@ const PAGE = 50;
 /** The part of a long list that the address asks for. */
 export const paging = () => ({ limit: PAGE, offset: Math.max(0, parseInt(route().filters.offset) || 0) });
 
-/** @param {Row[]} rows @param {Column[]} columns @param {(row: Row) => boolean} [isChosen] */
+/**
+ * @param {Row[]} rows
+ * @param {Column[]} columns
+ * @param {(row: Row) => boolean} [isChosen]
+ */
 export const table = (rows, columns, isChosen) =>
   el(
     'div',
@@ -81,8 +85,13 @@ export function csvButton(path, params) {
 
 /**
  * Fetches and shows a page of a long list. A page of the dashboard has at most one.
- * @param {import('./app.js').View} view @param {string} title @param {string} path @param {import('./api.js').Params} params
- * @param {Column[]} columns @param {Child} none what stands in place of no rows @param {(row: Row) => boolean} [isChosen]
+ * @param {import('./app.js').View} view
+ * @param {string} title
+ * @param {string} path
+ * @param {import('./api.js').Params} params
+ * @param {Column[]} columns
+ * @param {Child} none what stands in place of no rows
+ * @param {(row: Row) => boolean} [isChosen]
  */
 export async function listCard(view, title, path, params, columns, none, isChosen) {
   const answer = await view.get(path, { ...params, ...paging() }),
@@ -95,6 +104,9 @@ export async function listCard(view, title, path, params, columns, none, isChose
   );
 }
 
-/** Says that a summary is not whole. @param {import('./api.js').Answer} answer */
+/**
+ * Says that a summary is not whole.
+ * @param {import('./api.js').Answer} answer
+ */
 export const cutShort = ({ rows, more }) =>
   more && el('footer', {}, el('span', {}, `These are the first ${rows.length}. Filter to see the others.`));

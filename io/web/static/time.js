@@ -3,7 +3,11 @@
 /** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
 
-/** @param {string | number} time @param {string} zone @returns {string} as 2026-03-12 08:15:30 */
+/**
+ * @param {string | number} time
+ * @param {string} zone
+ * @returns {string} as 2026-03-12 08:15:30
+ */
 export function toSecond(time, zone) {
   // Sweden's way of writing times is that of ISO 8601.
   const format =
@@ -13,10 +17,18 @@ export function toSecond(time, zone) {
   return format.format(new Date(time));
 }
 
-/** Leaves out seconds that are zero. @param {string | number} time @param {string} zone */
+/**
+ * Leaves out seconds that are zero.
+ * @param {string | number} time
+ * @param {string} zone
+ */
 export const moment = (time, zone) => toSecond(time, zone).replace(/:00$/, '');
 
-/** @param {string | number} time @param {string} zone @param {string} bucket minute, hour, day or month */
+/**
+ * @param {string | number} time
+ * @param {string} zone
+ * @param {string} bucket minute, hour, day or month
+ */
 export const bucketName = (time, zone, bucket) =>
   toSecond(time, zone).slice(0, { month: 7, day: 10 }[bucket] ?? 16);
 
@@ -28,7 +40,8 @@ export function span(from, to, zone) {
 
 /**
  * Says which part of its hour, day or month a partial bucket holds.
- * @param {import('./api.js').Row} bucket @param {string} zone
+ * @param {import('./api.js').Row} bucket
+ * @param {string} zone
  */
 export function partOf({ from, to }, zone) {
   const sameDay = moment(from, zone).slice(0, 10) === moment(Date.parse(to) - 1, zone).slice(0, 10);

@@ -5,7 +5,11 @@ import { el, placed } from './dom.js';
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {'good' | 'warn' | 'bad' | 'info' | 'plain'} Tone */
 
-/** @param {string} title @param {Child | Child[]} aside @param {...(Child | Child[])} body */
+/**
+ * @param {string} title
+ * @param {Child | Child[]} aside
+ * @param {...(Child | Child[])} body
+ */
 export const card = (title, aside, ...body) =>
   el(
     'section',
@@ -20,7 +24,11 @@ export const badge = (text, tone) => el('span', { class: `badge ${tone}` }, text
 /** @param {string} source fast, final or mixed */
 export const sourceBadge = source => badge(source, source === 'final' ? 'info' : 'plain');
 
-/** @param {string} title @param {string} advice @param {string} [command] */
+/**
+ * @param {string} title
+ * @param {string} advice
+ * @param {string} [command]
+ */
 export const empty = (title, advice, command) =>
   el('div', { class: 'empty' }, el('h3', {}, title), el('p', {}, advice), command && el('pre', {}, command));
 
@@ -47,7 +55,11 @@ export const tile = ({ label, value, note, href, tone = 'plain' }) => {
 /** @param {Child[]} all */
 export const tiles = all => el('div', { class: 'tiles' }, all);
 
-/** @param {string | number} part @param {string | number} whole @param {Tone} tone */
+/**
+ * @param {string | number} part
+ * @param {string | number} whole
+ * @param {Tone} tone
+ */
 export const bar = (part, whole, tone = 'info') =>
   el(
     'div',
@@ -67,13 +79,19 @@ export const number = value => (value === null ? muted('—') : grouped(value));
 /** @param {string} name a unit or a currency, or empty */
 export const unit = name => (name ? [' ', el('span', { class: 'unit' }, name)] : []);
 
-/** @param {string | null} value @param {string} name its unit or currency */
+/**
+ * @param {string | null} value
+ * @param {string} name its unit or currency
+ */
 export const quantity = (value, name) => [number(value), ...unit(name)];
 
 /** @param {number} n @param {string} one @param {string} many */
 export const counted = (n, one, many = `${one}s`) => `${grouped(n)} ${n === 1 ? one : many}`;
 
-/** @param {string} json an object of texts @param {(value: string) => string} spell */
+/**
+ * @param {string} json an object of texts
+ * @param {(value: string) => string} spell
+ */
 export const pairs = (json, spell = String) =>
   Object.entries(JSON.parse(json || '{}')).map(([name, value]) =>
     el('span', { class: 'pair' }, muted(name), ' ', spell(value)),

@@ -27,7 +27,8 @@ const browserPatience = time.Minute
 
 // newBrowser fails the test at any exception, and at anything that the content security policy stops.
 func newBrowser(t *testing.T) *browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(os.Getenv("CHROMIUM")), chromedp.StartTimeout(browserPatience))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(os.Getenv("CHROMIUM")),
+		chromedp.StartTimeout(browserPatience))
 	allocator, end := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, closeTab := chromedp.NewContext(allocator)
 	messages := chromedp.Console(tab)
@@ -65,7 +66,10 @@ func act[T any](b *browser, action chromedp.Action[T]) T {
 }
 
 func (b *browser) text() string {
-	return strings.Join(strings.Fields(act(b, chromedp.Evaluate[string](`document.querySelector('main')?.innerText ?? ''`))), " ")
+	return strings.Join(
+		strings.Fields(act(b, chromedp.Evaluate[string](`document.querySelector('main')?.innerText ?? ''`))),
+		" ",
+	)
 }
 
 func (b *browser) until(what string, holds func() bool) {
@@ -103,7 +107,10 @@ func (b *browser) open(page string) {
 func (b *browser) click(text string) {
 	b.Helper()
 	if !act(b, chromedp.Evaluate[bool](fmt.Sprintf(
-		`(target => (target?.click(), !!target))([...document.querySelectorAll('a, button')].find(e => e.textContent === %q))`, text))) {
+		`(target => (target?.click(), !!target))(
+			[...document.querySelectorAll('a, button')].find(e => e.textContent === %q))`,
+		text,
+	))) {
 		b.Fatalf("there is no %q to click in: %s", text, b.text())
 	}
 }
@@ -117,7 +124,10 @@ func (b *browser) fits(name string) {
 			b.Errorf("%s is %d pixels wide in a window of %d", name, needs, width)
 		}
 		if *screenshots != "" {
-			b.check(os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), act(b, chromedp.FullScreenshot(100)), 0o666))
+			b.check(
+				os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)),
+					act(b, chromedp.FullScreenshot(100)), 0o666),
+			)
 		}
 	}
 }

@@ -32,9 +32,13 @@ func TestDashboardShowsTheBooks(t *testing.T) {
 	apitest.Make(t, dir, apitest.Steps[:1], command)
 	b.shows("The books have not been compared", "No backfill has run") // with no reload
 	for page, text := range map[string]string{
-		"divergence": "No differences are on record", "statements": "No month has been closed", "arrears": "Nothing has been settled",
-		"quotas": "Nothing is used yet", "usage?last=60m": "There is no usage here", "rejects?tenant=nobody": "Nothing matches",
-		"usage?meter=nothing": "is not a meter", "nowhere": "No such page",
+		"divergence":            "No differences are on record",
+		"statements":            "No month has been closed",
+		"arrears":               "Nothing has been settled",
+		"quotas":                "Nothing is used yet",
+		"usage?last=60m":        "There is no usage here",
+		"rejects?tenant=nobody": "Nothing matches",
+		"usage?meter=nothing":   "is not a meter", "nowhere": "No such page",
 	} {
 		b.open(page)
 		b.shows(text)
@@ -46,14 +50,17 @@ func TestDashboardShowsTheBooks(t *testing.T) {
 		page  string
 		texts []string
 	}{
-		{"", []string{"2 differences between fast and final numbers are unexplained", "9,007,199,254,740,993.50 USD", "Where 6 records went", "4 calls, 2026-03-01"}},
+		{"", []string{"2 differences between fast and final numbers are " +
+			"unexplained", "9,007,199,254,740,993.50 USD", "Where 6 records went", "4 calls, 2026-03-01"}},
 		{"usage?meter=spend&by=minute&from=2026-03-12T08:00Z&to=2026-03-12T09:00Z&timezone=Asia/Kolkata",
 			[]string{"9,007,199,254,741,000.500000000000000001", "2026-03-12 13:30 3.5 final 2 1.5 +2", large + " +4"}},
 		{"top?meter=spend&" + day, []string{"1 " + apitest.Tenant + " " + large, "2 acme 7.5"}},
 		{"top?by=region&tenant=" + url.QueryEscape(apitest.Tenant) + "&" + day, []string{"1 " + apitest.Region + " 1"}},
 		{"records", []string{"all accounted for", "Counted 4 66.6%", "Duplicate 1 16.6%"}},
 		{"rejects", []string{apitest.Record, "events.jsonl, line 5"}},
-		{"statements", []string{"2026-03 9,007,199,254,741,002.50 USD", apitest.Tenant + " spend usage " + large + " 1.00"}},
+		{"statements", []string{
+			"2026-03 9,007,199,254,741,002.50 USD", apitest.Tenant + " spend usage " + large + " 1.00",
+		}},
 		{"arrears", []string{apitest.Tenant + " 9,007,199,254,740,993.50 USD blocked 2026-03"}},
 	} {
 		b.open(c.page)
@@ -93,7 +100,8 @@ func TestDashboardOfTheLiveDemoIsFull(t *testing.T) {
 	act(b, chromedp.Navigate(address))
 	for _, c := range [][]string{
 		{"Overview", "Every difference between fast and final numbers is explained", "Fast, not yet final"},
-		{"Usage", "What the stream counted"}, {"Top", "clicks by ad"}, {"Quotas", "acme"}, {"Divergence", "late", "corrected"},
+		{"Usage", "What the stream counted"}, {"Top", "clicks by ad"},
+		{"Quotas", "acme"}, {"Divergence", "late", "corrected"},
 		{"Records", "all accounted for"}, {"Rejects", "NaN"}, {"Statements", "adjusts"}, {"Arrears", "blocked"},
 	} {
 		b.click(c[0])

@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	program = filepath.Join(dir, "tallyline")
-	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", program, "../../../cmd/tallyline").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", program, "../../../cmd/tallyline").
+		CombinedOutput(); err != nil {
 		panic(string(out))
 	}
 	m.Run()

@@ -31,7 +31,10 @@ const meanings = {
 /** @param {string} cause */
 const causeBadge = cause => badge(cause.replaceAll(',', ', '), cause === 'unexplained' ? 'bad' : 'plain');
 
-/** It reads usage, which may be past a budget that the rest of a page is within. @param {import('../app.js').View} view */
+/**
+ * It reads usage, which may be past a budget that the rest of a page is within.
+ * @param {import('../app.js').View} view
+ */
 export const statusOf = view =>
   view.get('divergence/status').catch((/** @type {Error} */ problem) => ({ failed: problem.message }));
 
@@ -42,8 +45,10 @@ const notCompared = ({ uncovered_events: events, uncovered_windows: windows }) =
 
 /**
  * Says whether the books agree, and over which windows that is known.
- * @param {import('../api.js').Row[]} causes @param {import('../api.js').Row[]} coverage
- * @param {import('../api.js').Row} status @param {string} zone
+ * @param {import('../api.js').Row[]} causes
+ * @param {import('../api.js').Row[]} coverage
+ * @param {import('../api.js').Row} status
+ * @param {string} zone
  */
 export function verdict(causes, coverage, status, zone) {
   const compared = coverage.find(row => row.kind === 'reconcile');

@@ -20,13 +20,19 @@ import { statusOf, verdict } from './divergence.js';
 import { accountOf, lastReadingRun } from './records.js';
 import { usageOf } from './usage.js';
 
-/** The page has no control that could undo a meter which the config has lost. @param {import('../app.js').View} view */
+/**
+ * The page has no control that could undo a meter which the config has lost.
+ * @param {import('../app.js').View} view
+ */
 function withKnownMeter(view) {
   const known = view.meters.some(m => m.meter === view.filters.meter);
   return known ? view : { ...view, filters: { ...view.filters, meter: '' } };
 }
 
-/** Shows a total and a chart for each unit. @param {import('../app.js').View} view */
+/**
+ * Shows a total and a chart for each unit.
+ * @param {import('../app.js').View} view
+ */
 async function usageCards(view) {
   const { total, buckets, whole, range } = await usageOf(view);
   const { meter } = meterOf(view);
@@ -55,7 +61,10 @@ async function usageCards(view) {
   return [redefinedBanner(total), card(`Usage by ${range.by}`, aside, units.length ? units : noUsage(view))];
 }
 
-/** @param {import('../api.js').Row | undefined} covered @param {string} zone */
+/**
+ * @param {import('../api.js').Row | undefined} covered
+ * @param {string} zone
+ */
 function finalTile(covered, zone) {
   const stale = covered?.stale_days > 0,
     [day, time] = covered ? moment(covered.covered_to, zone).split(' ') : [];

@@ -24,7 +24,11 @@ const tones = { published: 'good', running: 'info', failed: 'bad', draft: 'warn'
 /** @param {import('../api.js').Row} run */
 const stateBadge = run => badge(run.state, tones[run.state] ?? 'plain');
 
-/** Shows where a run's records went, and checks that they add up. @param {import('../api.js').Row} run @param {boolean} brief */
+/**
+ * Shows where a run's records went, and checks that they add up.
+ * @param {import('../api.js').Row} run
+ * @param {boolean} brief
+ */
 export function accountOf(run, brief) {
   const rows = dispositions
     .map(([key, name, meaning]) => ({ key, name, meaning, count: run[key] }))
@@ -67,7 +71,10 @@ export function accountOf(run, brief) {
   );
 }
 
-/** @param {import('../app.js').View} view @param {import('../api.js').Params} params */
+/**
+ * @param {import('../app.js').View} view
+ * @param {import('../api.js').Params} params
+ */
 export const lastReadingRun = async (view, params) =>
   (await view.get('runs', { ...params, with_records: 'true', limit: 1 })).rows.at(0);
 

@@ -7,7 +7,10 @@ import { bar, card, link, muted, number, quantity, redefinedBanner, sourceBadge 
 
 const PLACES = '25';
 
-/** The page opens on a meter that has a top list. @param {import('../app.js').View} view */
+/**
+ * The page opens on a meter that has a top list.
+ * @param {import('../app.js').View} view
+ */
 const ranked = view => ({
   ...view,
   meters: view.meters.toSorted((a, b) => Number(!a.top_by) - Number(!b.top_by)),

@@ -47,10 +47,18 @@ const sources = {
 
 /** @typedef {import('../api.js').Row} Row */
 
-/** A side without events counts as 0. @param {Row} sides @param {string} side @returns {string | null} */
+/**
+ * A side without events counts as 0.
+ * @param {Row} sides
+ * @param {string} side
+ * @returns {string | null}
+ */
 const valueOf = (sides, side) => (sides[`${side}_events`] ? sides[`${side}_value`] : '0');
 
-/** @param {Row} row of usage @param {Row | undefined} sides its row of usage/compare */
+/**
+ * @param {Row} row of usage
+ * @param {Row | undefined} sides its row of usage/compare
+ */
 function withSides(row, sides) {
   const whole = sides && 1000 * sides.compared_seconds === Date.parse(row.to) - Date.parse(row.from);
   const bucket = { ...row, sides, whollyCompared: whole, fast: whole ? valueOf(sides, 'fast') : null };
@@ -149,7 +157,7 @@ export const usage = {
     const summary = tiles([
       ...total.rows.map(row =>
         tile({
-          label: `${totals[total.aggregation]} over the range`,
+          label: `${totals[total.aggregation] ?? total.aggregation} over the range`,
           value: quantity(row.value, row.unit),
           note: during,
         }),

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	verdictSQL = `SELECT COUNT(*) AS uncompared_days, (SELECT COUNT(*) FROM findings WHERE meter IN (%s)) AS alarms
+	statusSQL = `SELECT COUNT(*) AS uncompared_days, (SELECT COUNT(*) FROM findings WHERE meter IN (%s)) AS alarms
 FROM (%s) AS u`
 	lastReconciledDaySQL = "SELECT MAX(day) AS day FROM coverage WHERE kind = 'reconcile' AND meter IN (%s)"
 	comparedRowSQL       = `SELECT r.meter FROM usage_final AS r
@@ -22,14 +22,31 @@ JOIN coverage AS c ON c.kind = 'reconcile' AND c.meter = r.meter AND c.day = r.d
 WHERE r.meter IN (%s) AND r.day %s '%s' LIMIT 1`
 )
 
-func (s *Site) verdict() web.Endpoint {
+func (s *Site) divergenceStatus() web.Endpoint {
 	return web.Endpoint{
-		Path: "divergence/status", Summary: "What is amiss with the config's meters even if every difference is explained.",
+		Path:    "divergence/status",
+		Summary: "What is amiss with the config's meters even if every difference is explained.",
 		Facts: []web.Field{
-			{Name: "uncompared_days", Type: web.Integer, Doc: "The days that have not been reconciled since their last backfill or stream."},
-			{Name: "alarms", Type: web.Integer, Doc: "The findings that stand: unexplained differences, and explained ones past the tolerance."},
-			{Name: "uncovered_windows", Type: web.Integer, Doc: "The windows with final numbers that no stream covered."},
-			{Name: "uncovered_events", Type: web.Integer, Doc: "Their events. Each meter counts a window and an event once."},
+			{
+				Name: "uncompared_days",
+				Type: web.Integer,
+				Doc:  "The days that have not been reconciled since their last backfill or stream.",
+			},
+			{
+				Name: "alarms",
+				Type: web.Integer,
+				Doc:  "The findings that stand: unexplained differences, and explained ones past the tolerance.",
+			},
+			{
+				Name: "uncovered_windows",
+				Type: web.Integer,
+				Doc:  "The windows with final numbers that no stream covered.",
+			},
+			{
+				Name: "uncovered_events",
+				Type: web.Integer,
+				Doc:  "Their events. Each meter counts a window and an event once.",
+			},
 			{Name: "compared", Type: web.Boolean, Doc: "The windows that were reconciled hold final numbers."},
 		},
 		Answer: func(ctx context.Context, _ web.Args) (web.Answer, error) {
@@ -38,16 +55,16 @@ func (s *Site) verdict() web.Endpoint {
 				return web.Answer{}, err
 			}
 			defer release()
-			facts, err := verdictFacts(ctx, reader, s.Config)
+			facts, err := statusFacts(ctx, reader, s.Config)
 			return web.Answer{Facts: facts}, err
 		},
 	}
 }
 
-func verdictFacts(ctx context.Context, reader warehouse.Querier, c *config.Config) (cells, error) {
+func statusFacts(ctx context.Context, reader warehouse.Querier, c *config.Config) (cells, error) {
 	var facts cells
 	meters := reader.Dialect().List(c.Slugs())
-	sql := fmt.Sprintf(verdictSQL, meters, claims.Unreconciled(reader.Dialect(), c))
+	sql := fmt.Sprintf(statusSQL, meters, claims.Unreconciled(reader.Dialect(), c))
 	err := warehouse.Each(ctx, reader, sql, func(row cells) error {
 		facts = slices.Clone(row)
 		return nil
