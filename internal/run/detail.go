@@ -9,6 +9,7 @@ import (
 	"tallyline/schemas/tally"
 )
 
+// ExpireDetail deletes the per-event detail that has become too old for the views to show.
 func (r *Run) ExpireDetail(ctx context.Context) error {
 	if len(r.Before.Runs) == 0 && r.Job.Live == nil {
 		return nil
@@ -16,7 +17,8 @@ func (r *Run) ExpireDetail(ctx context.Context) error {
 	return r.Writer.Expire(ctx, calendar.DayOf(r.Now().UTC()))
 }
 
-// WithoutOldDetail keeps the detail of the newest day that the warehouse has, and of the 7 before.
+// WithoutOldDetail drops the staged detail that is more than tables.DetailDays older than the
+// newest day, of the warehouse or of the outputs.
 func (r *Run) WithoutOldDetail(outputs []tally.Output) []tally.Output {
 	newest := r.NewestDay()
 	for _, output := range outputs {
@@ -27,7 +29,7 @@ func (r *Run) WithoutOldDetail(outputs []tally.Output) []tally.Output {
 	})
 }
 
-// NewestDay is the last that any earlier run has claimed.
+// NewestDay returns the last day that any earlier run has claimed.
 func (r *Run) NewestDay() (newest calendar.Day) {
 	for _, claim := range r.Before.Claims {
 		newest = max(newest, claim.Day)

@@ -18,21 +18,26 @@ func (r *Run) FolderOfRun(id, name string) string {
 	return blob.Join(cmp.Or(r.Shared, r.Writer.Staging()), id, name)
 }
 
+// Folder is FolderOfRun for this run.
 func (r *Run) Folder(name string) string { return r.FolderOfRun(r.Row.RunID, name) }
 
+// MakeFolders makes the folders that the run's workers write to, and names them in its job.
 func (r *Run) MakeFolders() error {
-	r.Job.Reports, r.Job.Output = r.Folder("reports"), r.Folder("output")
-	// Else there is no scratch folder: a cluster's shuffle is made for blocks, and is faster.
+	r.Job.Reports = r.Folder("reports")
+	r.Job.Output = r.Folder("output")
+	// On a cluster only settle needs a scratch folder: the cluster's own shuffle is faster.
 	switch {
 	case r.Runner.InProcess():
 		r.Job.Scratch = filepath.Join(r.Writer.Staging(), "scratch")
-	case r.Job.Kind == tables.Settle: // which exports the catalog there
+	case r.Job.Kind == tables.Settle: // it exports the stored documents there
 		r.Job.Scratch = r.Folder("scratch")
 		if blob.IsRemote(r.Shared) {
-			return errors.New("settle runs on Prism, or on Flink with workers that share a disk with it; give a local --temp_location")
+			return errors.New("settle runs on Prism, or on Flink with workers that share a disk with it; " +
+				"give a local --temp_location")
 		}
 	}
-	if own := r.Folder(""); !blob.IsRemote(own) { // --temp_location may be open to all
+	own := r.Folder("")
+	if !blob.IsRemote(own) { // --temp_location may be open to all
 		if err := blob.MakePrivateFolder(own); err != nil {
 			return err
 		}

@@ -11,12 +11,13 @@ import (
 	"tallyline/schemas/instant"
 )
 
-// SpanOf returns the instants of a period that this program has spelled.
+// SpanOf returns the instants of a period, which must be a valid YYYY-MM.
 func SpanOf(days calendar.Calendar, period string) calendar.Span {
 	first, _ := time.Parse(calendar.PeriodLayout, period)
 	return days.Month(first)
 }
 
+// Spell returns the days as YYYY-MM-DD.
 func Spell(days []calendar.Day) []string {
 	var names []string
 	for _, day := range days {
@@ -31,7 +32,7 @@ func Within(days calendar.Calendar, span calendar.Span) string {
 		days.Day(span.From), days.Day(span.To-1), instant.Format(span.From), instant.Format(span.To))
 }
 
-// WithinAny is within for at least one span.
+// WithinAny returns SQL that holds for the rows within any of the spans.
 func WithinAny(days calendar.Calendar, spans calendar.Spans) string {
 	var conditions []string
 	for _, span := range spans {
@@ -40,7 +41,8 @@ func WithinAny(days calendar.Calendar, spans calendar.Spans) string {
 	return "(" + strings.Join(conditions, " OR ") + ")"
 }
 
-// ReadDaysOf gives read a reader that spends nothing on the numbers of days outside a span.
+// ReadDaysOf calls read with a reader of the days that a span touches. The files of other days are
+// neither read nor checked.
 func (s Setup) ReadDaysOf(ctx context.Context, span calendar.Span, read func(warehouse.Reader) error) error {
 	all, err := s.Warehouse.Read(ctx)
 	if err != nil {

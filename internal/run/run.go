@@ -1,64 +1,32 @@
-// Package run is one turn at writing to a warehouse: it takes the lock, stages files and publishes them.
+// Package run is one turn at writing to a warehouse. Setup.WithRun takes the lock and loads the
+// catalog. The caller then stages files, by running a pipeline or with StageRows, and ends the run
+// with Publish or Fail.
 package run
 
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-
 	"tallyline/io/blob"
-	"tallyline/io/files"
-	"tallyline/io/reports"
 	"tallyline/io/warehouse"
-	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
-	"tallyline/transforms/decode"
 )
-
-// Meter runs the pipeline in batch.
-func (r *Run) Meter(ctx context.Context, inputs []files.File) error {
-	err := r.Execute(ctx, pipelines.Usage(r.Config, r.Job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		events, rejects = decode.Files(s, r.Job, inputs)
-		return events, rejects, marks
-	}))
-	if err != nil {
-		return err
-	}
-	if r.Report.Readings != r.Report.Stored {
-		return fmt.Errorf("internal error: meters counted %d events, but the rows hold %d", r.Report.Readings, r.Report.Stored)
-	}
-	return nil
-}
-
-// WithExistingRun is withRun for a command that has no reason to make a warehouse.
-func (s Setup) WithExistingRun(ctx context.Context, kind string, do func(*Run) error) error {
-	reader, err := s.Warehouse.Read(ctx)
-	if err == nil {
-		err = reader.Close()
-	}
-	if err != nil {
-		return err
-	}
-	return s.WithRun(ctx, kind, do)
-}
 
 // Setup is what every run needs.
 type Setup struct {
 	Config    *config.Config
 	Warehouse warehouse.Warehouse
 	Runner    runner.Runner
-	// Shared is a folder that this program and the workers share. If it is empty, they share the disk
-	// of the writer's staging folder.
+	// Shared is a folder that this program and the workers share. If it is empty, they share the
+	// disk of the writer's staging folder.
 	Shared string
 	// Waiting is told who holds the warehouse, if the run has to wait for it.
 	Waiting func(holder string)
@@ -66,43 +34,36 @@ type Setup struct {
 	Now func() time.Time
 }
 
-// run is one turn at being a warehouse's writer of a kind.
+// Run holds the warehouse's lock for one kind of run.
 type Run struct {
 	Setup
 	Writer warehouse.Writer
+	// Before is the catalog as the run found it.
 	Before *tables.Catalog
+	// Job is what the run tells its pipeline, and Report is what the pipeline tells the run.
 	Job    job.Job
-	Row    tables.Run
 	Report *tally.Report
+	// Row is the run's own entry in the catalog, which Publish and Fail write.
+	Row tables.Run
 
-	sharedFiles int
+	sharedFiles int // how many Share has copied
 }
 
-// WithRun takes the warehouse's lock of a kind for the length of do.
+// WithRun calls do while it holds the warehouse's lock for a kind of run. It makes the warehouse if
+// there is none.
 func (s Setup) WithRun(ctx context.Context, kind string, do func(*Run) error) error {
 	writer, err := s.Warehouse.Lock(ctx, kind, warehouse.SettingsOf(s.Config), s.Waiting)
 	if err != nil {
 		return err
 	}
 	defer writer.Close() // what a failed clean-up leaves, the next writer removes
-	r := &Run{Setup: s, Writer: writer, Report: tally.NewReport("")}
-	if r.Before, err = writer.Catalog(ctx); err != nil {
-		return err
-	}
-	r.Before.Claims = tables.WithoutWithdrawn(r.Before.Claims)
-	revision, now := int64(1), s.Now().UnixNano()
-	for _, earlier := range r.Before.Runs {
-		if earlier.Kind == kind {
-			revision = max(revision, earlier.Revision+1)
-		}
-	}
-	id := fmt.Sprintf("%s-%06d-%s", kind, revision, strings.ToLower(rand.Text()[:4]))
-	r.Row = tables.Run{RunID: id, Kind: kind, Revision: revision, StartedAt: tables.MicrosOf(now), ConfigDigest: s.Config.Digest()}
-	r.Job = job.Job{RunID: id, Kind: kind, Metering: s.Config.Metering(), Now: now, Range: calendar.Always, Shards: s.Runner.Shards()}
-	if err := r.MakeFolders(); err != nil {
+
+	r, err := s.start(ctx, kind, writer)
+	if err != nil {
 		return err
 	}
 	defer blob.RemoveAll(r.Folder("")) //nolint:errcheck // what is left is never read
+
 	if kind == tables.Backfill || kind == tables.Stream {
 		r.Row.Config = string(r.Job.Metering)
 		if err := r.ExpireDetail(ctx); err != nil {
@@ -118,47 +79,55 @@ func (s Setup) WithRun(ctx context.Context, kind string, do func(*Run) error) er
 	return s.listOverflows(ctx)
 }
 
-// Execute runs a pipeline to its end, and collects its reports.
-func (r *Run) Execute(ctx context.Context, p *beam.Pipeline) error {
-	if err := r.Runner.Run(ctx, r.Job.RunID, p); err != nil {
+// WithExistingRun is WithRun for a command that must not make a warehouse.
+func (s Setup) WithExistingRun(ctx context.Context, kind string, do func(*Run) error) error {
+	reader, err := s.Warehouse.Read(ctx)
+	if err != nil {
 		return err
 	}
-	return reports.Collect(r.Job.Reports, r.Report)
-}
-
-// Publish makes the run's files and catalog rows visible, together with its row.
-func (r *Run) Publish(ctx context.Context, state string, files []tally.Output, catalog *tables.Catalog) error {
-	r.Row.State = state
-	if state != tables.Running {
-		r.Row.FinishedAt = new(tables.MicrosOf(r.Now().UnixNano()))
+	if err := reader.Close(); err != nil {
+		return err
 	}
-	catalog.Runs = []tables.Run{r.Row}
-	return r.Writer.Publish(ctx, files, catalog)
+	return s.WithRun(ctx, kind, do)
 }
 
-// Fail records a run that publishes no numbers, and returns its cause.
-func (r *Run) Fail(ctx context.Context, cause error, files []tally.Output, catalog *tables.Catalog) error {
-	if ctx.Err() != nil {
-		return cause
+// start loads the catalog, gives the run its id and makes its folders.
+func (s Setup) start(ctx context.Context, kind string, writer warehouse.Writer) (*Run, error) {
+	before, err := writer.Catalog(ctx)
+	if err != nil {
+		return nil, err
 	}
-	r.Row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
-	return errors.Join(cause, r.Publish(ctx, tables.Failed, files, catalog))
+	before.Claims = tables.WithoutWithdrawn(before.Claims)
+
+	revision := nextRevision(before.Runs, kind)
+	id := fmt.Sprintf("%s-%06d-%s", kind, revision, strings.ToLower(rand.Text()[:4]))
+	now := s.Now().UnixNano()
+	r := &Run{Setup: s, Writer: writer, Before: before, Report: tally.NewReport("")}
+	r.Row = tables.Run{
+		RunID:        id,
+		Kind:         kind,
+		Revision:     revision,
+		StartedAt:    tables.MicrosOf(now),
+		ConfigDigest: s.Config.Digest(),
+	}
+	r.Job = job.Job{
+		RunID:    id,
+		Kind:     kind,
+		Metering: s.Config.Metering(),
+		Now:      now,
+		Range:    calendar.Always,
+		Shards:   s.Runner.Shards(),
+	}
+	return r, r.MakeFolders()
 }
 
-func (r *Run) SetRange(span calendar.Span) {
-	r.Row.RangeFrom, r.Row.RangeTo = tables.Optional(tables.MicrosOf(span.From)), tables.Optional(tables.MicrosOf(span.To))
-}
-
-func (r *Run) setCounts(c *tally.Counts) {
-	row := &r.Row
-	row.Read = c.Read
-	row.Counted = c.Counted
-	row.Duplicate = c.Duplicate
-	row.Conflict = c.Conflict
-	row.Corrected = c.Corrected
-	row.Unmatched = c.Unmatched
-	row.OutOfRange = c.OutOfRange
-	row.Rejected = c.Rejected
-	row.Late = c.Late
-	row.Missed = c.Missed
+// nextRevision leaves no gaps, so that a lost run shows.
+func nextRevision(earlier []tables.Run, kind string) int64 {
+	var last int64
+	for _, run := range earlier {
+		if run.Kind == kind {
+			last = max(last, run.Revision)
+		}
+	}
+	return last + 1
 }
