@@ -26,6 +26,9 @@ func (r *Run) Fail(ctx context.Context, cause error, staged []tally.Output, cata
 	if ctx.Err() != nil {
 		return cause
 	}
+	if r.request != nil {
+		r.recordRequest(catalog)
+	}
 	r.Row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
 	return errors.Join(cause, r.Publish(ctx, tables.Failed, staged, catalog))
 }

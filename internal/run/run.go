@@ -46,7 +46,8 @@ type Run struct {
 	// Row is the run's own entry in the catalog, which Publish and Fail write.
 	Row tables.Run
 
-	sharedFiles int // how many Share has copied
+	request     *request // of a backfill
+	sharedFiles int      // how many Share has copied
 }
 
 // WithRun calls do while it holds the warehouse's lock for a kind of run. It makes the warehouse if
