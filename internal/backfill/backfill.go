@@ -39,6 +39,7 @@ func Run(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, err
 	var frozen []frozenPeriod
 	given := s
 	err = s.WithRun(ctx, tables.Backfill, func(r *run.Run) error {
+		r.SetRequest(o.Input, o.Range, o.Draft)
 		var plan *claims.Plan
 		if summary, plan, err = backfill(ctx, r, o); err == nil && o.only.Empty() {
 			frozen, err = frozenPeriods(r, plan.Frozen)

@@ -42,7 +42,6 @@ func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
 }
 
 func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
-	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
 	event := func(key string, occurred, arrival int) model.Record {
 		r := call(key, noon(occurred))
 		r.Arrival = noon(arrival)

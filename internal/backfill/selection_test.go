@@ -66,7 +66,6 @@ func TestNightlyBackfillsOfAnArchiveGiveWhatOneOverAllGives(t *testing.T) {
 
 func TestANightlyBackfillReadsOnlyWhatMattersAndClaimsOnlyWhatIsComplete(t *testing.T) {
 	s, dir := fixture.NewSetup(t, 1), t.TempDir()
-	noon := func(day int) time.Time { return time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone) }
 	add := func(key string, occurred, arrival int) {
 		r := model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: noon(occurred), Arrival: noon(arrival)}
 		fixture.Record(t, dir, []model.Record{r}, noon(arrival).Add(12*time.Hour+model.Lateness))
