@@ -134,6 +134,7 @@ func (c *computation) locate(ctx context.Context, in run.Input, sources []tables
 	if err := c.growth.find(in, sources); err != nil {
 		return err
 	}
+	needEarlierDays(c.request, sources)
 	identities := identityLookup{warehouse: c.run.Warehouse, outputs: c.run.Report.Outputs}
 	c.request.Gone, err = goneFiles(ctx, c.request, c.published, sources, identities)
 	return err

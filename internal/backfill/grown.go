@@ -135,3 +135,19 @@ func (g *growth) firstLacking(content string, earlier map[string]*earlierContent
 	}
 	return ""
 }
+
+// needEarlierDays makes each day that has numbers from an earlier content of a file depend on the
+// file. It may no longer touch the day, if the rest of a half-written line has changed that record.
+func needEarlierDays(b *claims.Backfill, sources []tables.Source) {
+	grownInto := map[string][]tables.Source{}
+	for _, source := range sources {
+		for _, earlier := range b.Versions.Before(source.Digest) {
+			grownInto[earlier.Digest] = append(grownInto[earlier.Digest], source)
+		}
+	}
+	for _, old := range claims.Behind(b.Before) {
+		for _, source := range grownInto[old.Digest] {
+			b.Need(old.Day, source.Digest, source.Source)
+		}
+	}
+}
