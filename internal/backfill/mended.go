@@ -164,11 +164,16 @@ func (m *mender) mended(standing []standingReject, earlier []tables.Source) ([]s
 	var dropped []string
 	for _, reject := range unmended {
 		if !gone[reject] {
-			gone[reject] = true
+			if m.replace {
+				gone[reject] = true
+			}
 			dropped = append(dropped, reject.path+", "+reject.position)
 		}
 	}
-	if len(dropped) > 0 {
+	if len(dropped) > 0 && !m.replace {
+		notice.Printf("Nothing shows whether the files that replaced theirs have mended these rejects: %s. "+
+			"If so, drop them with --replace and a range.", claims.Listed(dropped, 3))
+	} else if len(dropped) > 0 {
 		notice.Printf("Dropping the rejects that their replaced files no longer hold: %s.", claims.Listed(dropped, 3))
 	}
 	return slices.Collect(maps.Keys(gone)), nil
@@ -277,7 +282,7 @@ func (m *mender) byPlace(standing []standingReject, earlier []tables.Source) (me
 		})
 		if slices.ContainsFunc(successors, func(file uint32) bool { return m.mayHold(file, reject) }) {
 			mended = append(mended, reject)
-		} else if len(successors) > 0 && m.replace {
+		} else if len(successors) > 0 && (m.replace || reject.identity == "" && reject.day == 0) {
 			dropped = append(dropped, reject)
 		}
 	}
@@ -290,5 +295,5 @@ func (m *mender) mayHold(file uint32, reject standingReject) bool {
 		return false
 	}
 	found := m.report.Days[reject.day]
-	return reject.day == 0 || found != nil && found.Files[file]
+	return reject.day != 0 && found != nil && found.Files[file]
 }
