@@ -132,6 +132,8 @@ func notesOn(s *run.Summary) (notes []string) {
 	note(s.SetAside > 0, "Set aside in rejects: ", counted(s.SetAside, "record"), " of days whose files no longer exist. ",
 		"Restore those files, and the next backfill counts them.")
 	note(len(s.Pruned) > 0, "Kept as they were, since some of their files no longer exist: ", abridged(s.Pruned), ".")
+	note(len(s.Incomplete) > 0, "Not made final, since pruned files of the archive may hold their events: ", abridged(s.Incomplete),
+		". Restore those files, or give these days as a range with --replace.")
 	verb := "Dropped"
 	if s.State == tables.Draft {
 		verb = "Publishing would drop"

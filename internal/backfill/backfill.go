@@ -80,7 +80,8 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 	for _, file := range o.Files {
 		b.Paths[files.Label(file.Path)] = true
 	}
-	result, err := newComputation(r, b, o.Input).compute(ctx)
+	c := newComputation(r, b, o.Input)
+	result, err := c.compute(ctx)
 	if err != nil {
 		return nil, nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
@@ -96,7 +97,9 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 		return summary, nil, err
 	}
 	summary.Days = run.Spell(slices.Sorted(maps.Keys(plan.Days)))
+	plan.Current = slices.DeleteFunc(plan.Current, func(day calendar.Day) bool { return slices.Contains(c.incomplete, day) })
 	summary.Current = run.Spell(plan.Current)
+	summary.Incomplete = run.Spell(c.incomplete)
 	summary.Stale = run.Spell(plan.Stale)
 	summary.Rewritten = run.Spell(plan.Rewritten)
 	summary.Dropped = plan.Dropped

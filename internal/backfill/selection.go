@@ -53,7 +53,14 @@ func (c *computation) narrow(ctx context.Context) ([]files.File, error) {
 	for day := range plan.Days {
 		b.Whole[day] = true
 	}
-	needed, err := neededFiles(r, entries, b)
+	windows, err := incompleteWindows(b, archivesOf(in))
+	if err != nil {
+		return nil, err
+	}
+	if c.incomplete, err = leaveOutIncomplete(b, windows); err != nil {
+		return nil, err
+	}
+	needed, err := neededFiles(r, entries, b, windows)
 	var chosen []files.File
 	for i, file := range in.Files {
 		if needed[i] {
@@ -90,7 +97,7 @@ func survey(r *run.Run, in run.Input, entries []*index.Entry, b *claims.Backfill
 // neededFiles returns the files that are new or touch a day to compute, and those that share identities
 // with them. A new file may change a day that it does not touch, by a correction or an earlier
 // arrival, so such days are computed too.
-func neededFiles(r *run.Run, entries []*index.Entry, b *claims.Backfill) (map[int]bool, error) {
+func neededFiles(r *run.Run, entries []*index.Entry, b *claims.Backfill, incomplete calendar.Spans) (map[int]bool, error) {
 	read := digestsFinished(r.Before)
 	horizon := time.Duration(r.Config.Dedup.FinalHorizon)
 	needed := map[int]bool{}
@@ -102,7 +109,9 @@ func neededFiles(r *run.Run, entries []*index.Entry, b *claims.Backfill) (map[in
 	}
 	grown := false
 	for _, p := range sharing {
-		if day := dayOf(p); day != 0 && b.Range.Empty() {
+		day := dayOf(p)
+		complete := len(incomplete.Intersect(calendar.Spans{r.Config.Calendar().Span(day)})) == 0
+		if day != 0 && b.Range.Empty() && complete {
 			b.Whole[day], grown = true, true
 		}
 	}

@@ -44,6 +44,8 @@ type Summary struct {
 	FirstWaiting string `json:"-"`
 	// Pruned is the days that keep their numbers because some of their files no longer exist.
 	Pruned []string `json:"pruned_days,omitempty"`
+	// Incomplete lists the days that got no final numbers, since pruned files of an archive may hold their events.
+	Incomplete []string `json:"incomplete_days,omitempty"`
 
 	// Further is the runs that followed for closed periods, under the definitions that those closed with.
 	Further []*Summary `json:"further_runs,omitempty"`

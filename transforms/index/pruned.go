@@ -61,3 +61,28 @@ func within(set *Set, entries []*Entry) (identities []uint64, err error) {
 	}
 	return identities, nil
 }
+
+// PrunedBefore returns a time before which all events of an archive's pruned files occurred. It is
+// zero if none are pruned.
+func PrunedBefore(c *config.Config, a *archive.Archive) (int64, error) {
+	last, err := a.LastPrunedDay()
+	if last == nil || err != nil {
+		return 0, err
+	}
+	// An event may occur up to a day after it arrives. Only the index can show that none did.
+	end := last.End.UnixNano()
+	latest := end + int64(24*time.Hour)
+	if len(last.Files) == 0 {
+		return latest, nil
+	}
+	for _, path := range last.Files {
+		e, err := load(a.IndexPath(c.Reading(), path))
+		if err != nil {
+			return latest, nil
+		}
+		for _, group := range e.Groups {
+			end = max(end, c.Calendar().Span(group.Day).To)
+		}
+	}
+	return end, nil
+}
