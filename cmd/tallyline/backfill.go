@@ -10,10 +10,11 @@ import (
 
 func newBackfill() *cobra.Command {
 	var (
-		common  pipelineFlags
-		inputs  inputFlags
-		windows rangeFlags
-		options backfill.Options
+		common   pipelineFlags
+		inputs   inputFlags
+		windows  rangeFlags
+		options  backfill.Options
+		accepted string
 	)
 	cmd := &cobra.Command{
 		Use:   "backfill --input PATH...",
@@ -25,6 +26,10 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 		Example: `  tallyline backfill --input events/
   tallyline backfill --input 'exports/*.csv.gz' --day 2026-03-12`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if accepted != "" && accepted != "retries" {
+				return wrongCall("--accept takes only retries, not %q", accepted)
+			}
+			options.AcceptRetries = accepted != ""
 			setup, err := common.setup(cmd)
 			if err != nil {
 				return err
@@ -43,6 +48,8 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 	common.addTo(cmd)
 	addConsentFlags(cmd, &options.Consent)
 	cmd.Flags().BoolVar(&options.Draft, "draft", false, "compute without publishing; see 'tallyline runs'")
+	cmd.Flags().StringVar(&accepted, "accept", "",
+		"go on although `retries` of an archive's pruned events may count again")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 	return cmd
 }

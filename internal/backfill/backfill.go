@@ -26,6 +26,8 @@ type Options struct {
 	claims.Consent
 	// Draft keeps the numbers out of the views until the run is published, which needs the consent.
 	Draft bool
+	// AcceptRetries lets the run go on where it cannot look for retries of an archive's pruned events.
+	AcceptRetries bool
 
 	only calendar.Span
 }
@@ -81,6 +83,7 @@ func backfill(ctx context.Context, r *run.Run, o Options) (*run.Summary, *claims
 		b.Paths[files.Label(file.Path)] = true
 	}
 	c := newComputation(r, b, o.Input)
+	c.acceptRetries = o.AcceptRetries
 	result, err := c.compute(ctx)
 	if err != nil {
 		return nil, nil, r.Fail(ctx, err, nil, &tables.Catalog{})

@@ -27,15 +27,16 @@ type computation struct {
 	given   run.Input // by the user
 	in      run.Input // to be read
 
-	published  []tables.Source // by earlier backfills
-	hints      files.Hints
-	growth     growth
-	digests    map[string]string // by path, at the last reading
-	waiting    waitingRecords
-	held       holds
-	archived   bool
-	reindexed  bool
-	incomplete []calendar.Day
+	published     []tables.Source // by earlier backfills
+	hints         files.Hints
+	growth        growth
+	digests       map[string]string // by path, at the last reading
+	waiting       waitingRecords
+	held          holds
+	archived      bool
+	acceptRetries bool
+	reindexed     bool
+	incomplete    []calendar.Day
 }
 
 func newComputation(r *run.Run, request *claims.Backfill, in run.Input) *computation {

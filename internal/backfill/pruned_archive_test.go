@@ -1,6 +1,8 @@
 package backfill_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -70,4 +72,25 @@ func TestNoDayBecomesFinalWhoseEventsMayHaveBeenPruned(t *testing.T) {
 			fixture.Equal(t, "calls once restored", "3", fixture.Rows(t, s, calls)[0][0])
 		})
 	}
+}
+
+func TestARunStopsIfItCannotLookForRetriesOfPrunedEvents(t *testing.T) {
+	s := fixture.NewSetup(t, 1)
+	s.Config.Dedup.FinalHorizon *= 100
+	dir := t.TempDir()
+	recordDay(t, dir, call("first", noon(1)))
+	recordDay(t, dir, call("third", noon(3)))
+	fixture.Backfill(t, s, dir)
+	moveFolders(t, dir, t.TempDir(), "2026-03-31", "2026-04-01")
+	fixture.Check(t, os.RemoveAll(filepath.Join(dir, "index")))
+	fixture.Equal(t, "days while nothing is new", nil, fixture.Backfill(t, s, dir).Days)
+
+	recordDay(t, dir, call("first", noon(4)))
+	options := backfill.Options{Input: fixture.InputOf(t, dir)}
+	_, err := backfill.Run(t.Context(), s, options)
+	refusedWith(t, err, "--accept retries")
+
+	options.AcceptRetries = true
+	summary := fixture.Must(backfill.Run(t.Context(), s, options))(t)
+	fixture.Equal(t, "days once accepted", []string{"2026-04-04"}, summary.Days)
 }

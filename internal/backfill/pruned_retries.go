@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -16,7 +17,7 @@ import (
 
 // addPrunedRetries holds the identities that an archive's new files share with those that were pruned
 // within the final horizon. A retry may say that it is of another day, and only the index can tell.
-func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*index.Entry) error {
+func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*index.Entry, accept bool) error {
 	settled := digestsFinished(b.Before)
 	horizon := time.Duration(b.Config.Dedup.FinalHorizon)
 	var fresh []*index.Entry
@@ -36,6 +37,13 @@ func (h holds) addPrunedRetries(b *claims.Backfill, in run.Input, entries []*ind
 	}
 	since := b.Config.Calendar().Day(firstArrival - int64(horizon))
 	pruned, unknown := prunedEntries(b, slices.Collect(maps.Values(archives)), since)
+	read := digestsRead(b.Before)
+	hasNews := slices.ContainsFunc(fresh, func(e *index.Entry) bool { return !read[e.Digest] })
+	if len(unknown) > 0 && hasNews && !accept {
+		return fmt.Errorf("the archive has neither %s nor an index of it, though dedup.finalHorizon reaches back to it, "+
+			"so a retry of one of its events that names another day would count again. Nothing was published. "+
+			"Restore it, or pass --accept retries", claims.Listed(unknown, 3))
+	}
 	if len(unknown) > 0 {
 		notice.Printf("The archive has neither %s nor an index of it, though dedup.finalHorizon reaches back to it. "+
 			"A retry of one of its events that names another day counts again.", claims.Listed(unknown, 3))

@@ -41,7 +41,7 @@ func (c *computation) narrow(ctx context.Context) ([]files.File, error) {
 		return nil, err
 	}
 	if !b.MayDrop {
-		if err := c.held.addPrunedRetries(b, in, entries); err != nil {
+		if err := c.held.addPrunedRetries(b, in, entries, c.acceptRetries); err != nil {
 			return nil, err
 		}
 	}
