@@ -23,8 +23,10 @@ func metersOfConfig(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.S
 // addCompletions has a shell offer the values of the flags whose names mean the same in every command.
 func addCompletions(cmd *cobra.Command) {
 	byName := map[string]cobra.CompletionFunc{
-		"format": oneOf("table", "csv", "json"), "runner": oneOf("prism", "flink", "dataflow"), "accept": oneOf("rejects", "divergence", "input"),
-		"meter": metersOfConfig,
+		"format": oneOf("table", "csv", "json"),
+		"runner": oneOf("prism", "flink", "dataflow"),
+		"accept": oneOf("rejects", "divergence", "input"),
+		"meter":  metersOfConfig,
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if complete := byName[flag.Name]; complete != nil {

@@ -25,7 +25,8 @@ type, a new required field, and narrower values. New optional fields are compati
 				say(cmd.OutOrStdout(), "%s", change)
 			}
 			if err == nil && len(breaks) > 0 {
-				return fmt.Errorf("%s has %s; give it a new major schema_version, and map both under input.versions", args[1], counted(len(breaks), "incompatible change"))
+				return fmt.Errorf("%s has %s; give it a new major schema_version, and map both under input.versions",
+					args[1], counted(len(breaks), "incompatible change"))
 			}
 			if err == nil {
 				say(cmd.OutOrStdout(), "%s is compatible with %s.", args[1], args[0])

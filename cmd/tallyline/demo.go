@@ -60,7 +60,8 @@ and serves the dashboard.`,
 	}
 	cmd.Flags().StringVar(&d.dir, "dir", "tallyline-demo", "the `FOLDER` to work in; an earlier demo's is replaced")
 	cmd.Flags().BoolVar(&live, "live", false, "keep streaming new events, and serve the dashboard")
-	cmd.Flags().StringVar(&address, "listen", "", "with --live, the dashboard's `ADDRESS` (default "+defaultAddress+", or else a free port)")
+	cmd.Flags().StringVar(&address, "listen", "",
+		"with --live, the dashboard's `ADDRESS` (default "+defaultAddress+", or else a free port)")
 	cmd.Flags().BoolVar(&settlement, "settlement", false, "clear shares of fees against invoices and payments instead")
 	cmd.MarkFlagsMutuallyExclusive("live", "settlement")
 	return cmd
@@ -87,7 +88,8 @@ func (d *demoRun) streamCall() []string {
 	return d.call("stream", "--subscription="+demo.Subscription, "--archive="+d.path("archive"))
 }
 
-const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, amounts FROM divergence " +
+const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, " +
+	"amounts FROM divergence " +
 	"WHERE meter = 'tokens' ORDER BY cause, fast_value DESC"
 
 func (d *demoRun) run() error {
@@ -105,17 +107,20 @@ func (d *demoRun) run() error {
 		return err
 	}
 	say(w, "  stream     read %s: %s counted, %s duplicate, %s late, %s rejected",
-		humanize.Comma(fast.Read), humanize.Comma(fast.Counted), humanize.Comma(fast.Duplicate), humanize.Comma(fast.Late), humanize.Comma(fast.Rejected))
+		humanize.Comma(fast.Read), humanize.Comma(fast.Counted), humanize.Comma(fast.Duplicate),
+		humanize.Comma(fast.Late), humanize.Comma(fast.Rejected))
 	final, err := d.backfillWithLostEvent(setup, start)
 	if err != nil {
 		return err
 	}
-	say(w, "  backfill   read %s: %s counted, with the late ones and one that the stream never got", humanize.Comma(final.Read), humanize.Comma(final.Counted))
+	say(w, "  backfill   read %s: %s counted, with the late ones and one that the stream never got",
+		humanize.Comma(final.Read), humanize.Comma(final.Counted))
 	found, err := reconcile.Run(ctx, setup, calendar.Span{})
 	if err != nil {
 		return err
 	}
-	say(w, "  reconcile  compared %s rows: %s late, %s unexplained", humanize.Comma(found.Compared), humanize.Comma(found.Causes["late"]), humanize.Comma(found.Causes[tables.CauseUnexplained]))
+	say(w, "  reconcile  compared %s rows: %s late, %s unexplained", humanize.Comma(found.Compared),
+		humanize.Comma(found.Causes["late"]), humanize.Comma(found.Causes[tables.CauseUnexplained]))
 	say(w, "")
 	if execute(ctx, d.call("query", oneOfEachCause), w, d.cmd.ErrOrStderr()) != exitDone {
 		return errors.New("the demo stopped at query")
@@ -123,7 +128,10 @@ func (d *demoRun) run() error {
 	say(w, "")
 	say(w, "Late events explain their rows exactly. Nothing explains the lost one, so it raises an alarm.")
 	say(w, "Look next at:")
-	for _, args := range [][]string{d.call("serve"), d.call("explain", "--key=lost"), d.call("reconcile"), {"demo", "--live"}, {"demo", "--settlement"}} {
+	for _, args := range [][]string{
+		d.call("serve"), d.call("explain", "--key=lost"), d.call("reconcile"), {"demo", "--live"},
+		{"demo", "--settlement"},
+	} {
 		say(w, "  %s", commandLine(args...))
 	}
 	say(w, "Then meter your own files:")
@@ -146,8 +154,11 @@ func (d *demoRun) streamUntil(setup run.Setup, end time.Time) (*run.Summary, err
 }
 
 func (d *demoRun) backfillWithLostEvent(setup run.Setup, start time.Time) (*run.Summary, error) {
-	lost := fmt.Sprintf(`{"event_id":"lost","tenant_id":"initech","event_type":"llm.tokens.consumed","quantity":777,"unit":"token","occurred_at":%q}`,
-		start.Add(30*time.Minute).Format(time.RFC3339))
+	lost := fmt.Sprintf(
+		`{"event_id":"lost","tenant_id":"initech","event_type":"llm.tokens.consumed","quantity":777,`+
+			`"unit":"token","occurred_at":%q}`,
+		start.Add(30*time.Minute).Format(time.RFC3339),
+	)
 	if err := os.WriteFile(d.path("lost.jsonl"), []byte(lost+"\n"), 0o666); err != nil {
 		return nil, err
 	}
@@ -155,7 +166,8 @@ func (d *demoRun) backfillWithLostEvent(setup run.Setup, start time.Time) (*run.
 	if err != nil {
 		return nil, err
 	}
-	return backfill.Run(d.cmd.Context(), setup, backfill.Options{Input: in, Range: setup.Config.Calendar().Span(calendar.DayOf(start))})
+	return backfill.Run(d.cmd.Context(), setup,
+		backfill.Options{Input: in, Range: setup.Config.Calendar().Span(calendar.DayOf(start))})
 }
 
 // demonstrate shows a command as a user would type it, and runs it.

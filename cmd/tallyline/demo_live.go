@@ -57,16 +57,20 @@ func (d *demoRun) makePast(now time.Time) error {
 	recent := demo.Traffic(4, 3600*demo.Rate, hour, time.Hour)
 	err := errors.Join(
 		os.WriteFile(d.path("history.jsonl"), demo.File(demo.Traffic(2, 40_000, first, last.Sub(first))), 0o666),
-		os.WriteFile(d.path("stragglers.jsonl"), demo.File(demo.Traffic(3, 40, month(2).AddDate(0, 0, 20), time.Hour)), 0o666),
+		os.WriteFile(d.path("stragglers.jsonl"),
+			demo.File(demo.Traffic(3, 40, month(2).AddDate(0, 0, 20), time.Hour)), 0o666),
 		os.WriteFile(d.path("last-hour.jsonl"), demo.File(recent), 0o666),
 		os.WriteFile(d.path("voids.jsonl"), demo.Voids(recent, 2000, now), 0o666),
-		os.WriteFile(d.path("payments.csv"), demo.Payments(month(0).AddDate(0, 0, -1)), 0o666))
+		os.WriteFile(d.path("payments.csv"), demo.Payments(month(0).AddDate(0, 0, -1)), 0o666),
+	)
 	if err != nil {
 		return err
 	}
 	input := func(name string) string { return "--input=" + d.path(name) }
 	backfill := func(to time.Time, inputs ...string) []string {
-		return d.call("backfill", append(inputs, "--from="+month(3).Format(time.DateOnly), "--to="+to.Format(time.RFC3339))...)
+		return d.call(
+			"backfill",
+			append(inputs, "--from="+month(3).Format(time.DateOnly), "--to="+to.Format(time.RFC3339))...)
 	}
 	closing := func(ago int) []string {
 		return d.call("close", "--period="+month(ago).Format(calendar.PeriodLayout), "--accept=rejects")
@@ -74,7 +78,8 @@ func (d *demoRun) makePast(now time.Time) error {
 	for _, args := range [][]string{
 		backfill(month(1), input("history.jsonl")), closing(3), closing(2),
 		d.call("stream", "--replay="+d.path("last-hour.jsonl")),
-		backfill(hour.Add(40*time.Minute), input("history.jsonl"), input("stragglers.jsonl"), input("last-hour.jsonl"), input("voids.jsonl")),
+		backfill(hour.Add(40*time.Minute), input("history.jsonl"), input("stragglers.jsonl"),
+			input("last-hour.jsonl"), input("voids.jsonl")),
 		d.call("reconcile", "--from="+hour.Format(time.RFC3339), "--to="+hour.Add(40*time.Minute).Format(time.RFC3339)),
 		closing(1), d.call("settle", "--statements", input("payments.csv")),
 	} {

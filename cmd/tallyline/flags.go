@@ -43,7 +43,8 @@ type pipelineFlags struct {
 func (f *pipelineFlags) addTo(cmd *cobra.Command) {
 	addConfigFlag(cmd, &f.config)
 	addWarehouseFlag(cmd, &f.warehouse)
-	cmd.Flags().StringVar(&f.runner, "runner", "prism", "the Beam `RUNNER`: prism, flink or dataflow; 'tallyline help runners' has all their flags")
+	cmd.Flags().StringVar(&f.runner, "runner", "prism",
+		"the Beam `RUNNER`: prism, flink or dataflow; 'tallyline help runners' has all their flags")
 	addBeamFlags(cmd, &f.beam)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the summary as one JSON object")
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "show the runner's logs")
@@ -85,7 +86,8 @@ type inputFlags struct {
 
 func (f *inputFlags) addTo(cmd *cobra.Command, name string) {
 	cmd.Flags().StringArrayVar(&f.paths, name, nil, "a file, folder or glob `PATH`; the flag can repeat")
-	cmd.Flags().Float64Var(&f.maxRejectRate, "max-reject-rate", 0.5, "fail if more than this `SHARE` of records is rejected")
+	cmd.Flags().Float64Var(&f.maxRejectRate, "max-reject-rate", 0.5,
+		"fail if more than this `SHARE` of records is rejected")
 }
 
 // input also takes the command's arguments, which is what a shell makes of a glob.

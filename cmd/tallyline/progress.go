@@ -28,8 +28,9 @@ func showProgress(w io.Writer, inputs []files.File) (stop func()) {
 		total += input.Size
 	}
 	// The bar never fills, since it would then vanish while the events are still being counted.
-	bar := progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription("Reading"),
-		progressbar.OptionShowBytes(true), progressbar.OptionSetWidth(30))
+	bar := progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(w),
+		progressbar.OptionSetDescription("Reading"), progressbar.OptionShowBytes(true),
+		progressbar.OptionSetWidth(30))
 	before := decode.BytesRead.Load()
 	done := make(chan struct{})
 	var drawing sync.WaitGroup

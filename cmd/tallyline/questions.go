@@ -35,17 +35,20 @@ func (f *questionFlags) meterOf(c *config.Config) (string, error) {
 	case len(c.Meters) == 1:
 		return c.Meters[0].Slug, nil
 	}
-	return "", wrongCall("give --meter; the config has %s: %s", counted(len(c.Meters), "meter"), strings.Join(c.Slugs(), ", "))
+	return "", wrongCall("give --meter; the config has %s: %s", counted(len(c.Meters), "meter"),
+		strings.Join(c.Slugs(), ", "))
 }
 
-// sheet is an answer to print.
-type sheet struct {
+// answerTable is an answer to print.
+type answerTable struct {
 	names  []string
 	rows   [][]warehouse.Cell
 	remark string
 }
 
-func (f *questionFlags) ask(cmd *cobra.Command, ask func(context.Context, *config.Config, *query.Answers) (*sheet, error)) error {
+func (f *questionFlags) ask(
+	cmd *cobra.Command, ask func(context.Context, *config.Config, *query.Answers) (*answerTable, error),
+) error {
 	const mostRows = 2_000_000
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	printer, err := newResultPrinter(out, f.format)
@@ -92,13 +95,18 @@ type selectionFlags struct {
 func (f *selectionFlags) addTo(cmd *cobra.Command) {
 	f.questionFlags.addTo(cmd)
 	f.span.addTo(cmd)
-	cmd.Flags().StringVar(&f.last, "last", "60m", "the `LENGTH` of time up to the end of the open window: minutes, or such as 90m, 2h, 7d")
-	cmd.Flags().StringVar(&f.zone, "timezone", "", "the `ZONE` of the range and the buckets, such as Asia/Tokyo (default the config's)")
-	cmd.Flags().StringArrayVar(&f.where, "where", nil, "only events with `NAME=VALUE`, for a dimension or detail property; repeat a name for any of several values")
+	cmd.Flags().StringVar(&f.last, "last", "60m",
+		"the `LENGTH` of time up to the end of the open window: minutes, or such as 90m, 2h, 7d")
+	cmd.Flags().StringVar(&f.zone, "timezone", "",
+		"the `ZONE` of the range and the buckets, such as Asia/Tokyo (default the config's)")
+	cmd.Flags().StringArrayVar(&f.where, "where", nil,
+		"only events with `NAME=VALUE`, for a dimension or detail property; repeat a name for any of several values")
 	cmd.MarkFlagsMutuallyExclusive("last", "from", "day", "period")
 }
 
-func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s query.Selection, zone *time.Location, err error) {
+func (f *selectionFlags) selection(
+	cmd *cobra.Command, c *config.Config,
+) (s query.Selection, zone *time.Location, err error) {
 	s = query.Selection{Tenant: f.tenant, Where: map[string][]string{}}
 	if s.Meter, err = f.meterOf(c); err != nil {
 		return s, nil, err
@@ -135,9 +143,11 @@ func (f *selectionFlags) selection(cmd *cobra.Command, c *config.Config) (s quer
 }
 
 func remarkOn(h query.Heading, zone *time.Location, rows int) string {
-	remark := fmt.Sprintf("%s of %s from %s to %s: %s numbers.", h.Aggregation, h.Meter, h.From.In(zone).Format(time.RFC3339), h.To.In(zone).Format(time.RFC3339), h.Source)
+	remark := fmt.Sprintf("%s of %s from %s to %s: %s numbers.", h.Aggregation, h.Meter,
+		h.From.In(zone).Format(time.RFC3339), h.To.In(zone).Format(time.RFC3339), h.Source)
 	if h.Redefined {
-		remark += " Some of the range was computed with another definition of the meter, so values and keys may mean something else there; backfill it."
+		remark += " Some of the range was computed with another definition of the meter, " +
+			"so values and keys may mean something else there; backfill it."
 	} else if rows == 0 {
 		remark += " They hold no such events."
 	}
@@ -145,5 +155,10 @@ func remarkOn(h query.Heading, zone *time.Location, rows int) string {
 }
 
 func readingCells(unit string, r query.Reading) []warehouse.Cell {
-	return []warehouse.Cell{warehouse.TextCell(unit), warehouse.DecimalCell(r.Value), warehouse.IntegerCell(r.Events), warehouse.TextCell(r.Source)}
+	return []warehouse.Cell{
+		warehouse.TextCell(unit),
+		warehouse.DecimalCell(r.Value),
+		warehouse.IntegerCell(r.Events),
+		warehouse.TextCell(r.Source),
+	}
 }

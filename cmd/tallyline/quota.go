@@ -28,33 +28,30 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
   tallyline quota --at 2026-03-12`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (_ *sheet, err error) {
-				question := query.QuotaQuestion{Meter: flags.meter, Tenant: flags.tenant}
+			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (*answerTable, error) {
 				if len(c.Quotas) == 0 {
-					return nil, wrongCall("%s has no quotas; add one, such as quotas: [{meter: M, period: month, limit: 1000}]", flags.config)
+					return nil, wrongCall(
+						"%s has no quotas; add one, such as quotas: [{meter: M, period: month, limit: 1000}]",
+						flags.config,
+					)
 				}
+				question := query.QuotaQuestion{Meter: flags.meter, Tenant: flags.tenant}
 				if cmd.Flags().Changed("at") {
-					nanos, err := (&instant.Parser{Zone: c.Timezone.Location()}).Parse([]byte(at))
+					parser := instant.Parser{Zone: c.Timezone.Location()}
+					nanos, err := parser.Parse([]byte(at))
 					if err != nil {
 						return nil, wrongCall("--at %q is not a time from 2000 on, such as 2026-03-12", at)
 					}
 					question.At = time.Unix(0, nanos)
 				}
 				if question.Tenant == "" {
-					report, err := a.Quotas(ctx, question)
-					if err != nil {
-						return nil, err
-					}
-					return quotaSheet(report.Allows, report.Rows...), nil
+					return listQuotas(ctx, a, question)
 				}
-				if question.Meter, err = flags.meterOf(c); err != nil {
-					return nil, err
-				}
-				check, err := a.Check(ctx, query.CheckQuestion{Meter: question.Meter, Tenant: question.Tenant, At: question.At})
+				meter, err := flags.meterOf(c)
 				if err != nil {
 					return nil, err
 				}
-				return quotaSheet(func(query.QuotaStatus) bool { return check.Allowed }, check.QuotaStatus), nil
+				return checkQuota(ctx, a, query.CheckQuestion{Meter: meter, Tenant: question.Tenant, At: question.At})
 			})
 		},
 	}
@@ -63,12 +60,49 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
 	return cmd
 }
 
-func quotaSheet(allows func(query.QuotaStatus) bool, statuses ...query.QuotaStatus) *sheet {
-	s := &sheet{names: []string{"meter", "tenant_id", "period", "unit", "allowed", "used", "quota", "remaining", "state", "source"}}
+func listQuotas(ctx context.Context, a *query.Answers, question query.QuotaQuestion) (*answerTable, error) {
+	report, err := a.Quotas(ctx, question)
+	if err != nil {
+		return nil, err
+	}
+	return quotaTable(report.Allows, report.Rows...), nil
+}
+
+func checkQuota(ctx context.Context, a *query.Answers, question query.CheckQuestion) (*answerTable, error) {
+	check, err := a.Check(ctx, question)
+	if err != nil {
+		return nil, err
+	}
+	return quotaTable(func(query.QuotaStatus) bool { return check.Allowed }, check.QuotaStatus), nil
+}
+
+func quotaTable(allows func(query.QuotaStatus) bool, statuses ...query.QuotaStatus) *answerTable {
+	s := &answerTable{
+		names: []string{
+			"meter",
+			"tenant_id",
+			"period",
+			"unit",
+			"allowed",
+			"used",
+			"quota",
+			"remaining",
+			"state",
+			"source",
+		},
+	}
 	for _, q := range statuses {
 		s.rows = append(s.rows, []warehouse.Cell{
-			warehouse.TextCell(q.Meter), warehouse.TextCell(q.Tenant), warehouse.TextCell(q.Period), warehouse.TextCell(q.Unit), warehouse.BooleanCell(allows(q)),
-			warehouse.DecimalCell(q.Used), warehouse.DecimalCell(q.Quota), warehouse.DecimalCell(q.Remaining), warehouse.TextCell(q.State), warehouse.TextCell(q.Source),
+			warehouse.TextCell(q.Meter),
+			warehouse.TextCell(q.Tenant),
+			warehouse.TextCell(q.Period),
+			warehouse.TextCell(q.Unit),
+			warehouse.BooleanCell(allows(q)),
+			warehouse.DecimalCell(q.Used),
+			warehouse.DecimalCell(q.Quota),
+			warehouse.DecimalCell(q.Remaining),
+			warehouse.TextCell(q.State),
+			warehouse.TextCell(q.Source),
 		})
 	}
 	return s

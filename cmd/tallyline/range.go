@@ -14,7 +14,8 @@ import (
 type rangeFlags struct{ from, to, day, period string }
 
 func (f *rangeFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.from, "from", "", "the start `TIME` of the range, in the config's timezone unless it has an offset")
+	cmd.Flags().StringVar(&f.from, "from", "",
+		"the start `TIME` of the range, in the config's timezone unless it has an offset")
 	cmd.Flags().StringVar(&f.to, "to", "", "the `TIME` before which the range ends")
 	cmd.Flags().StringVar(&f.day, "day", "", "one billing day, as `YYYY-MM-DD`")
 	cmd.Flags().StringVar(&f.period, "period", "", "one billing month, as `YYYY-MM`")

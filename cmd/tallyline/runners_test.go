@@ -9,24 +9,27 @@ import (
 
 func TestWrongRunnerFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
 	const dataflow = "--runner dataflow --project p --region r "
-	for call, want := range map[string]string{
-		"reconcile --runner spark":                                                        "not one of prism, direct, flink, dataflow",
-		"reconcile --runner flink":                                                        "needs --endpoint",
-		"reconcile --endpoint localhost:1":                                                "--endpoint is for --runner flink",
-		"reconcile --parallelism -2":                                                      "--parallelism is from 1",
-		"reconcile --temp_location s3://b/t":                                              "neither local nor in gs://",
-		"reconcile --runner flink --endpoint localhost:1 --environment_type x":            "not one of LOOPBACK",
-		"reconcile --runner flink --endpoint localhost:1 --environment_type docker":       "DOCKER needs --temp_location",
-		"reconcile --runner dataflow":                                                     "needs --project and --region",
-		"reconcile " + dataflow + "--temp_location temp":                                  "needs --temp_location gs://",
-		"reconcile " + dataflow + "--staging_location gs://b --update":                    "are for stream --subscription",
-		"reconcile " + dataflow + "--staging_location gs://b --worker_binary main.go":     "static Linux program",
-		"backfill --input events " + dataflow + "--temp_location gs://b":                  "cannot open events",
-		"stream --subscription s --archive gs://b " + dataflow + "--temp_location gs://b": "cannot write to the folder",
+	const flink = "--runner flink --endpoint localhost:1 "
+	for _, c := range []struct{ call, want string }{
+		{"reconcile --runner spark", "not one of prism, direct, flink, dataflow"},
+		{"reconcile --runner flink", "needs --endpoint"},
+		{"reconcile --endpoint localhost:1", "--endpoint is for --runner flink"},
+		{"reconcile --parallelism -2", "--parallelism is from 1"},
+		{"reconcile --temp_location s3://b/t", "neither local nor in gs://"},
+		{"reconcile " + flink + "--environment_type x", "not one of LOOPBACK"},
+		{"reconcile " + flink + "--environment_type docker", "DOCKER needs --temp_location"},
+		{"reconcile --runner dataflow", "needs --project and --region"},
+		{"reconcile " + dataflow + "--temp_location temp", "needs --temp_location gs://"},
+		{"reconcile " + dataflow + "--staging_location gs://b --update", "are for stream --subscription"},
+		{"reconcile " + dataflow + "--staging_location gs://b --worker_binary main.go", "static Linux program"},
+		{"backfill --input events " + dataflow + "--temp_location gs://b", "cannot open events"},
+		{"stream --subscription s --archive gs://b " + dataflow + "--temp_location gs://b",
+			"cannot write to the folder"},
 	} {
 		var out strings.Builder
-		if code := execute(t.Context(), strings.Fields(call), &out, &out); code != exitWrongCall || !strings.Contains(out.String(), want) {
-			t.Errorf("%s: exit code %d, and not %q but: %s", call, code, want, &out)
+		code := execute(t.Context(), strings.Fields(c.call), &out, &out)
+		if code != exitWrongCall || !strings.Contains(out.String(), c.want) {
+			t.Errorf("%s: exit code %d, and not %q but: %s", c.call, code, c.want, &out)
 		}
 	}
 }

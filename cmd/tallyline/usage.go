@@ -28,37 +28,48 @@ Each unit has rows of its own. A bucket without events has no row.`,
   tallyline usage --meter api_calls --period 2026-03 --by day --timezone Asia/Tokyo --group-by tenant_id`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (_ *sheet, err error) {
-				if question.Selection, question.Zone, err = flags.selection(cmd, c); err != nil {
-					return nil, err
-				}
-				if question.By == "total" {
-					question.By = query.Total
-				}
-				usage, err := a.Usage(ctx, question)
-				if err != nil {
-					return nil, err
-				}
-				return usageSheet(usage, question), nil
-			})
+			return flags.ask(
+				cmd,
+				func(ctx context.Context, c *config.Config, a *query.Answers) (_ *answerTable, err error) {
+					if question.Selection, question.Zone, err = flags.selection(cmd, c); err != nil {
+						return nil, err
+					}
+					if question.By == "total" {
+						question.By = query.Total
+					}
+					usage, err := a.Usage(ctx, question)
+					if err != nil {
+						return nil, err
+					}
+					return usageSheet(usage, question), nil
+				},
+			)
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().StringVar((*string)(&question.By), "by", "total", "a row for each `BUCKET`: total, window, minute, hour, day or month")
-	cmd.Flags().StringSliceVar(&question.GroupBy, "group-by", nil, "a row for each value of a dimension, or of tenant_id; the `NAME`s can be several")
+	cmd.Flags().StringVar((*string)(&question.By), "by", "total",
+		"a row for each `BUCKET`: total, window, minute, hour, day or month")
+	cmd.Flags().StringSliceVar(&question.GroupBy, "group-by", nil,
+		"a row for each value of a dimension, or of tenant_id; the `NAME`s can be several")
 	return cmd
 }
 
-func usageSheet(usage *query.Usage, question query.UsageQuestion) *sheet {
+func usageSheet(usage *query.Usage, question query.UsageQuestion) *answerTable {
 	own := []string{"from", "to", "unit", "value", "events", "source"}
-	s := &sheet{names: slices.Concat(own[:2], question.GroupBy, own[2:]), remark: remarkOn(usage.Heading, question.Zone, len(usage.Rows))}
+	s := &answerTable{
+		names:  slices.Concat(own[:2], question.GroupBy, own[2:]),
+		remark: remarkOn(usage.Heading, question.Zone, len(usage.Rows)),
+	}
 	for i, name := range question.GroupBy {
 		if slices.Contains(own, name) {
 			s.names[2+i] = "dimensions." + name
 		}
 	}
 	for _, row := range usage.Rows {
-		cells := []warehouse.Cell{warehouse.TextCell(row.From.Format(time.RFC3339)), warehouse.TextCell(row.To.Format(time.RFC3339))}
+		cells := []warehouse.Cell{
+			warehouse.TextCell(row.From.Format(time.RFC3339)),
+			warehouse.TextCell(row.To.Format(time.RFC3339)),
+		}
 		for _, name := range question.GroupBy {
 			cells = append(cells, warehouse.OptionalCell(row.Group[name]))
 		}

@@ -47,7 +47,9 @@ var (
 	countries = []string{"US", "DE", "GB", "JP", "BR"}
 	ads       = func() (all []string) {
 		for _, format := range []string{"banner", "video", "search", "feed"} {
-			for _, campaign := range []string{"spring-sale", "free-trial", "new-app", "webinar", "loyalty", "gift-card"} {
+			for _, campaign := range []string{
+				"spring-sale", "free-trial", "new-app", "webinar", "loyalty", "gift-card",
+			} {
 				all = append(all, campaign+"-"+format)
 			}
 		}
@@ -98,9 +100,11 @@ func event(random *rand.Rand, id string, occurred time.Time) string {
 		if random.IntN(3000) == 0 {
 			quantity = `"NaN"`
 		}
-		usage = fmt.Sprintf(`"event_type":"llm.tokens.consumed","quantity":%s,"unit":"token","dimensions":{"model":%q}`, quantity, pick("small", "large"))
+		usage = fmt.Sprintf(`"event_type":"llm.tokens.consumed","quantity":%s,"unit":"token","dimensions":{"model":%q}`,
+			quantity, pick("small", "large"))
 	case 1:
-		usage = fmt.Sprintf(`"event_type":"ad.click.completed","user":"u%d","dimensions":{"ad":%q,"country":%q}`, random.IntN(50), pick(ads...), pick(countries...))
+		usage = fmt.Sprintf(`"event_type":"ad.click.completed","user":"u%d","dimensions":{"ad":%q,"country":%q}`,
+			random.IntN(50), pick(ads...), pick(countries...))
 	default:
 		usage = fmt.Sprintf(`"event_type":"api.request.completed","dimensions":{"region":%q,"status_code":%s}`,
 			pick("eu-west-1", "us-east-1"), pick("200", "200", "201", "204", "503"))
@@ -109,14 +113,16 @@ func event(random *rand.Rand, id string, occurred time.Time) string {
 	if random.IntN(20_000) == 0 {
 		tenant = ""
 	}
-	return fmt.Sprintf(`{"event_id":%q,"tenant_id":%q,%s,"occurred_at":%q}`, id, tenant, usage, occurred.UTC().Format(time.RFC3339Nano))
+	return fmt.Sprintf(`{"event_id":%q,"tenant_id":%q,%s,"occurred_at":%q}`, id, tenant, usage,
+		occurred.UTC().Format(time.RFC3339Nano))
 }
 
 // File returns deliveries as JSON Lines, each with its arrival.
 func File(deliveries []Delivery) []byte {
 	var lines []byte
 	for _, d := range deliveries {
-		lines = fmt.Appendf(lines, "%s,\"recorded_at\":%q}\n", strings.TrimSuffix(d.Record, "}"), d.Arrival.UTC().Format(time.RFC3339Nano))
+		lines = fmt.Appendf(lines, "%s,\"recorded_at\":%q}\n", strings.TrimSuffix(d.Record, "}"),
+			d.Arrival.UTC().Format(time.RFC3339Nano))
 	}
 	return lines
 }
@@ -125,7 +131,8 @@ func File(deliveries []Delivery) []byte {
 func Voids(deliveries []Delivery, every int, at time.Time) []byte {
 	var lines []byte
 	for i := every / 2; i < len(deliveries); i += every {
-		lines = fmt.Appendf(lines, "%s,\"correction\":\"void\",\"corrected_at\":%q}\n", strings.TrimSuffix(deliveries[i].Record, "}"), at.UTC().Format(time.RFC3339))
+		lines = fmt.Appendf(lines, "%s,\"correction\":\"void\",\"corrected_at\":%q}\n",
+			strings.TrimSuffix(deliveries[i].Record, "}"), at.UTC().Format(time.RFC3339))
 	}
 	return lines
 }
@@ -134,7 +141,8 @@ func Voids(deliveries []Delivery, every int, at time.Time) []byte {
 func Payments(before time.Time) []byte {
 	lines := []byte("kind,id,party_id,date,amount,currency\n")
 	for i, amount := range []string{"8000", "6000", "5500", "1000", "2000", "250"} {
-		lines = fmt.Appendf(lines, "payment,PAY-%d,%s,%s,%s,USD\n", i+1, tenants[i], before.AddDate(0, 0, -i).Format(time.DateOnly), amount)
+		lines = fmt.Appendf(lines, "payment,PAY-%d,%s,%s,%s,USD\n", i+1, tenants[i],
+			before.AddDate(0, 0, -i).Format(time.DateOnly), amount)
 	}
 	return lines
 }

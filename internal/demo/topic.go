@@ -36,7 +36,8 @@ func NewTopic() (*Topic, error) {
 		return time.Now().Add(-time.Duration(t.behind.Load()))
 	})
 	_, topicErr := t.GServer.CreateTopic(context.Background(), &pubsubpb.Topic{Name: TopicName})
-	_, err := t.GServer.CreateSubscription(context.Background(), &pubsubpb.Subscription{Name: Subscription, Topic: TopicName, AckDeadlineSeconds: 10})
+	_, err := t.GServer.CreateSubscription(context.Background(),
+		&pubsubpb.Subscription{Name: Subscription, Topic: TopicName, AckDeadlineSeconds: 10})
 	return t, errors.Join(topicErr, err, os.Setenv("PUBSUB_EMULATOR_HOST", t.Addr))
 }
 
@@ -53,7 +54,8 @@ func message(deliveries []Delivery) []byte {
 func (t *Topic) Backlog(deliveries []Delivery) {
 	for len(deliveries) > 0 {
 		at := deliveries[len(deliveries)-1].Arrival.Truncate(30 * time.Second)
-		first, _ := slices.BinarySearchFunc(deliveries, at, func(d Delivery, at time.Time) int { return d.Arrival.Compare(at) })
+		first, _ := slices.BinarySearchFunc(deliveries, at,
+			func(d Delivery, at time.Time) int { return d.Arrival.Compare(at) })
 		t.frozen.Store(at.UnixNano())
 		t.behind.Store(int64(time.Since(at)))
 		t.Publish(TopicName, message(deliveries[first:]), nil)

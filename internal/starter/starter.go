@@ -99,31 +99,51 @@ var (
 	idNames   = regexp.MustCompile(`(?i:(^|[_. ])id|key|code|status|version|zip|port|price)$|[a-z]Id$`)
 )
 
+// The names that exports give to some fields, from the likeliest.
+var (
+	tenantNames = []string{
+		"tenant_id", "tenant", "customer_id", "customer", "sub_account_id", "usage_account_id", "advertiser_id",
+		"organization_id", "org_id", "workspace_id", "account_id", "account", "user_id",
+	}
+	eventIDNames = []string{"request_id", "click_id", "transaction_id", "message_id", "uuid", "id"}
+)
+
+// guessFields returns the property of each field of the contract, or an empty name.
+func (s *survey) guessFields(timeOfUse string) map[event.Field]string {
+	always := func(string) bool { return true }
+	fields := map[event.Field]string{
+		event.OccurredAt: timeOfUse,
+		event.EventType:  s.named(always, "event_type", "event_name"),
+		event.TenantID:   s.named(always, tenantNames...),
+	}
+	// The decoder knows a JSON key only by its exact name, so idempotencyKey needs a mapping.
+	for _, field := range []event.Field{event.EventID, event.IdempotencyKey, event.Quantity, event.Unit} {
+		fields[field] = s.named(always, field.String())
+	}
+	resource := s.named(always, "resource_id")
+	trace := s.named(always, "business_trace_id")
+	if resource != "" && trace != "" {
+		fields[event.ResourceID] = resource
+		fields[event.BusinessTraceID] = trace
+	}
+	if !hasIdentity(fields) {
+		nearlyUnique := func(name string) bool { return 5*len(s.distinct(name)) >= 4*len(s.records) }
+		fields[event.EventID] = s.named(nearlyUnique, eventIDNames...)
+	}
+	return fields
+}
+
+func hasIdentity(fields map[event.Field]string) bool {
+	return fields[event.EventID] != "" || fields[event.IdempotencyKey] != "" || fields[event.BusinessTraceID] != ""
+}
+
 // writeInput maps foreign properties to the contract, and returns the one with the event's type.
 func (d *draft) writeInput() (typeName string, err error) {
-	always := func(string) bool { return true }
-	nearlyUnique := func(name string) bool { return 5*len(d.distinct(name)) >= 4*len(d.records) }
 	times := d.times()
 	if len(times) == 0 {
 		return "", fmt.Errorf("no property holds a time; there are %s", strings.Join(d.names, ", "))
 	}
-	fields := map[event.Field]string{
-		event.OccurredAt: times[0],
-		event.EventType:  d.named(always, "event_type", "event_name"),
-		event.TenantID: d.named(always, "tenant_id", "tenant", "customer_id", "customer", "sub_account_id",
-			"usage_account_id", "advertiser_id", "organization_id", "org_id", "workspace_id", "account_id", "account", "user_id"),
-	}
-	// The decoder knows a JSON key only by its exact name, so idempotencyKey needs a mapping.
-	for _, field := range []event.Field{event.EventID, event.IdempotencyKey, event.Quantity, event.Unit} {
-		fields[field] = d.named(always, field.String())
-	}
-	if resource, trace := d.named(always, "resource_id"), d.named(always, "business_trace_id"); resource != "" && trace != "" {
-		fields[event.ResourceID], fields[event.BusinessTraceID] = resource, trace
-	}
-	hasIdentity := fields[event.EventID]+fields[event.IdempotencyKey]+fields[event.BusinessTraceID] != ""
-	if !hasIdentity {
-		fields[event.EventID] = d.named(nearlyUnique, "request_id", "click_id", "transaction_id", "message_id", "uuid", "id")
-	}
+	fields := d.guessFields(times[0])
 	var mapped, defaults, others []string
 	for field := range event.FieldCount {
 		if name := fields[field]; name != "" && name != field.String() {
@@ -140,13 +160,14 @@ func (d *draft) writeInput() (typeName string, err error) {
 	if fields[event.TenantID] == "" {
 		defaults = append(defaults, "    tenant_id: default # no property looks like a customer; map one under fields")
 	}
-	if !hasIdentity && fields[event.EventID] == "" {
+	if !hasIdentity(fields) {
 		others = append(others, "  identity: row # no property looks like an id, so a record is known by its content",
 			"  # overlap: separate # if each file has facts of its own; merge if equal rows are one fact;",
 			"  #   replace if a file restates its days")
 	}
 	if d.mostly(fields[event.OccurredAt], isAmbiguousDate) {
-		others = append(others, `  # Day and month are never guessed. Keep the line that fits, and spell it as your times are.`,
+		others = append(others,
+			`  # Day and month are never guessed. Keep the line that fits, and spell it as your times are.`,
 			`  # timeLayout: "2/1/2006 15:04"`, `  # timeLayout: "1/2/2006 15:04"`)
 	}
 	if len(mapped) > 0 {
@@ -172,7 +193,7 @@ func (d *draft) writeMeters(events *survey, eventType, prefix string) {
 		case isField || idNames.MatchString(name):
 		case events.mostly(name, isNumber) && !timeNames.MatchString(name) && len(sums) < mostSums:
 			sums = append(sums, name)
-		case strings.HasPrefix(name, "dimensions.") && len(events.distinct(name)) > 1 && len(events.distinct(name)) <= 20 && len(groups) < mostGroups:
+		case events.suitsGroupBy(name) && len(groups) < mostGroups:
 			groups = append(groups, name)
 		}
 	}
@@ -192,8 +213,15 @@ var (
 	notLetters = regexp.MustCompile(`[^\pL\pN]+`)
 )
 
+// wordsOf splits a name such as lineItem/UsageStartDate into words in lower case.
+func wordsOf(name string) []string {
+	spaced := wordStart.ReplaceAllString(name, "$1 $2")
+	spaced = notLetters.ReplaceAllString(spaced, " ")
+	return strings.Fields(strings.ToLower(spaced))
+}
+
 func (d *draft) writeMeter(title, eventType, value string, groups []string) {
-	slug := strings.Trim(strings.ToLower(notLetters.ReplaceAllString(wordStart.ReplaceAllString(title, "${1}_$2"), "_")), "_")
+	slug := strings.Join(wordsOf(title), "_")
 	if slug == "" || slices.Contains(d.slugs, slug) {
 		slug += fmt.Sprint("_", len(d.slugs)+1)
 	}

@@ -23,15 +23,21 @@ func draftFor(t *testing.T, name, content string) (path, text string, err error)
 	return path, text, err
 }
 
+func nativeLine(id, eventType, rest string) string {
+	const line = `{"event_id":%q,"event_type":%q,"tenant_id":"t","occurred_at":"2025-03-12T08:15:30Z",%s}`
+	return fmt.Sprintf(line+"\n", id, eventType, rest)
+}
+
 func TestDraftsMeterTheirSamples(t *testing.T) {
 	for _, c := range []struct {
 		name, content, slugs string
 		has                  []string
 	}{
 		{
-			"native.jsonl", `{"event_id":"1","event_type":"api.call","tenant_id":"t","occurred_at":"2025-03-12T08:15:30Z","quantity":2,"dimensions":{"region":"eu"}}
-{"event_id":"2","event_type":"api.call","tenant_id":"t","occurred_at":"2025-03-12T08:15:30Z","quantity":1,"dimensions":{"region":"us"}}
-{"event_id":"3","event_type":"login","tenant_id":"t","occurred_at":"2025-03-12T08:15:30Z","quantity":1}`,
+			"native.jsonl",
+			nativeLine("1", "api.call", `"quantity":2,"dimensions":{"region":"eu"}`) +
+				nativeLine("2", "api.call", `"quantity":1,"dimensions":{"region":"us"}`) +
+				nativeLine("3", "login", `"quantity":1`),
 			"api_call_quantity login_events", []string{"region: $.dimensions.region"},
 		},
 		{
@@ -43,12 +49,14 @@ func TestDraftsMeterTheirSamples(t *testing.T) {
 			"events net_cost qty", []string{"event_id: $.Id", `tenant_id: "$['Customer ID']"`, `"$['Qty.']"`},
 		},
 		{
-			"camel.jsonl", `{"idempotencyKey":"k","tenantId":"t","eventType":"job","occurredAt":1741767330,"Quantity":2,"Unit":"s"}`,
+			"camel.jsonl", `{"idempotencyKey":"k","tenantId":"t","eventType":"job","occurredAt":1741767330,` +
+				`"Quantity":2,"Unit":"s"}`,
 			"job_quantity", []string{"idempotency_key: $.idempotencyKey", "quantity: $.Quantity", "unit: $.Unit"},
 		},
 		{"half_identity.csv", "time,business_trace_id\n2025-03-12,x\n", "events", []string{"identity: row"}},
 		{
-			"cloud.json", `{"specversion":"1.0","id":"1","source":"s","type":"prompt","subject":"t","time":"2025-03-12T08:15:30Z","data":{"tokens":5}}`,
+			"cloud.json", `{"specversion":"1.0","id":"1","source":"s","type":"prompt","subject":"t",` +
+				`"time":"2025-03-12T08:15:30Z","data":{"tokens":5}}`,
 			"prompt_events prompt_tokens", []string{"valueProperty: $.tokens"},
 		},
 	} {
@@ -66,21 +74,25 @@ func TestDraftsMeterTheirSamples(t *testing.T) {
 					t.Errorf("no %q in\n%s", want, text)
 				}
 			}
-			d := decode.NewDecoder(drafted, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
-			metered := 0
-			err = files.Head(path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
-				return true, d.Each(chunk, new(decode.Ordinals), func(record *files.Record, fault *decode.Fault) error {
-					metered++
-					if fault != nil || len(d.Event.Readings) == 0 || len(d.Event.Trailer) > 0 {
-						return fmt.Errorf("%s is not metered: %v", record.Position(), fault)
-					}
-					return nil
-				})
-			})
-			if err != nil || metered == 0 {
-				t.Errorf("%d records, %v, with\n%s", metered, err, text)
-			}
+			expectAllMetered(t, drafted, path, text)
 		})
+	}
+}
+
+func expectAllMetered(t *testing.T, drafted *config.Config, path, text string) {
+	d := decode.NewDecoder(drafted, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+	metered := 0
+	err := files.Head(path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
+		return true, d.Each(chunk, new(decode.Ordinals), func(record *files.Record, fault *decode.Fault) error {
+			metered++
+			if fault != nil || len(d.Event.Readings) == 0 || len(d.Event.Trailer) > 0 {
+				return fmt.Errorf("%s is not metered: %v", record.Position(), fault)
+			}
+			return nil
+		})
+	})
+	if err != nil || metered == 0 {
+		t.Errorf("%d records, %v, with\n%s", metered, err, text)
 	}
 }
 
@@ -91,7 +103,8 @@ func TestOtherSamples(t *testing.T) {
 		{"empty.jsonl", "", "holds no records"},
 		{"other.yaml", "server: {}", "has no list of meters"},
 		{
-			"openmeter.yaml", "server: {}\nmeters:\n  - slug: tokens\n    eventType: prompt\n    aggregation: SUM\n    valueProperty: $.tokens\n    windowSize: MINUTE\n",
+			"openmeter.yaml", "server: {}\nmeters:\n  - slug: tokens\n    eventType: prompt\n    aggregation: " +
+				"SUM\n    valueProperty: $.tokens\n    windowSize: MINUTE\n",
 			"meters:\n  - slug: tokens\n    eventType: prompt\n",
 		},
 	} {

@@ -130,7 +130,18 @@ func (s *survey) distinct(name string) []string {
 }
 
 func (s *survey) where(name, value string) *survey {
-	return &survey{names: s.names, records: slices.DeleteFunc(slices.Clone(s.records), func(r record) bool { return r[name] != value })}
+	differs := func(r record) bool { return r[name] != value }
+	return &survey{names: s.names, records: slices.DeleteFunc(slices.Clone(s.records), differs)}
+}
+
+// suitsGroupBy holds for a dimension that has several values, but not many.
+func (s *survey) suitsGroupBy(name string) bool {
+	const mostValues = 20
+	if !strings.HasPrefix(name, "dimensions.") {
+		return false
+	}
+	values := len(s.distinct(name))
+	return values > 1 && values <= mostValues
 }
 
 func isNumber(text string) bool {

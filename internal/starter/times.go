@@ -58,8 +58,7 @@ func (s *survey) holdsTimes(name string) bool {
 }
 
 func (s *survey) candidate(name string) timeCandidate {
-	spaced := wordStart.ReplaceAllString(name, "$1 $2")
-	spaced = strings.ToLower(notLetters.ReplaceAllString(spaced, " "))
+	spaced := strings.Join(wordsOf(name), " ")
 	c := timeCandidate{name: name, distinct: len(s.distinct(name)), isEnd: ofEnd.MatchString(spaced)}
 	switch {
 	case spaced == "occurred at":

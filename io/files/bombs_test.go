@@ -54,21 +54,38 @@ func withSchema(elements ...format.SchemaElement) string {
 }
 
 // forgedParquet is a file of one column, with any pages.
-func forgedParquet(kind format.Type, repetition format.FieldRepetitionType, codec format.CompressionCodec, pages ...[]byte) string {
+func forgedParquet(
+	kind format.Type, repetition format.FieldRepetitionType, codec format.CompressionCodec, pages ...[]byte,
+) string {
 	chunk := slices.Concat(pages...)
 	return withFooter(chunk, marshal(&format.FileMetaData{
 		NumRows: 1,
-		Schema:  []format.SchemaElement{{Name: "root", NumChildren: thrift.New[int32](1)}, {Name: "id", Type: thrift.New(kind), RepetitionType: thrift.New(repetition)}},
+		Schema: []format.SchemaElement{
+			{Name: "root", NumChildren: thrift.New[int32](1)},
+			{Name: "id", Type: thrift.New(kind), RepetitionType: thrift.New(repetition)},
+		},
 		RowGroups: []format.RowGroup{{NumRows: 1, Columns: []format.ColumnChunk{{MetaData: format.ColumnMetaData{
-			Type: kind, Codec: codec, PathInSchema: []string{"id"}, DataPageOffset: 4, TotalCompressedSize: int64(len(chunk)),
+			Type:                kind,
+			Codec:               codec,
+			PathInSchema:        []string{"id"},
+			DataPageOffset:      4,
+			TotalCompressedSize: int64(len(chunk)),
 		}}}}},
 	}))
 }
 
 func dataPage(encoding format.Encoding, values, size int, body []byte) []byte {
 	return append(marshal(&format.PageHeader{
-		UncompressedPageSize: int32(size), CompressedPageSize: int32(len(body)),
-		DataPageHeader: thrift.New(format.DataPageHeader{NumValues: int32(values), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE}),
+		UncompressedPageSize: int32(size),
+		CompressedPageSize:   int32(len(body)),
+		DataPageHeader: thrift.New(
+			format.DataPageHeader{
+				NumValues:               int32(values),
+				Encoding:                encoding,
+				DefinitionLevelEncoding: format.RLE,
+				RepetitionLevelEncoding: format.RLE,
+			},
+		),
 	}), body...)
 }
 
@@ -89,29 +106,57 @@ func parquetBombs() map[string][2]string {
 	constant := append(varints(grown, 1, grown, 2, 0), 0)
 	endlessRow := plainPage(format.Plain, 1<<20, sized(varints(2<<20, 1)), sized(varints(2<<20, 0)))
 	bombs := map[string][2]string{
-		"declared size":       {forgedParquet(format.Int64, format.Required, format.Zstd, dataPage(format.Plain, 1, huge, []byte("x"))), limit},
-		"declared values":     text(format.Required, plainPage(format.Plain, huge, sized([]byte("a")))),
-		"run of nulls":        text(format.Optional, plainPage(format.Plain, 1, sized(varints(2*huge, 0)))),
-		"run of indexes":      text(format.Required, plainPage(format.RLEDictionary, 1, varints(1, 2*huge, 0))),
-		"run of booleans":     {forgedParquet(format.Boolean, format.Required, format.Uncompressed, plainPage(format.RLE, 1, sized(varints(2*huge, 1)))), limit},
-		"deltas":              {forgedParquet(format.Int64, format.Required, format.Uncompressed, plainPage(format.DeltaBinaryPacked, 1, varints(128, 4, huge, 0))), limit},
-		"declared length":     text(format.Required, plainPage(format.DeltaLengthByteArray, 1, varints(128, 4, 1, 2*huge))),
-		"shared prefixes":     text(format.Required, plainPage(format.DeltaByteArray, grown, growing, constant, make([]byte, grown))),
-		"count of suffixes":   text(format.Required, plainPage(format.DeltaByteArray, grown, growing, varints(128, 4, huge, 0))),
+		"declared size": {
+			forgedParquet(format.Int64, format.Required, format.Zstd, dataPage(format.Plain, 1, huge, []byte("x"))),
+			limit,
+		},
+		"declared values": text(format.Required, plainPage(format.Plain, huge, sized([]byte("a")))),
+		"run of nulls":    text(format.Optional, plainPage(format.Plain, 1, sized(varints(2*huge, 0)))),
+		"run of indexes":  text(format.Required, plainPage(format.RLEDictionary, 1, varints(1, 2*huge, 0))),
+		"run of booleans": {
+			forgedParquet(format.Boolean, format.Required, format.Uncompressed,
+				plainPage(format.RLE, 1, sized(varints(2*huge, 1)))),
+			limit,
+		},
+		"deltas": {
+			forgedParquet(format.Int64, format.Required, format.Uncompressed,
+				plainPage(format.DeltaBinaryPacked, 1, varints(128, 4, huge, 0))),
+			limit,
+		},
+		"declared length": text(format.Required,
+			plainPage(format.DeltaLengthByteArray, 1, varints(128, 4, 1, 2*huge))),
+		"shared prefixes": text(format.Required,
+			plainPage(format.DeltaByteArray, grown, growing, constant, make([]byte, grown))),
+		"count of suffixes": text(format.Required,
+			plainPage(format.DeltaByteArray, grown, growing, varints(128, 4, huge, 0))),
 		"row over many pages": text(format.Repeated, bytes.Repeat(endlessRow, 100)),
-		"statistics":          {text(format.Required, append([]byte{0x5c, 0x5c, 0x18}, varints(huge)...))[0], "is damaged"},
-		"list in the footer":  {withFooter(nil, append([]byte{0x29, 0xfc}, varints(huge)...)), limit},
-		"nested footer":       {withFooter(nil, bytes.Repeat([]byte{0xfc}, 1000)), "nests too deeply"},
-		"nested columns":      {withSchema(slices.Repeat([]format.SchemaElement{{Name: "a", NumChildren: thrift.New[int32](1)}}, 200)...), "the limit of 64 levels"},
-		"scale":               {withSchema(format.SchemaElement{Name: "a", Scale: thrift.New[int32](huge)}), "the limit of 255 decimals"},
+		"statistics": {
+			text(format.Required, append([]byte{0x5c, 0x5c, 0x18}, varints(huge)...))[0],
+			"is damaged",
+		},
+		"list in the footer": {withFooter(nil, append([]byte{0x29, 0xfc}, varints(huge)...)), limit},
+		"nested footer":      {withFooter(nil, bytes.Repeat([]byte{0xfc}, 1000)), "nests too deeply"},
+		"nested columns": {
+			withSchema(slices.Repeat([]format.SchemaElement{{Name: "a", NumChildren: thrift.New[int32](1)}}, 200)...),
+			"the limit of 64 levels",
+		},
+		"scale": {
+			withSchema(format.SchemaElement{Name: "a", Scale: thrift.New[int32](huge)}),
+			"the limit of 255 decimals",
+		},
 	}
-	for _, codec := range []format.CompressionCodec{format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw} {
+	for _, codec := range []format.CompressionCodec{
+		format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw,
+	} {
 		packed, err := parquet.LookupCompressionCodec(codec).Encode(nil, make([]byte, 1<<20))
 		check(err)
 		if codec == format.Gzip || codec == format.Zstd { // whose frames can be joined
 			packed = bytes.Repeat(packed, 3000)
 		}
-		bombs["understated "+codec.String()] = [2]string{forgedParquet(format.Int64, format.Required, codec, dataPage(format.Plain, 1, 8, packed)), "the limit of 8 bytes"}
+		bombs["understated "+codec.String()] = [2]string{
+			forgedParquet(format.Int64, format.Required, codec, dataPage(format.Plain, 1, 8, packed)),
+			"the limit of 8 bytes",
+		}
 	}
 	return bombs
 }
@@ -149,7 +194,8 @@ func FuzzParquet(f *testing.F) {
 			return
 		}
 		allocating(t, "the first chunk", 3<<29, func() {
-			_ = Head(writeFile(t, "e.parquet", content), Hints{}, func(string, *Chunk) (bool, error) { return false, nil }) // most are damaged
+			_ = Head(writeFile(t, "e.parquet", content), Hints{},
+				func(string, *Chunk) (bool, error) { return false, nil }) // most are damaged
 		})
 	})
 }
@@ -160,7 +206,8 @@ func avroBytes(data []byte) []byte {
 
 // forgedAvro is a file whose blocks hold one message each, and begin with their length.
 func forgedAvro(codec string, blocks ...[]byte) string {
-	const schema = `{"type": "record", "name": "M", "fields": [{"name": "attributes", "type": {"type": "map", "values": "string"}}, {"name": "data", "type": "bytes"}]}`
+	const schema = `{"type": "record", "name": "M", "fields": [
+		{"name": "attributes", "type": {"type": "map", "values": "string"}}, {"name": "data", "type": "bytes"}]}`
 	marker := make([]byte, 16)
 	file := []byte("Obj\x01\x04")
 	for _, text := range []string{"avro.schema", schema, "avro.codec", codec} {
@@ -182,13 +229,19 @@ func avroBombs() map[string][2]string {
 	check(err)
 	check(w.Flush()) // so that it can be repeated
 	return map[string][2]string{
-		"deflate":            {forgedAvro("deflate", avroBytes(bytes.Repeat(deflated.Bytes(), huge>>20))), limit},
-		"zstandard":          {forgedAvro("zstandard", avroBytes(bytes.Repeat([]byte(zstdPacked(strings.Repeat("x", 1<<24))), huge>>24))), limit},
-		"snappy":             {forgedAvro("snappy", avroBytes(append(varints(huge), "data and checksum"...))), limit},
-		"length of a block":  {forgedAvro("null", varints(2*huge)), limit},
-		"length of data":     {forgedAvro("null", avroBytes(varints(0, 2*huge))), "message 1 cannot be read"},
-		"number of entries":  {forgedAvro("null", avroBytes(varints(2*huge))), "message 1 cannot be read"},
-		"length of a schema": {"Obj\x01\x02" + string(avroBytes([]byte("avro.schema"))) + string(varints(2*huge)), "length"},
+		"deflate": {forgedAvro("deflate", avroBytes(bytes.Repeat(deflated.Bytes(), huge>>20))), limit},
+		"zstandard": {
+			forgedAvro("zstandard", avroBytes(bytes.Repeat([]byte(zstdPacked(strings.Repeat("x", 1<<24))), huge>>24))),
+			limit,
+		},
+		"snappy":            {forgedAvro("snappy", avroBytes(append(varints(huge), "data and checksum"...))), limit},
+		"length of a block": {forgedAvro("null", varints(2*huge)), limit},
+		"length of data":    {forgedAvro("null", avroBytes(varints(0, 2*huge))), "message 1 cannot be read"},
+		"number of entries": {forgedAvro("null", avroBytes(varints(2*huge))), "message 1 cannot be read"},
+		"length of a schema": {
+			"Obj\x01\x02" + string(avroBytes([]byte("avro.schema"))) + string(varints(2*huge)),
+			"length",
+		},
 	}
 }
 
@@ -199,7 +252,8 @@ func TestAvroBombsAreRefused(t *testing.T) {
 }
 
 func TestAttributesCountTowardsTheSizeOfAChunk(t *testing.T) {
-	content, _ := avroFile(slices.Repeat([]Message{{Attributes: map[string]string{"a": strings.Repeat("x", chunkBytes)}}}, 3)...)
+	content, _ := avroFile(
+		slices.Repeat([]Message{{Attributes: map[string]string{"a": strings.Repeat("x", chunkBytes)}}}, 3)...)
 	if got, err := readFile(t, "e.avro", content, testHints); err != nil || got.chunks != 3 {
 		t.Errorf("got %d chunks, %v", got.chunks, err)
 	}

@@ -147,11 +147,8 @@ func lineLength(data []byte) int {
 // splitQuoted walks one row in which cells may be quoted. cell is optional.
 func splitQuoted(data []byte, delimiter byte, cell func(text []byte, hasDoubledQuotes bool)) (size int, err error) {
 	for at := 0; ; at++ {
-		for at < len(data) && data[at] == ' ' && delimiter != ' ' {
-			at++
-		}
-		start := at
-		end := 0
+		at = afterSpaces(data, at, delimiter)
+		start, end := at, 0
 		doubled := false
 		if at < len(data) && data[at] == '"' {
 			start++
@@ -159,15 +156,12 @@ func splitQuoted(data []byte, delimiter byte, cell func(text []byte, hasDoubledQ
 			if end < 0 {
 				return lineLength(data), errUnclosedQuote
 			}
-			for at = end + 1; at < len(data) && data[at] != delimiter && data[at] != '\n'; at++ {
-				if data[at] != ' ' && data[at] != '\r' {
-					return lineLength(data), errAfterQuote
-				}
+			at = cellEnd(data, end+1, delimiter)
+			if at > end+1 && len(bytes.Trim(data[end+1:at], " \r")) > 0 {
+				return lineLength(data), errAfterQuote
 			}
 		} else {
-			for at < len(data) && data[at] != delimiter && data[at] != '\n' {
-				at++
-			}
+			at = cellEnd(data, at, delimiter)
 			end = at
 		}
 		if cell != nil {
@@ -177,6 +171,20 @@ func splitQuoted(data []byte, delimiter byte, cell func(text []byte, hasDoubledQ
 			return min(at+1, len(data)), nil
 		}
 	}
+}
+
+func afterSpaces(data []byte, at int, delimiter byte) int {
+	for at < len(data) && data[at] == ' ' && delimiter != ' ' {
+		at++
+	}
+	return at
+}
+
+func cellEnd(data []byte, at int, delimiter byte) int {
+	for at < len(data) && data[at] != delimiter && data[at] != '\n' {
+		at++
+	}
+	return at
 }
 
 func closingQuote(data []byte, at int) (end int, doubled bool) {

@@ -37,9 +37,12 @@ func TestDecimalMarks(t *testing.T) {
 		{";", ".", "1.234 1,234", "1.234 1234"},
 		{";", ",", "1.5", "1.5 (among decimal commas)"},
 		{";", "", "(3.5) 3.5- $1 n/a", "(3.5) 3.5- $1 n/a"}, // for the meters to reject
-		{";", "", "1.234", `line 2: cost is "1.234", which could have decimals or thousands; set input.csv.decimal to "." or ","`},
-		{"\t", "", "1,234", `line 2: cost is "1,234", which could have decimals or thousands; set input.csv.decimal to "." or ","`},
-		{";", "", "1,5 2.5", `line 2 has "1,5" but line 3 has "2.5": cost mixes decimal points and commas. Set input.csv.decimal to "." or ","`},
+		{";", "", "1.234", `line 2: cost is "1.234", which could have decimals or thousands; ` +
+			`set input.csv.decimal to "." or ","`},
+		{"\t", "", "1,234", `line 2: cost is "1,234", which could have decimals or thousands; ` +
+			`set input.csv.decimal to "." or ","`},
+		{";", "", "1,5 2.5", `line 2 has "1,5" but line 3 has "2.5": cost mixes decimal points and commas. ` +
+			`Set input.csv.decimal to "." or ","`},
 	} {
 		hints := testHints
 		content := "id" + c.delimiter + "cost\n"
@@ -52,7 +55,11 @@ func TestDecimalMarks(t *testing.T) {
 		for _, record := range read.records {
 			cells = append(cells, record[strings.Index(record, "|")+1:])
 		}
-		if got := strings.Join(cells, " "); err == nil && got != c.want || err != nil && !strings.HasSuffix(err.Error(), " "+c.want) {
+		if got := strings.Join(
+			cells,
+			" ",
+		); err == nil && got != c.want ||
+			err != nil && !strings.HasSuffix(err.Error(), " "+c.want) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
@@ -74,7 +81,15 @@ func TestHeaders(t *testing.T) {
 	if diff := cmp.Diff([]string{"line 151: a|1"}, got.records); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if _, err := readFile(t, "e.csv", "id,Gr\xf6\xdfe\n", Hints{Names: []string{"id", "Größe"}}); !strings.Contains(fmt.Sprint(err), "save the file as UTF-8") {
+	if _, err := readFile(
+		t,
+		"e.csv",
+		"id,Gr\xf6\xdfe\n",
+		Hints{Names: []string{"id", "Größe"}},
+	); !strings.Contains(
+		fmt.Sprint(err),
+		"save the file as UTF-8",
+	) {
 		t.Errorf("a header in Latin-1: got %v", err)
 	}
 }
@@ -82,7 +97,9 @@ func TestHeaders(t *testing.T) {
 // FuzzSplit checks that rows end in the same places wherever a chunk ends, and that their cells are
 // those of encoding/csv wherever that accepts the row.
 func FuzzSplit(f *testing.F) {
-	for _, seed := range []string{"a,b\r\nc,d\n", "\"a\n\"\"b\",c\nd\n", "a,\"b\nc,\"d\"e\n", " \"a\" ,5\" x\n\"", "\"a\"\"\n\"\n,\n"} {
+	for _, seed := range []string{
+		"a,b\r\nc,d\n", "\"a\n\"\"b\",c\nd\n", "a,\"b\nc,\"d\"e\n", " \"a\" ,5\" x\n\"", "\"a\"\"\n\"\n,\n",
+	} {
 		f.Add([]byte(seed), uint(4))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, read uint) {
@@ -93,14 +110,8 @@ func FuzzSplit(f *testing.F) {
 			if size <= 0 {
 				t.Fatalf("no progress at byte %d", at)
 			}
-			if want, err := csv.NewReader(bytes.NewReader(data[at:])).Read(); err == nil && len(bytes.TrimSpace(data[at:at+size])) > 0 {
-				var got []string
-				for _, cell := range row.cells {
-					got = append(got, strings.ReplaceAll(string(cell), "\r\n", "\n"))
-				}
-				if fault != nil || !cmp.Equal(got, want, cmp.Comparer(func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) })) {
-					t.Fatalf("at byte %d: got %q, %v; want %q", at, got, fault, want)
-				}
+			if len(bytes.TrimSpace(data[at:at+size])) > 0 {
+				expectCellsOfLibrary(t, data[at:], row.cells, fault)
 			}
 			at += size
 			ends[at] = true
@@ -110,4 +121,19 @@ func FuzzSplit(f *testing.F) {
 			t.Fatalf("the cut at byte %d is within a row", cut)
 		}
 	})
+}
+
+func expectCellsOfLibrary(t *testing.T, data []byte, cells [][]byte, fault error) {
+	want, err := csv.NewReader(bytes.NewReader(data)).Read()
+	if err != nil {
+		return
+	}
+	var got []string
+	for _, cell := range cells {
+		got = append(got, strings.ReplaceAll(string(cell), "\r\n", "\n"))
+	}
+	trimmed := cmp.Comparer(func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) })
+	if fault != nil || !cmp.Equal(got, want, trimmed) {
+		t.Fatalf("in %q: got %q, %v; want %q", data, got, fault, want)
+	}
 }

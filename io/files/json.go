@@ -60,7 +60,11 @@ type documentChunker struct {
 
 func newDocumentChunker(text io.Reader, head []byte) *documentChunker {
 	budget := &io.LimitedReader{R: text}
-	return &documentChunker{decoder: jsontext.NewDecoder(budget, lenient...), budget: budget, arrays: bytes.TrimSpace(head)[0] == '['}
+	return &documentChunker{
+		decoder: jsontext.NewDecoder(budget, lenient...),
+		budget:  budget,
+		arrays:  bytes.TrimSpace(head)[0] == '[',
+	}
 }
 
 func (d *documentChunker) next(c *Chunk) error {

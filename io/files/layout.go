@@ -64,18 +64,15 @@ func findHeader(head []byte, hints Hints) (best *Layout, bodyOffset int) {
 	for _, delimiter := range []byte(cmp.Or(hints.CSV.Delimiter, ",;\t|")) {
 		for offset, line := 0, 1; offset < len(head) && line <= max(maxTitleRows, hints.CSV.HeaderRow); {
 			size, lines, err := row.split(head[offset:], delimiter)
-			names := map[string]bool{}
-			for _, cell := range row.cells {
-				if name := property.Fold(string(cell)); wanted[name] || len(wanted) == 0 && name != "" && name[0]-'0' > 9 {
-					names[name] = true
-				}
-			}
-			// Where exports were joined, a later header with a column more must not turn the rows above it into titles.
-			joined := len(wanted) > 0 && bestScore > 1 && best.Delimiter == delimiter && 2*bestScore > len(names)
+			score := countNames(row.cells, wanted)
+			// Where exports were joined, a later header with a column more must not turn the rows above it
+			// into titles.
+			joined := len(wanted) > 0 && bestScore > 1 && best.Delimiter == delimiter && 2*bestScore > score
+			allowed := hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line
 			offset += size
-			if err == nil && len(names) > bestScore && !joined && (hints.CSV.HeaderRow == 0 || hints.CSV.HeaderRow == line) {
+			if err == nil && score > bestScore && allowed && !joined {
 				best = &Layout{Delimiter: delimiter, HeaderLine: line, width: len(row.cells)}
-				bestScore = len(names)
+				bestScore = score
 				bodyOffset = offset
 				for _, cell := range row.cells {
 					best.Columns = append(best.Columns, string(cell))
@@ -87,6 +84,20 @@ func findHeader(head []byte, hints Hints) (best *Layout, bodyOffset int) {
 	return best, bodyOffset
 }
 
+// countNames counts the different cells that are wanted names. If none are wanted, any that does not
+// begin with a digit is a name.
+func countNames(cells [][]byte, wanted map[string]bool) int {
+	names := map[string]bool{}
+	for _, cell := range cells {
+		name := property.Fold(string(cell))
+		couldBeName := name != "" && (name[0] < '0' || name[0] > '9')
+		if wanted[name] || len(wanted) == 0 && couldBeName {
+			names[name] = true
+		}
+	}
+	return len(names)
+}
+
 // findPadding allows for an export that ends every row but the header with a delimiter. Where only
 // some rows are wider, an unquoted delimiter has shifted their cells, as in 1,5.
 func (l *Layout) findPadding(body []byte) {
@@ -94,8 +105,9 @@ func (l *Layout) findPadding(body []byte) {
 	narrowest := 0
 	for rows := 0; len(body) > 0 && rows < maxTitleRows; rows++ {
 		size, _, err := row.split(body, l.Delimiter)
-		if n := len(row.cells); err == nil && n >= len(l.Columns) && !allEmpty(row.cells) && (narrowest == 0 || n < narrowest) {
-			narrowest = n
+		isFull := err == nil && len(row.cells) >= len(l.Columns) && !allEmpty(row.cells)
+		if isFull && (narrowest == 0 || len(row.cells) < narrowest) {
+			narrowest = len(row.cells)
 		}
 		body = body[size:]
 	}
@@ -110,24 +122,14 @@ func (l *Layout) matchColumns(hints Hints) error {
 	}
 	header := slices.Clone(l.Columns)
 	for _, name := range hints.Names {
-		var exact, loose []int
-		for i, column := range header {
-			if column == name {
-				exact = append(exact, i)
-			} else if property.Fold(column) == property.Fold(name) && !slices.Contains(hints.Names, l.Columns[i]) {
-				loose = append(loose, i)
-			}
-		}
-		if len(exact) == 0 {
-			exact = loose
-		}
-		if len(exact) == 0 && utf8.RuneCountInString(name) < len(name) && !utf8.ValidString(strings.Join(header, " ")) {
+		found := l.columnsNamed(name, header, hints.Names)
+		if len(found) == 0 && utf8.RuneCountInString(name) < len(name) && !utf8.ValidString(strings.Join(header, " ")) {
 			return fmt.Errorf("the header is not UTF-8 text, so %s cannot be found in it; save the file as UTF-8", name)
 		}
-		if len(exact) > 1 {
-			return fmt.Errorf("columns %d and %d could both be %s; rename one", exact[0]+1, exact[1]+1, name)
+		if len(found) > 1 {
+			return fmt.Errorf("columns %d and %d could both be %s; rename one", found[0]+1, found[1]+1, name)
 		}
-		for _, i := range exact {
+		for _, i := range found {
 			l.Columns[i] = name
 			if slices.Contains(hints.Numbers, name) {
 				l.numbers = append(l.numbers, numberColumn{index: i})
@@ -137,15 +139,32 @@ func (l *Layout) matchColumns(hints Hints) error {
 	return nil
 }
 
+// columnsNamed leaves out the loose matches that another of the wanted names has taken.
+func (l *Layout) columnsNamed(name string, header, wanted []string) []int {
+	var exact, loose []int
+	for i, column := range header {
+		if column == name {
+			exact = append(exact, i)
+		} else if property.Fold(column) == property.Fold(name) && !slices.Contains(wanted, l.Columns[i]) {
+			loose = append(loose, i)
+		}
+	}
+	if len(exact) > 0 {
+		return exact
+	}
+	return loose
+}
+
 // RepeatsHeader reports whether a row is the header once more, as where exports were joined. A
 // header in another order is an error, because the rows below it would be misread.
 func (l *Layout) RepeatsHeader(cells [][]byte) (bool, error) {
 	inPlace, elsewhere := 0, 0
 	for i, cell := range cells {
 		name := property.Fold(strings.Trim(string(cell), "\ufeff\""))
+		isNamed := func(column string) bool { return property.Fold(column) == name }
 		if i < len(l.Columns) && name == property.Fold(l.Columns[i]) {
 			inPlace++
-		} else if name != "" && slices.ContainsFunc(l.Columns, func(column string) bool { return property.Fold(column) == name }) {
+		} else if name != "" && slices.ContainsFunc(l.Columns, isNamed) {
 			elsewhere++
 		}
 	}

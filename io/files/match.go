@@ -85,7 +85,8 @@ func (m *matcher) addGlob(pattern string) error {
 
 func isData(path string) bool {
 	name := filepath.Base(path)
-	return !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$") && name != "_SUCCESS" && name != ArchiveMarker &&
+	return !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$") && name != "_SUCCESS" &&
+		name != ArchiveMarker &&
 		!slices.Contains([]string{".md", ".yaml", ".yml"}, filepath.Ext(name))
 }
 

@@ -88,8 +88,11 @@ type avroChunker struct {
 // maxBlockBytes bounds a block of Avro, both as it is stored and unpacked.
 const maxBlockBytes = 64 << 20
 
+func (*Reader) openMessages(content io.Reader, _ bool) (chunker, error) { return openAvro(content) }
+
 func openAvro(content io.Reader) (chunker, error) {
-	reader, err := ocf.NewReader(content, ocf.WithMaxBlockBytes(maxBlockBytes), ocf.WithMaxDecompressedBlockBytes(maxBlockBytes))
+	reader, err := ocf.NewReader(content, ocf.WithMaxBlockBytes(maxBlockBytes),
+		ocf.WithMaxDecompressedBlockBytes(maxBlockBytes))
 	a := &avroChunker{reader: reader}
 	if err == nil && reader.Metadata()[SegmentsKey] != nil {
 		err = json.Unmarshal(reader.Metadata()[SegmentsKey], &a.segments)
@@ -107,7 +110,7 @@ func (a *avroChunker) next(c *Chunk) error {
 		segment = &a.segments[0]
 	}
 	c.Segment = *segment
-	for size := 0; size < chunkBytes && segment.Messages > 0; a.read, segment.Messages = a.read+1, segment.Messages-1 {
+	for size := 0; size < chunkBytes && segment.Messages > 0; {
 		var message Message
 		err := a.reader.Decode(&message)
 		if err == io.EOF && len(a.segments) > 0 { // which promise more messages
@@ -119,21 +122,31 @@ func (a *avroChunker) next(c *Chunk) error {
 		if err == io.EOF {
 			return err
 		}
-		// The library's errors have no types, and advise a programmer.
-		if err != nil && (strings.Contains(err.Error(), "(raise WithMax") || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded)) {
-			return fmt.Errorf("message %d is in an Avro block of more than the limit of %d MB; write the file with smaller blocks", a.read+1, maxBlockBytes>>20)
-		}
 		if err != nil {
-			return fmt.Errorf("message %d cannot be read as the Avro of a Cloud Storage subscription: %w", a.read+1, err)
+			return explainAvro(a.read+1, err)
 		}
 		if len(message.Attributes) > event.MaxValues {
 			return fmt.Errorf("message %d has more than the limit of %d attributes", a.read+1, event.MaxValues)
 		}
 		c.messages = append(c.messages, message)
 		size += message.size()
+		a.read++
+		segment.Messages--
 	}
 	return nil
 }
 
 // Messages returns those that a chunk of Avro holds.
 func (c *Chunk) Messages() []Message { return c.messages }
+
+// explainAvro rewords the library's errors, which have no types, and advise a programmer.
+func explainAvro(message int64, err error) error {
+	tooLarge := strings.Contains(err.Error(), "(raise WithMax") ||
+		errors.Is(err, zstd.ErrDecoderSizeExceeded) ||
+		errors.Is(err, zstd.ErrWindowSizeExceeded)
+	if tooLarge {
+		return fmt.Errorf("message %d is in an Avro block of more than the limit of %d MB; "+
+			"write the file with smaller blocks", message, maxBlockBytes>>20)
+	}
+	return fmt.Errorf("message %d cannot be read as the Avro of a Cloud Storage subscription: %w", message, err)
+}

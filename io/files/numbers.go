@@ -10,6 +10,8 @@ import (
 	"sync"
 )
 
+const stateMark = `set input.csv.decimal to "." or ","`
+
 // A spreadsheet's number has one decimal mark, and may group its thousands with the other mark,
 // a space or an apostrophe.
 var spellings = map[byte]*regexp.Regexp{
@@ -89,7 +91,8 @@ func (l *Layout) findDecimals(body []byte, firstLine int, stated string) error {
 				shown[mark] = true
 				evidence[i] = fmt.Sprintf("line %d has %q", line, cells[column.index])
 			case mark != 0 && mark != column.mark:
-				return fmt.Errorf(`%s but line %d has %q: %s mixes decimal points and commas. Set input.csv.decimal to "." or ","`,
+				return fmt.Errorf(`%s but line %d has %q: %s mixes decimal points and commas. `+
+					`Set input.csv.decimal to "." or ","`,
 					evidence[i], line, cells[column.index], l.Columns[column.index])
 			}
 		}
@@ -125,7 +128,8 @@ func (l *Layout) resolve(cell []byte) byte {
 	switch _, comma := l.marksShown(); {
 	case l.lentMark() != 0:
 		return l.lentMark()
-	case comma || l.Delimiter == ';' || slices.Contains(cell, ','): // semicolons are how the locales with decimal commas delimit cells
+	// Semicolons are how the locales with decimal commas delimit cells.
+	case comma || l.Delimiter == ';' || slices.Contains(cell, ','):
 		return 0
 	default:
 		return '.'
@@ -141,16 +145,9 @@ func (c *Chunk) normaliseNumbers(record *Record) error {
 			continue
 		}
 		if mark == 0 {
-			var ambiguous bool
-			mark, ambiguous = markOf(cell)
-			if mark != 0 && c.Layout.lentMark() != 0 && mark != c.Layout.lentMark() {
-				return fmt.Errorf(`%s is %q, but other columns have the other decimal mark, so a number such as 1.250 could be misread; set input.csv.decimal to "." or ","`,
-					c.Layout.Columns[column], cell)
-			} else if !ambiguous {
-				mark = cmp.Or(mark, '.')
-			} else if mark = c.Layout.resolve(cell); mark == 0 {
-				return fmt.Errorf(`%s is %q, which could have decimals or thousands; set input.csv.decimal to "." or ","`,
-					c.Layout.Columns[column], cell)
+			var err error
+			if mark, err = c.Layout.markOfCell(column, cell); err != nil {
+				return err
 			}
 		}
 		start := len(c.text)
@@ -177,4 +174,23 @@ func appendWithPoint(dst, cell []byte, mark byte) []byte {
 		}
 	}
 	return dst
+}
+
+// markOfCell decides the decimal mark of a cell whose column has none yet.
+func (l *Layout) markOfCell(column int, cell []byte) (byte, error) {
+	mark, ambiguous := markOf(cell)
+	if mark != 0 && l.lentMark() != 0 && mark != l.lentMark() {
+		return 0, fmt.Errorf(`%s is %q, but other columns have the other decimal mark, `+
+			`so a number such as 1.250 could be misread; %s`, l.Columns[column], cell, stateMark)
+	}
+	if ambiguous {
+		mark = l.resolve(cell)
+	} else {
+		mark = cmp.Or(mark, '.')
+	}
+	if mark == 0 {
+		return 0, fmt.Errorf(`%s is %q, which could have decimals or thousands; %s`,
+			l.Columns[column], cell, stateMark)
+	}
+	return mark, nil
 }

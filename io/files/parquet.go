@@ -61,7 +61,8 @@ func (r *Reader) openParquet(content io.Reader, compressed bool) (chunker, error
 		if err := pagelimit.CheckFooter(seekable, size); err != nil {
 			return err
 		}
-		if p.file, err = parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true)); err != nil {
+		p.file, err = parquet.OpenFile(seekable, size, parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true))
+		if err != nil {
 			return fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 		}
 		p.speller = newRowSpeller(p.file.Root())

@@ -64,7 +64,8 @@ func leavesOf(column *parquet.Column, steps []step) []leaf {
 			position.keyColumn = entries[0].Index()
 			leaves = append(leaves, leaf{spell: spellerOf(entries[0].Type()), isKey: true})
 			leaves = append(leaves, leavesOf(entries[1], slices.Concat(steps, []step{position}))...)
-		case list && len(entries) == 1 && child.Name() != "array" && child.Name() != column.Name()+"_tuple": // older writers' names for an element
+			// "array" and "_tuple" are older writers' names for an element.
+		case list && len(entries) == 1 && child.Name() != "array" && child.Name() != column.Name()+"_tuple":
 			leaves = append(leaves, leavesOf(entries[0], slices.Concat(steps, []step{position}))...)
 		case list:
 			leaves = append(leaves, leavesOf(child, slices.Concat(steps, []step{position}))...)

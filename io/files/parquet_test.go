@@ -51,10 +51,27 @@ func TestParquetColumnsKeepTheirDigits(t *testing.T) {
 	check(err)
 	at := time.Date(2026, 3, 12, 8, 15, 30, 123456789, time.UTC)
 	got, err := readFile(t, "e.parquet", parquetFile(row{
-		Text: "a\"\n\\é", Flag: true, Signed: -5, Unsigned: math.MaxUint64, Single: 0.1, Double: 0.1, NaN: math.NaN(),
-		Cents: -105, Wide: [16]byte(wide.AppendBytes(nil)), Millis: at.UnixMilli(), Local: at.UnixMicro(), Nanos: at.UnixNano(),
-		Spark: deprecated.Int96{1e9, 0, 2440588 + 20524}, Day: 20524, UUID: [16]byte{15: 1},
-		Nested: item{"n"}, Tags: map[string]string{"env": "prod", "team": "x"}, Items: []item{{"p"}, {"q"}}, Repeated: []int64{7, 8},
+		Text:     "a\"\n\\é",
+		Flag:     true,
+		Signed:   -5,
+		Unsigned: math.MaxUint64,
+		Single:   0.1,
+		Double:   0.1,
+		NaN:      math.NaN(),
+		Cents:    -105,
+		Wide:     [16]byte(wide.AppendBytes(nil)),
+		Millis:   at.UnixMilli(),
+		Local:    at.UnixMicro(),
+		Nanos:    at.UnixNano(),
+		Spark:    deprecated.Int96{1e9, 0, 2440588 + 20524},
+		Day:      20524,
+		UUID:     [16]byte{15: 1},
+		Nested: item{
+			"n",
+		},
+		Tags:     map[string]string{"env": "prod", "team": "x"},
+		Items:    []item{{"p"}, {"q"}},
+		Repeated: []int64{7, 8},
 	}), Hints{})
 	if err != nil || len(got.records) != 1 {
 		t.Fatal(got, err)
@@ -62,11 +79,28 @@ func TestParquetColumnsKeepTheirDigits(t *testing.T) {
 	var values map[string]string
 	check(json.Unmarshal([]byte(strings.TrimPrefix(got.records[0], "row 1: ")), &values))
 	if diff := cmp.Diff(map[string]string{
-		"Text": "a\"\n\\é", "Flag": "true", "Signed": "-5", "Unsigned": "18446744073709551615", "Single": "0.1", "Double": "0.1", "NaN": "NaN",
-		"Cents": "-1.05", "Wide": digits, "Millis": "2026-03-12T08:15:30.123Z", "Local": "2026-03-12T08:15:30.123456",
-		"Nanos": "2026-03-12T08:15:30.123456789Z", "Spark": "2026-03-12T00:00:01Z", "Day": "2026-03-12",
-		"UUID": "00000000-0000-0000-0000-000000000001", "Nested.SKU": "n", "Tags.env": "prod", "Tags.team": "x",
-		"Items.0.SKU": "p", "Items.1.SKU": "q", "Repeated.0": "7", "Repeated.1": "8",
+		"Text":        "a\"\n\\é",
+		"Flag":        "true",
+		"Signed":      "-5",
+		"Unsigned":    "18446744073709551615",
+		"Single":      "0.1",
+		"Double":      "0.1",
+		"NaN":         "NaN",
+		"Cents":       "-1.05",
+		"Wide":        digits,
+		"Millis":      "2026-03-12T08:15:30.123Z",
+		"Local":       "2026-03-12T08:15:30.123456",
+		"Nanos":       "2026-03-12T08:15:30.123456789Z",
+		"Spark":       "2026-03-12T00:00:01Z",
+		"Day":         "2026-03-12",
+		"UUID":        "00000000-0000-0000-0000-000000000001",
+		"Nested.SKU":  "n",
+		"Tags.env":    "prod",
+		"Tags.team":   "x",
+		"Items.0.SKU": "p",
+		"Items.1.SKU": "q",
+		"Repeated.0":  "7",
+		"Repeated.1":  "8",
 	}, values); diff != "" {
 		t.Error(diff)
 	}
@@ -83,7 +117,11 @@ func TestParquetListsAndMapsAreNumberedAfreshInEachRow(t *testing.T) {
 		row{Grid: [][]int32{{1, 2}, {}, {3}}, Sizes: map[int32]string{7: "s", 9: "l"}},
 		row{},
 		row{Maps: []map[string]map[string]int32{{"a": {}, "b": {"x": 1, "y": 2}}, {}, {"c": {"z": 3}}}},
-		row{Grid: [][]int32{{4}}, Sizes: map[int32]string{8: "m"}, Items: []struct{ Tags []string }{{[]string{"a", "b"}}, {[]string{"c"}}}},
+		row{
+			Grid:  [][]int32{{4}},
+			Sizes: map[int32]string{8: "m"},
+			Items: []struct{ Tags []string }{{[]string{"a", "b"}}, {[]string{"c"}}},
+		},
 	),
 		`row 1: {"Grid.0.0":"1","Grid.0.1":"2","Grid.2.0":"3","Sizes.7":"s","Sizes.9":"l"}`,
 		`row 2: {}`,
@@ -97,7 +135,8 @@ func TestAnEmptyRowGroupIsPassedOver(t *testing.T) {
 	file, err := parquet.OpenFile(strings.NewReader(content), int64(len(content)))
 	check(err)
 	metadata := file.Metadata()
-	metadata.RowGroups = append(metadata.RowGroups, format.RowGroup{Columns: []format.ColumnChunk{{MetaData: format.ColumnMetaData{DictionaryPageOffset: 4}}}})
+	metadata.RowGroups = append(metadata.RowGroups,
+		format.RowGroup{Columns: []format.ColumnChunk{{MetaData: format.ColumnMetaData{DictionaryPageOffset: 4}}}})
 	wantRecords(t, "e.parquet", withFooter([]byte(content[4:]), marshal(metadata)), `row 1: {"ID":"a"}`)
 }
 

@@ -73,7 +73,9 @@ func appendPhysical(dst []byte, value parquet.Value) []byte {
 	case parquet.Int96: // Spark's timestamps: nanoseconds into a Julian day
 		const julianEpoch = 2440588
 		words := value.Int96()
-		return time.Unix((int64(words[2])-julianEpoch)*secondsPerDay, int64(words[1])<<32|int64(words[0])).UTC().AppendFormat(dst, time.RFC3339Nano)
+		midnight := (int64(words[2]) - julianEpoch) * secondsPerDay
+		nanos := int64(words[1])<<32 | int64(words[0])
+		return time.Unix(midnight, nanos).UTC().AppendFormat(dst, time.RFC3339Nano)
 	default:
 		return strconv.AppendInt(dst, value.Int64(), 10)
 	}

@@ -53,6 +53,15 @@ type chunker interface {
 	next(c *Chunk) error
 }
 
+// binaryFormats are known by their first bytes. Any other file is text: JSON or CSV.
+var binaryFormats = []struct {
+	name, magic string
+	open        func(r *Reader, content io.Reader, compressed bool) (chunker, error)
+}{
+	{"Parquet", "PAR1", (*Reader).openParquet},
+	{"Avro messages", "Obj\x01", (*Reader).openMessages},
+}
+
 type countingFile struct {
 	blob.File
 	read, nextPass int64
@@ -111,18 +120,15 @@ func (r *Reader) recognise(hints Hints) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case bytes.HasPrefix(head, []byte("PAR1")):
-		r.Format = "Parquet"
-		r.source, err = r.openParquet(content, compression != "")
-	case bytes.HasPrefix(head, []byte("Obj\x01")):
-		r.Format = "Avro messages"
-		r.source, err = openAvro(content)
-	default:
-		err = r.recogniseText(content, head, hints)
+	defer func() { r.Format += compression }()
+	for _, format := range binaryFormats {
+		if bytes.HasPrefix(head, []byte(format.magic)) {
+			r.Format = format.name
+			r.source, err = format.open(r, content, compression != "")
+			return err
+		}
 	}
-	r.Format += compression
-	return err
+	return r.recogniseText(content, head, hints)
 }
 
 func (r *Reader) decompress() (plain io.Reader, compression string, err error) {
@@ -185,7 +191,8 @@ func (r *Reader) recogniseText(text io.Reader, head []byte, hints Hints) (err er
 		r.Format = "JSON Lines"
 		r.source = &lineChunker{text: text, line: 1}
 	case jsonDocuments:
-		r.Format, r.source = "JSON", newDocumentChunker(text, head)
+		r.Format = "JSON"
+		r.source = newDocumentChunker(text, head)
 	default:
 		r.Format = "CSV"
 		r.source, err = openCSV(text, head, hints)

@@ -83,7 +83,13 @@ func wantRecords(t *testing.T, name, content string, want ...string) reading {
 
 func wantFailure(t *testing.T, name, content, want string) {
 	t.Helper()
-	if _, err := readFile(t, name, content, testHints); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), name) {
+	if _, err := readFile(
+		t,
+		name,
+		content,
+		testHints,
+	); err == nil || !strings.Contains(err.Error(), want) ||
+		!strings.Contains(err.Error(), name) {
 		t.Errorf("%s, %d bytes, %.80q: got %v, want the file's name and %q", name, len(content), content, err, want)
 	}
 }
@@ -147,22 +153,20 @@ func TestJSON(t *testing.T) {
 }
 
 func TestAvroMessages(t *testing.T) {
-	content, _ := avroFile(
-		Message{ID: "7", Data: []byte("{\n}")},
+	content, _ := avroFile(Message{ID: "7", Data: []byte("{\n}")},
 		Message{ID: "8", Data: []byte(`[{"id":1},{"id":2}]`)},
-		Message{ID: "9", Data: []byte("{\"id\":3}\r\n\r\n[{\"id\":4},{\"id\":5}]\nbroken")},
-		Message{},
-	)
-	wantRecords(t, "e.avro", content, "message 7: {\n}", `message 8, record 1: {"id":1}`, `message 8, record 2: {"id":2}`,
-		`message 9, record 1: {"id":3}`, `message 9, record 2: {"id":4}`, `message 9, record 3: {"id":5}`, "message 9, record 4: broken",
-		"message 4: the message is empty")
+		Message{ID: "9", Data: []byte("{\"id\":3}\r\n\r\n[{\"id\":4},{\"id\":5}]\nbroken")}, Message{})
+	wantRecords(t, "e.avro", content, "message 7: {\n}", `message 8, record 1: {"id":1}`,
+		`message 8, record 2: {"id":2}`, `message 9, record 1: {"id":3}`, `message 9, record 2: {"id":4}`,
+		`message 9, record 3: {"id":5}`, "message 9, record 4: broken", "message 4: the message is empty")
 }
 
 func TestCompressionChangesNeitherRecordsNorDigest(t *testing.T) {
 	messages, _ := avroFile(Message{Data: []byte("{}")})
 	digests := map[string]bool{}
 	for format, content := range map[string]string{
-		"JSON Lines": "{}\n", "JSON": "[\n{}\n]", "CSV": "id,cost\na,1\n", "Avro messages": messages, "Parquet": parquetFile(struct{ ID string }{"a"}),
+		"JSON Lines": "{}\n", "JSON": "[\n{}\n]", "CSV": "id,cost\na,1\n", "Avro messages": messages,
+		"Parquet": parquetFile(struct{ ID string }{"a"}),
 	} {
 		plain, err := readFile(t, "e", content, testHints)
 		if err != nil || plain.format != format || len(plain.records) != 1 || digests[plain.digest] {
@@ -173,7 +177,12 @@ func TestCompressionChangesNeitherRecordsNorDigest(t *testing.T) {
 			{"gzip", gzipped(content)}, {"gzip", gzipped(content[:2]) + gzipped(content[2:])},
 			{"zstd", zstdPacked(content)}, {"zstd", zstdPacked(content[:2]) + zstdPacked(content[2:])},
 		} {
-			if got := wantRecords(t, "e", c[1], plain.records...); got.digest != plain.digest || got.format != format+", "+c[0] {
+			if got := wantRecords(
+				t,
+				"e",
+				c[1],
+				plain.records...); got.digest != plain.digest ||
+				got.format != format+", "+c[0] {
 				t.Errorf("%s in %s: got %+v, want the digest %s", format, c[0], got, plain.digest)
 			}
 		}
@@ -184,7 +193,8 @@ func TestEveryTruncationFails(t *testing.T) {
 	const text = "{\"id\":1}\n{\"id\":2}\n"
 	messages, header := avroFile(Message{Data: []byte(text)})
 	for name, content := range map[string]string{
-		"e.gz": gzipped(text), "e.zst": zstdPacked(text), "e.avro": messages, "e.parquet": parquetFile(struct{ ID string }{"a"}),
+		"e.gz": gzipped(text), "e.zst": zstdPacked(text), "e.avro": messages,
+		"e.parquet": parquetFile(struct{ ID string }{"a"}),
 	} {
 		for size := range len(content) {
 			if name != "e.avro" || size != header { // a header alone is a whole Avro file

@@ -47,9 +47,14 @@ func newDataflow(o Options) (_ Runner, err error) {
 	case d.Project == "" || d.Region == "":
 		return nil, errors.New("--runner dataflow needs --project and --region")
 	case !blob.IsRemote(o.TempLocation) || !blob.IsRemote(d.StagingLocation):
-		return nil, errors.New("--runner dataflow needs --temp_location gs://BUCKET/FOLDER, and any --staging_location in gs:// too")
+		return nil, errors.New(
+			"--runner dataflow needs --temp_location gs://BUCKET/FOLDER, and any --staging_location in gs:// too",
+		)
 	case !o.Live && (d.Update || d.TemplateLocation != ""):
-		return nil, errors.New("--update and --template_location are for stream --subscription; other runs are published by the program that waits for them")
+		return nil, errors.New(
+			"--update and --template_location are for stream --subscription; " +
+				"other runs are published by the program that waits for them",
+		)
 	case d.Update && o.JobName == "":
 		return nil, errors.New("--update needs the --job_name of the running job")
 	case !slices.Contains([]string{"", "NONE", "THROUGHPUT_BASED"}, d.Algorithm):
@@ -108,7 +113,8 @@ func (d *dataflow) stage(ctx context.Context, name string, p *beam.Pipeline) (*d
 	modelURL := blob.Join(folder, "model")
 	o.WorkerHash = digest(binary)
 	artifact, err := proto.Marshal(&pipepb.ArtifactUrlPayload{Url: workerURL, Sha256: o.WorkerHash})
-	if err = errors.Join(err, graphx.UpdateDefaultEnvWorkerType(graphx.URNArtifactURLType, artifact, pipeline)); err != nil {
+	err = errors.Join(err, graphx.UpdateDefaultEnvWorkerType(graphx.URNArtifactURLType, artifact, pipeline))
+	if err != nil {
 		return nil, err
 	}
 	model, err := proto.Marshal(pipeline)
@@ -119,8 +125,14 @@ func (d *dataflow) stage(ctx context.Context, name string, p *beam.Pipeline) (*d
 		return nil, err
 	}
 	hooks.SerializeHooksToOptions()
-	o.Name, o.TempLocation, o.Options, o.Streaming = name, d.TempLocation, beam.PipelineOptions.Export(), unbounded(pipeline)
-	o.Experiments = slices.Concat(d.Experiments, []string{"beam_fn_api", "use_runner_v2", "use_unified_worker", "use_portable_job_submission"})
+	o.Name = name
+	o.TempLocation = d.TempLocation
+	o.Options = beam.PipelineOptions.Export()
+	o.Streaming = unbounded(pipeline)
+	o.Experiments = slices.Concat(
+		d.Experiments,
+		[]string{"beam_fn_api", "use_runner_v2", "use_unified_worker", "use_portable_job_submission"},
+	)
 	if o.Streaming {
 		o.Experiments = append(o.Experiments, "enable_streaming_engine", "enable_windmill_service")
 	}

@@ -55,7 +55,10 @@ func submitJob(ctx context.Context, o *DataflowOptions, request *df.Job) (*dataf
 	case http.StatusConflict:
 		return nil, fmt.Errorf("a job of that name is active; wait for it to end, drain it, or add --update: %w", err)
 	case http.StatusForbidden:
-		return nil, fmt.Errorf("the caller needs roles/dataflow.developer, and roles/iam.serviceAccountUser on the workers' account: %w", err)
+		return nil, fmt.Errorf(
+			"the caller needs roles/dataflow.developer, and roles/iam.serviceAccountUser on the workers' account: %w",
+			err,
+		)
 	}
 	if err == nil {
 		notice.Printf("Dataflow runs %s as job %s.", request.Name, j.id)
@@ -77,7 +80,8 @@ func classify(err error) error {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response != nil {
 		code = refusal.Response.StatusCode
 	}
-	network := code == 0 && (errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError)) || errors.Is(err, io.ErrUnexpectedEOF))
+	network := code == 0 &&
+		(errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError)) || errors.Is(err, io.ErrUnexpectedEOF))
 	if err == nil || network || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError {
 		return err
 	}
@@ -85,7 +89,8 @@ func classify(err error) error {
 }
 
 func (j *dataflowJob) await(ctx context.Context) error {
-	for pauses := (gax.Backoff{Initial: time.Second, Max: 15 * time.Second, Multiplier: 1.2}); gax.Sleep(ctx, pauses.Pause()) == nil; {
+	pauses := gax.Backoff{Initial: time.Second, Max: 15 * time.Second, Multiplier: 1.2}
+	for gax.Sleep(ctx, pauses.Pause()) == nil {
 		found, err := j.jobs.Get(j.project, j.region, j.id).Context(ctx).Do()
 		if code := status(err); code == http.StatusForbidden || code == http.StatusNotFound {
 			return fmt.Errorf("asking after the Dataflow job %s, which may still run: %w", j.id, err)
@@ -122,10 +127,12 @@ func (j *dataflowJob) cancel(ctx context.Context, id string) {
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
 	err := notice.Retry(parting, "cancel the Dataflow job "+id, func() error {
-		_, err := j.jobs.Update(j.project, j.region, id, &df.Job{RequestedState: "JOB_STATE_CANCELLED"}).Context(parting).Do()
+		cancelled := &df.Job{RequestedState: "JOB_STATE_CANCELLED"}
+		_, err := j.jobs.Update(j.project, j.region, id, cancelled).Context(parting).Do()
 		return classify(err)
 	})
-	if code := status(err); err != nil && code != http.StatusBadRequest && code != http.StatusConflict { // as when it has ended
+	hasEnded := status(err) == http.StatusBadRequest || status(err) == http.StatusConflict
+	if err != nil && !hasEnded {
 		notice.Printf("Cannot cancel the Dataflow job %s, so do that by hand: %v", id, err)
 	}
 }

@@ -43,7 +43,10 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPut:
 		f.cancelled = append(f.cancelled, last)
 	case last == "messages":
-		body = df.ListJobMessagesResponse{JobMessages: slices.DeleteFunc(slices.Clone(f.messages), func(m *df.JobMessage) bool { return m.Time < r.FormValue("startTime") })}
+		body = df.ListJobMessagesResponse{
+			JobMessages: slices.DeleteFunc(slices.Clone(f.messages),
+				func(m *df.JobMessage) bool { return m.Time < r.FormValue("startTime") }),
+		}
 	case last == "jobs" && r.Method == http.MethodGet:
 		var page df.ListJobsResponse
 		if next := find(r.FormValue("pageToken")) + 1; next < len(f.jobs) {
@@ -75,7 +78,10 @@ func TestSubmissionRetriesOnlyWhatMayPass(t *testing.T) {
 	if _, err := (&fakeAPI{refusals: []int{400}}).submit(t, &df.Job{}, false); status(err) != http.StatusBadRequest {
 		t.Errorf("a bad request gave %v", err)
 	}
-	if _, err := new(fakeAPI).submit(t, &df.Job{Name: "absent"}, true); err == nil || !strings.Contains(err.Error(), "absent") {
+	if _, err := new(
+		fakeAPI,
+	).submit(t, &df.Job{Name: "absent"}, true); err == nil ||
+		!strings.Contains(err.Error(), "absent") {
 		t.Errorf("an update of no job gave %v", err)
 	}
 }
@@ -96,7 +102,8 @@ func TestAStreamThatKeepsFailingIsCancelled(t *testing.T) {
 		f := new(fakeAPI)
 		for _, ago := range c.secondsAgo {
 			at := time.Now().Add(-time.Duration(ago) * time.Second)
-			f.messages = append(f.messages, &df.JobMessage{MessageText: c.text, Time: at.UTC().Format(time.RFC3339Nano)})
+			f.messages = append(f.messages,
+				&df.JobMessage{MessageText: c.text, Time: at.UTC().Format(time.RFC3339Nano)})
 		}
 		j, err := f.submit(t, &df.Job{}, false)
 		if err != nil {
@@ -105,7 +112,10 @@ func TestAStreamThatKeepsFailingIsCancelled(t *testing.T) {
 		if fault := j.lastingFault(t.Context()); (fault != nil) != c.lasts {
 			t.Errorf("%s: the lasting fault is %v", name, fault)
 		} else if c.lasts {
-			if err := j.await(t.Context()); err == nil || err.Error() != "the lock is lost" || !slices.Equal(f.cancelled, []string{"new"}) {
+			if err := j.await(
+				t.Context(),
+			); err == nil || err.Error() != "the lock is lost" ||
+				!slices.Equal(f.cancelled, []string{"new"}) {
 				t.Errorf("%s: got %v, and cancelled %v", name, err, f.cancelled)
 			}
 		}
@@ -133,7 +143,8 @@ func TestANewStreamCancelsOnlyEarlierOnesOfItsWarehouse(t *testing.T) {
 		t.Fatal(err)
 	}
 	j.cancelOrphans(t.Context(), own)
-	if !slices.Equal(f.cancelled, []string{"orphan", "older"}) || own.ReplaceJobId != "updated" || own.Labels["team"] != "billing" {
+	if !slices.Equal(f.cancelled, []string{"orphan", "older"}) || own.ReplaceJobId != "updated" ||
+		own.Labels["team"] != "billing" {
 		t.Errorf("cancelled %v, and replaced %q with a job labelled %v", f.cancelled, own.ReplaceJobId, own.Labels)
 	}
 }

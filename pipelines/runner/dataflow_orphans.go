@@ -38,12 +38,14 @@ func (j *dataflowJob) cancelOrphans(ctx context.Context, own *df.Job) {
 	defer cancel()
 	err := notice.Retry(searching, "look for the Dataflow jobs of earlier streams", func() error {
 		var faults error // one job that cannot be read must not hide the others
-		err := j.jobs.List(j.project, j.region).Filter("ACTIVE").Pages(searching, func(page *df.ListJobsResponse) error {
-			for _, other := range page.Jobs {
-				faults = errors.Join(faults, j.cancelIfOrphan(searching, own, other))
-			}
-			return nil
-		})
+		err := j.jobs.List(j.project, j.region).
+			Filter("ACTIVE").
+			Pages(searching, func(page *df.ListJobsResponse) error {
+				for _, other := range page.Jobs {
+					faults = errors.Join(faults, j.cancelIfOrphan(searching, own, other))
+				}
+				return nil
+			})
 		return classify(errors.Join(err, faults))
 	})
 	if err != nil && ctx.Err() == nil {
@@ -56,9 +58,12 @@ func (j *dataflowJob) cancelIfOrphan(ctx context.Context, own, listed *df.Job) e
 	if listed.Type != streamingJob || listed.Name == own.Name {
 		return nil
 	}
-	other, err := j.jobs.Get(j.project, j.region, listed.Id).View("JOB_VIEW_DESCRIPTION").Context(ctx).Do() // a summary need not have labels
-	if err == nil && other.Labels[warehouseLabel] == own.Labels[warehouseLabel] && other.Labels[runLabel] < own.Labels[runLabel] {
-		notice.Printf("Cancelling the Dataflow job %s, which the run %s has left behind.", listed.Id, other.Labels[runLabel])
+	// A summary need not have labels.
+	other, err := j.jobs.Get(j.project, j.region, listed.Id).View("JOB_VIEW_DESCRIPTION").Context(ctx).Do()
+	if err == nil && other.Labels[warehouseLabel] == own.Labels[warehouseLabel] &&
+		other.Labels[runLabel] < own.Labels[runLabel] {
+		notice.Printf("Cancelling the Dataflow job %s, which the run %s has left behind.", listed.Id,
+			other.Labels[runLabel])
 		j.cancel(ctx, listed.Id)
 	}
 	return err

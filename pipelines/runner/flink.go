@@ -43,21 +43,28 @@ func newFlink(o Options) (Runner, error) {
 	if host == "localhost" || net.ParseIP(host).IsLoopback() {
 		usual = "LOOPBACK"
 	}
-	switch f.Flink.EnvironmentType = strings.ToUpper(cmp.Or(o.Flink.EnvironmentType, usual)); f.Flink.EnvironmentType {
+	f.Flink.EnvironmentType = strings.ToUpper(cmp.Or(o.Flink.EnvironmentType, usual))
+	switch f.Flink.EnvironmentType {
 	case "LOOPBACK":
 	case "PROCESS":
 		f.Flink.EnvironmentConfig, err = processConfig(o)
 	case "DOCKER", "EXTERNAL":
 		if o.TempLocation == "" {
-			return nil, fmt.Errorf("--environment_type %s needs --temp_location, a folder that this program and all workers share", f.Flink.EnvironmentType)
+			return nil, fmt.Errorf(
+				"--environment_type %s needs --temp_location, a folder that this program and all workers share",
+				f.Flink.EnvironmentType,
+			)
 		}
 		if f.Flink.EnvironmentType == "EXTERNAL" && o.Flink.EnvironmentConfig == "" {
-			return nil, errors.New("--environment_type EXTERNAL needs --environment_config HOST:PORT, the address of the worker pool")
+			return nil, errors.New(
+				"--environment_type EXTERNAL needs --environment_config HOST:PORT, the address of the worker pool",
+			)
 		}
 		f.stages = true
 		f.WorkerBinary, err = staticWorker(o.WorkerBinary)
 	default:
-		err = fmt.Errorf("--environment_type %s is not one of LOOPBACK, PROCESS, DOCKER, EXTERNAL", o.Flink.EnvironmentType)
+		err = fmt.Errorf("--environment_type %s is not one of LOOPBACK, PROCESS, DOCKER, EXTERNAL",
+			o.Flink.EnvironmentType)
 	}
 	if err == nil && o.Live && o.Flink.CheckpointingInterval < 10 {
 		err = errors.New("--checkpointing_interval is at least 10 milliseconds")
@@ -85,7 +92,8 @@ func (*flink) InProcess() bool { return false }
 func (f *flink) Run(ctx context.Context, name string, p *beam.Pipeline) error {
 	connection, err := grpcx.Dial(ctx, f.Flink.Endpoint, 15*time.Second)
 	if err != nil {
-		return fmt.Errorf("no job server answers at --endpoint %s; start Beam's Flink job server there", f.Flink.Endpoint)
+		return fmt.Errorf("no job server answers at --endpoint %s; start Beam's Flink job server there",
+			f.Flink.Endpoint)
 	}
 	defer connection.Close()
 	urn := graphx.URNEnvExternal
@@ -131,7 +139,9 @@ func (f *flink) cancel(ctx context.Context, name string) {
 	}
 }
 
-func (f *flink) submit(ctx context.Context, client jobpb.JobServiceClient, name string, pipeline *pipepb.Pipeline) (string, error) {
+func (f *flink) submit(
+	ctx context.Context, client jobpb.JobServiceClient, name string, pipeline *pipepb.Pipeline,
+) (string, error) {
 	binary := os.DevNull // the job server waits for one, even if no worker will fetch it
 	if f.stages {
 		binary = f.WorkerBinary
@@ -153,7 +163,9 @@ func (f *flink) submit(ctx context.Context, client jobpb.JobServiceClient, name 
 func (f *flink) runnerOptions(name string) map[string]string {
 	// A run that ends is cheap to repeat, and should fail at once on a bad file.
 	options := map[string]string{
-		"job_name": name, "number_of_execution_retries": "0", "sdk_worker_parallelism": strconv.Itoa(max(f.Flink.SDKWorkerParallelism, 1)),
+		"job_name":                    name,
+		"number_of_execution_retries": "0",
+		"sdk_worker_parallelism":      strconv.Itoa(max(f.Flink.SDKWorkerParallelism, 1)),
 	}
 	if f.Live {
 		maps.Copy(options, map[string]string{
@@ -173,7 +185,9 @@ type withOptions struct {
 	options map[string]string
 }
 
-func (c withOptions) Prepare(ctx context.Context, request *jobpb.PrepareJobRequest, calls ...grpc.CallOption) (*jobpb.PrepareJobResponse, error) {
+func (c withOptions) Prepare(
+	ctx context.Context, request *jobpb.PrepareJobRequest, calls ...grpc.CallOption,
+) (*jobpb.PrepareJobResponse, error) {
 	for name, value := range c.options {
 		request.PipelineOptions.Fields["beam:option:"+name+":v1"] = structpb.NewStringValue(value)
 	}

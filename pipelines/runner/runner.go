@@ -116,7 +116,10 @@ func hideRows(pipeline *pipepb.Pipeline) {
 	for id, coder := range maps.Clone(coders) {
 		if coder.GetSpec().GetUrn() == "beam:coder:row:v1" {
 			coders[id+"_row"] = coder
-			coders[id] = &pipepb.Coder{Spec: &pipepb.FunctionSpec{Urn: "beam:coder:length_prefix:v1"}, ComponentCoderIds: []string{id + "_row"}}
+			coders[id] = &pipepb.Coder{
+				Spec:              &pipepb.FunctionSpec{Urn: "beam:coder:length_prefix:v1"},
+				ComponentCoderIds: []string{id + "_row"},
+			}
 		}
 	}
 }

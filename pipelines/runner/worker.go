@@ -69,8 +69,15 @@ func Work(args []string) error {
 		return fmt.Errorf("reading the job's options: %w", err)
 	}
 	runtime.GlobalOptions.Import(options.Options)
-	return harness.MainWithOptions(ctx, info.GetLoggingEndpoint().GetUrl(), info.GetControlEndpoint().GetUrl(),
-		harness.Options{StatusEndpoint: info.GetStatusEndpoint().GetUrl(), RunnerCapabilities: info.GetRunnerCapabilities()})
+	return harness.MainWithOptions(
+		ctx,
+		info.GetLoggingEndpoint().GetUrl(),
+		info.GetControlEndpoint().GetUrl(),
+		harness.Options{
+			StatusEndpoint:     info.GetStatusEndpoint().GetUrl(),
+			RunnerCapabilities: info.GetRunnerCapabilities(),
+		},
+	)
 }
 
 // workerPath returns the given worker binary, or else this program.
@@ -97,5 +104,6 @@ func staticWorker(given string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("workers need a static Linux program, which %s is not; "+
-		"run CGO_ENABLED=0 GOOS=linux go build -o tallyline-worker ./cmd/tallyline, and add --worker_binary tallyline-worker", path)
+		"run CGO_ENABLED=0 GOOS=linux go build -o tallyline-worker ./cmd/tallyline, "+
+		"and add --worker_binary tallyline-worker", path)
 }

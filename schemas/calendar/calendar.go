@@ -63,8 +63,12 @@ func (c Calendar) Validate() error {
 	}
 	for t := time.Date(2000, 1, 1, 0, 0, 0, 0, c.Zone); t.Year() < 2100; t = t.AddDate(0, 1, 0) {
 		if _, offset := t.Zone(); int64(offset)%window != 0 {
-			return fmt.Errorf("a window of %s would straddle midnight in %s (UTC%s); choose one that divides that offset",
-				c.Window, c.Zone, t.Format("-07:00"))
+			return fmt.Errorf(
+				"a window of %s would straddle midnight in %s (UTC%s); choose one that divides that offset",
+				c.Window,
+				c.Zone,
+				t.Format("-07:00"),
+			)
 		}
 	}
 	return nil

@@ -42,10 +42,15 @@ func TestBillingDays(t *testing.T) {
 		calendar := in(c.zone)
 		day := calendar.Day(at(c.instant))
 		span := calendar.Span(day)
-		if hours := time.Duration(span.To - span.From).Hours(); day.String() != c.day || hours != c.hours || !span.Contains(at(c.instant)) {
+		if hours := time.Duration(span.To - span.From).
+			Hours(); day.String() != c.day || hours != c.hours ||
+			!span.Contains(at(c.instant)) {
 			t.Errorf("%+v: got %s, %v hours, %v", c, day, hours, span)
 		}
-		if own, wider := calendar.Days(span), calendar.Days(Span{span.From - 1, span.To + 1}); len(own) != 1 || len(wider) != 3 {
+		if own, wider := calendar.Days(
+			span,
+		), calendar.Days(Span{span.From - 1, span.To + 1}); len(own) != 1 ||
+			len(wider) != 3 {
 			t.Errorf("%+v: the day touches %v, and with a nanosecond on each side %v", c, own, wider)
 		}
 	}
@@ -86,14 +91,35 @@ func TestValidate(t *testing.T) {
 	} {
 		calendar := in(c.zone)
 		calendar.Window = c.window
-		if err := calendar.Validate(); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if err := calendar.Validate(); (err == nil) != (c.want == "") ||
+			err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }
 
+// end bounds the instants of the test below, each of which is a bit.
+const end = 30
+
+func checkSet(t *rapid.T, name string, got Spans, want uint64) {
+	var length int64
+	for i := range int64(end + 1) {
+		length += int64(want >> i & 1)
+		if held := want>>i&1 == 1; got.Contains(i) != held || held && !got.Hull().Contains(i) {
+			t.Fatalf("%s = %v is wrong at %d", name, got, i)
+		}
+	}
+	for i, s := range got {
+		if s.Empty() || i > 0 && s.From <= got[i-1].To {
+			t.Fatalf("%s = %v has spans that are empty or touch", name, got)
+		}
+	}
+	if got.Length() != length {
+		t.Fatalf("%s = %v has length %d, want %d", name, got, got.Length(), length)
+	}
+}
+
 func TestSpansAreSetsOfInstants(t *testing.T) {
-	const end = 30
 	span := rapid.Custom(func(t *rapid.T) Span {
 		return Span{rapid.Int64Range(0, end).Draw(t, "from"), rapid.Int64Range(0, end).Draw(t, "to")}
 	})
@@ -106,27 +132,10 @@ func TestSpansAreSetsOfInstants(t *testing.T) {
 		return bits
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		check := func(name string, got Spans, want uint64) {
-			var length int64
-			for i := range int64(end + 1) {
-				length += int64(want >> i & 1)
-				if held := want>>i&1 == 1; got.Contains(i) != held || held && !got.Hull().Contains(i) {
-					t.Fatalf("%s = %v is wrong at %d", name, got, i)
-				}
-			}
-			for i, s := range got {
-				if s.Empty() || i > 0 && s.From <= got[i-1].To {
-					t.Fatalf("%s = %v has spans that are empty or touch", name, got)
-				}
-			}
-			if got.Length() != length {
-				t.Fatalf("%s = %v has length %d, want %d", name, got, got.Length(), length)
-			}
-		}
 		a := rapid.SliceOfN(span, 1, 5).Draw(t, "a")
 		b := rapid.SliceOfN(span, 1, 5).Draw(t, "b")
-		check("union", Union(a...), bitsOf(a...))
-		check("intersection", Union(a...).Intersect(Union(b...)), bitsOf(a...)&bitsOf(b...))
-		check("difference", a[0].Without(b[0]), bitsOf(a[0])&^bitsOf(b[0]))
+		checkSet(t, "union", Union(a...), bitsOf(a...))
+		checkSet(t, "intersection", Union(a...).Intersect(Union(b...)), bitsOf(a...)&bitsOf(b...))
+		checkSet(t, "difference", a[0].Without(b[0]), bitsOf(a[0])&^bitsOf(b[0]))
 	})
 }

@@ -12,7 +12,8 @@ type Spans []Span
 // Union returns the instants that any of the spans holds.
 func Union(spans ...Span) Spans {
 	var union Spans
-	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.From, b.From) }) {
+	byStart := func(a, b Span) int { return cmp.Compare(a.From, b.From) }
+	for _, span := range slices.SortedFunc(slices.Values(spans), byStart) {
 		switch last := len(union) - 1; {
 		case span.Empty():
 		case last >= 0 && span.From <= union[last].To:

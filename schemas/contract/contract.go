@@ -53,7 +53,11 @@ func (c *comparison) compare(path string, before, after shape) {
 	for _, now := range after.choices() {
 		c.compareChoices(path, before.choices(), now)
 	}
-	was, now := before.below(), after.below()
+	c.compareBelow(path, before.below(), after.below())
+}
+
+// compareBelow compares subschemas in order.
+func (c *comparison) compareBelow(path string, was, now map[step][]*jsonschema.Schema) {
 	for at, schemas := range now {
 		for i, schema := range schemas {
 			if i >= len(was[at]) {
@@ -90,7 +94,8 @@ func (c *comparison) compareChoices(path string, lists [][]*jsonschema.Schema, n
 	lost := make([][]int, len(lists))
 	for list, was := range lists {
 		for i, choice := range was {
-			if !slices.ContainsFunc(now, func(other *jsonschema.Schema) bool { return c.allows(shapeOf(choice), shapeOf(other)) }) {
+			allows := func(other *jsonschema.Schema) bool { return c.allows(shapeOf(choice), shapeOf(other)) }
+			if !slices.ContainsFunc(now, allows) {
 				lost[list] = append(lost[list], i+1)
 			}
 		}

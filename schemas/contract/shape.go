@@ -98,21 +98,8 @@ func (s shape) values() (allowed []string) {
 
 // demands are the rules that either hold or not, in words.
 func (s shape) demands() []string {
-	return all(s, func(part *jsonschema.Schema) (demands []string) {
-		for _, name := range part.Required {
-			demands = append(demands, "requires the field "+name)
-		}
-		needs := map[string][]string{}
-		maps.Copy(needs, part.DependentRequired)
-		for name, dependency := range part.Dependencies {
-			others, _ := dependency.([]string)
-			needs[name] = slices.Concat(needs[name], others)
-		}
-		for name, others := range needs {
-			for _, other := range others {
-				demands = append(demands, "requires the field "+other+" with "+name)
-			}
-		}
+	return all(s, func(part *jsonschema.Schema) []string {
+		demands := requirements(part)
 		if part.AdditionalProperties == false {
 			demands = append(demands, "refuses unknown fields")
 		}
@@ -141,37 +128,70 @@ func (s shape) demands() []string {
 	})
 }
 
+// requirements are the fields that a schema demands, in words.
+func requirements(part *jsonschema.Schema) (demands []string) {
+	for _, name := range part.Required {
+		demands = append(demands, "requires the field "+name)
+	}
+	needs := map[string][]string{}
+	maps.Copy(needs, part.DependentRequired)
+	for name, dependency := range part.Dependencies {
+		others, _ := dependency.([]string)
+		needs[name] = slices.Concat(needs[name], others)
+	}
+	for name, others := range needs {
+		for _, other := range others {
+			demands = append(demands, "requires the field "+other+" with "+name)
+		}
+	}
+	return demands
+}
+
 // bounds has each upper bound, and each lower one negated, so that a smaller number is always stricter.
 func (s shape) bounds() map[string]*big.Rat {
 	bounds := map[string]*big.Rat{}
 	for _, part := range s {
-		minContains := part.MinContains
-		if minContains == nil && part.Contains != nil {
-			minContains = new(1)
-		}
-		found := map[string]*big.Rat{"maximum": part.Maximum, "exclusiveMaximum": part.ExclusiveMaximum}
-		for name, bound := range map[string]*big.Rat{"minimum": part.Minimum, "exclusiveMinimum": part.ExclusiveMinimum} {
-			if bound != nil {
-				found[name] = new(big.Rat).Neg(bound)
-			}
-		}
-		for name, bound := range map[string]*int{
-			"maxLength": part.MaxLength, "maxItems": part.MaxItems, "maxProperties": part.MaxProperties, "maxContains": part.MaxContains,
-			"minLength": part.MinLength, "minItems": part.MinItems, "minProperties": part.MinProperties, "minContains": minContains,
-		} {
-			if bound != nil && name[:3] == "max" {
-				found[name] = big.NewRat(int64(*bound), 1)
-			} else if bound != nil {
-				found[name] = big.NewRat(-int64(*bound), 1)
-			}
-		}
-		for name, bound := range found {
+		for name, bound := range boundsOf(part) {
 			if bound != nil && (bounds[name] == nil || bound.Cmp(bounds[name]) < 0) {
 				bounds[name] = bound
 			}
 		}
 	}
 	return bounds
+}
+
+// boundsOf has nil for a bound that the schema lacks.
+func boundsOf(part *jsonschema.Schema) map[string]*big.Rat {
+	count := func(bound *int) *big.Rat {
+		if bound == nil {
+			return nil
+		}
+		return big.NewRat(int64(*bound), 1)
+	}
+	negated := func(bound *big.Rat) *big.Rat {
+		if bound == nil {
+			return nil
+		}
+		return new(big.Rat).Neg(bound)
+	}
+	minContains := part.MinContains
+	if minContains == nil && part.Contains != nil {
+		minContains = new(1)
+	}
+	return map[string]*big.Rat{
+		"maximum":          part.Maximum,
+		"exclusiveMaximum": part.ExclusiveMaximum,
+		"maxLength":        count(part.MaxLength),
+		"maxItems":         count(part.MaxItems),
+		"maxProperties":    count(part.MaxProperties),
+		"maxContains":      count(part.MaxContains),
+		"minimum":          negated(part.Minimum),
+		"exclusiveMinimum": negated(part.ExclusiveMinimum),
+		"minLength":        negated(count(part.MinLength)),
+		"minItems":         negated(count(part.MinItems)),
+		"minProperties":    negated(count(part.MinProperties)),
+		"minContains":      negated(count(minContains)),
+	}
 }
 
 // choices has each anyOf and oneOf.
@@ -203,8 +223,13 @@ func (s shape) below() map[step][]*jsonschema.Schema {
 		otherItems, _ := part.AdditionalItems.(*jsonschema.Schema)
 		others, _ := part.AdditionalProperties.(*jsonschema.Schema)
 		for name, schema := range map[string]*jsonschema.Schema{
-			"[]": cmp.Or(items, part.Items2020, otherItems), ".*": others, " (then)": part.Then, " (else)": part.Else, " (propertyNames)": part.PropertyNames,
-			" (unevaluatedProperties)": part.UnevaluatedProperties, " (unevaluatedItems)": part.UnevaluatedItems,
+			"[]":                       cmp.Or(items, part.Items2020, otherItems),
+			".*":                       others,
+			" (then)":                  part.Then,
+			" (else)":                  part.Else,
+			" (propertyNames)":         part.PropertyNames,
+			" (unevaluatedProperties)": part.UnevaluatedProperties,
+			" (unevaluatedItems)":      part.UnevaluatedItems,
 		} {
 			add(step{name: name}, schema)
 		}

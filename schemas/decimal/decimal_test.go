@@ -39,7 +39,8 @@ func TestParse(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for want, texts := range map[error][]string{
-		ErrSyntax:   {"", " ", ".", "-", "NaN", "Infinity", "1,5", "1 000", "0x10", "1e", "e1", "1e1.5", "--1", "1.2.3", "1_000", "１"},
+		ErrSyntax: {"", " ", ".", "-", "NaN", "Infinity", "1,5", "1 000", "0x10", "1e", "e1", "1e1.5", "--1",
+			"1.2.3", "1_000", "１"},
 		ErrOverflow: {"1e20", "-100000000000000000000", largest + "5", "1e999999999999"},
 	} {
 		for _, text := range texts {
@@ -89,7 +90,11 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) { checkAgainstBig(t, text) })
 }
 
-var decimals = rapid.Map(rapid.OneOf(rapid.StringMatching(`-?[0-9]{1,20}\.[0-9]{0,18}`), rapid.SampledFrom([]string{largest, "-" + largest})), must)
+var decimals = rapid.Map(
+	rapid.OneOf(rapid.StringMatching(`-?[0-9]{1,20}\.[0-9]{0,18}`),
+		rapid.SampledFrom([]string{largest, "-" + largest})),
+	must,
+)
 
 func TestArithmeticAgreesWithBig(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -20,17 +20,24 @@ func FuzzArithmetic(f *testing.F) {
 			t.Errorf("%v + %v = %v, %v", a, b, sum, ok)
 		}
 		quotient := new(big.Rat).Quo(a.Rat(), big.NewRat(n, 1))
-		if want, _ := rounded(quotient); a.Div(n).Units().Cmp(want) != 0 || Round(quotient, Scale).Cmp(a.Div(n).Rat()) != 0 {
+		if want, _ := rounded(quotient); a.Div(n).Units().Cmp(want) != 0 ||
+			Round(quotient, Scale).Cmp(a.Div(n).Rat()) != 0 {
 			t.Errorf("%v / %d = %v, want %s", a, n, a.Div(n), Format(want, Scale))
 		}
-		exact := new(big.Rat).Mul(a.Rat(), big.NewRat(10_000, 1))
-		if count, ok := a.TenThousandths(); ok != (exact.IsInt() && exact.Num().IsUint64()) || ok && count != exact.Num().Uint64() {
-			t.Errorf("%v is %d ten-thousandths, %v", a, count, ok)
-		}
-		wantWhole, wantFraction := new(big.Int).QuoRem(a.Units(), big.NewInt(unitsPerOne), new(big.Int))
-		whole, fraction, ok := a.Split()
-		if ok != (!a.Negative() && wantWhole.IsInt64()) || ok && (whole != wantWhole.Int64() || fraction != wantFraction.Int64()) {
-			t.Errorf("%v splits into %d and %d, %v", a, whole, fraction, ok)
-		}
+		checkParts(t, a)
 	})
+}
+
+func checkParts(t *testing.T, a Decimal) {
+	exact := new(big.Rat).Mul(a.Rat(), big.NewRat(10_000, 1))
+	count, ok := a.TenThousandths()
+	if ok != (exact.IsInt() && exact.Num().IsUint64()) || ok && count != exact.Num().Uint64() {
+		t.Errorf("%v is %d ten-thousandths, %v", a, count, ok)
+	}
+	wantWhole, wantFraction := new(big.Int).QuoRem(a.Units(), big.NewInt(unitsPerOne), new(big.Int))
+	whole, fraction, ok := a.Split()
+	if ok != (!a.Negative() && wantWhole.IsInt64()) ||
+		ok && (whole != wantWhole.Int64() || fraction != wantFraction.Int64()) {
+		t.Errorf("%v splits into %d and %d, %v", a, whole, fraction, ok)
+	}
 }

@@ -10,7 +10,9 @@ import (
 
 // The short way must accept nothing that the standard library refuses.
 func FuzzShortWay(f *testing.F) {
-	for _, seed := range []string{"2026-03-12T08:15:30.123456789Z", "2026-02-28 23:59:59", "2200-01-01T00:00:01Z", "2026-03-12T8:15:30Z"} {
+	for _, seed := range []string{
+		"2026-03-12T08:15:30.123456789Z", "2026-02-28 23:59:59", "2200-01-01T00:00:01Z", "2026-03-12T8:15:30Z",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -57,7 +59,9 @@ var epochNumber = regexp.MustCompile(`^\d+(\.\d{1,18})?$`)
 
 // An epoch number is a time in the one unit that puts it between 2000 and 2200.
 func FuzzEpoch(f *testing.F) {
-	for _, seed := range []string{"1780586634.1", "946684800000", "7258118400000000", "1780586634123456789.9", "99999999999", "45000"} {
+	for _, seed := range []string{
+		"1780586634.1", "946684800000", "7258118400000000", "1780586634123456789.9", "99999999999", "45000",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -68,7 +72,10 @@ func FuzzEpoch(f *testing.F) {
 		for _, unit := range []int64{1e9, 1e6, 1e3, 1} {
 			exact, _ := new(big.Rat).SetString(text)
 			exact.Mul(exact, big.NewRat(unit, 1))
-			if nanos := new(big.Int).Quo(exact.Num(), exact.Denom()); nanos.IsInt64() && nanos.Int64() >= earliest.UnixNano() && nanos.Int64() <= latest.UnixNano() {
+			if nanos := new(
+				big.Int,
+			).Quo(exact.Num(), exact.Denom()); nanos.IsInt64() && nanos.Int64() >= earliest.UnixNano() &&
+				nanos.Int64() <= latest.UnixNano() {
 				want = nanos.Int64()
 			}
 		}

@@ -15,12 +15,18 @@ import (
 
 // The ways in which Parser.Parse fails.
 var (
-	ErrUnreadable = errors.New("is not a time that Tallyline knows; use RFC 3339 or epoch numbers, or set input.timeLayout")
-	ErrAmbiguous  = errors.New(`does not say which is the day and which the month; set input.timeLayout, such as "1/2/2006 15:04" or "2/1/2006 15:04"`)
-	ErrTooEarly   = errors.New("is before the year 2000")
-	ErrTooLate    = errors.New("is too far in the future")
+	ErrUnreadable = errors.New(
+		"is not a time that Tallyline knows; use RFC 3339 or epoch numbers, or set input.timeLayout",
+	)
+	ErrAmbiguous = errors.New(`does not say which is the day and which the month; ` +
+		`set input.timeLayout, such as "1/2/2006 15:04" or "2/1/2006 15:04"`)
+	ErrTooEarly = errors.New("is before the year 2000")
+	ErrTooLate  = errors.New("is too far in the future")
 
-	errSheetDay = fmt.Errorf("%w as epoch seconds; if it is a spreadsheet's day number, format that column as a date", ErrTooEarly)
+	errSpreadsheetDay = fmt.Errorf(
+		"%w as epoch seconds; if it is a spreadsheet's day number, format that column as a date",
+		ErrTooEarly,
+	)
 )
 
 // Parser reads times as Unix nanoseconds. It is not safe for concurrent use.
@@ -72,7 +78,8 @@ func (p *Parser) parseUTC(text []byte) (int64, bool) {
 	minute := twoDigits(text[14:])
 	second := twoDigits(text[17:])
 	fraction := text[length:]
-	if hour > 23 || minute > 59 || second > 59 || len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.' {
+	badFraction := len(fraction) == 1 || len(fraction) > 10 || len(fraction) > 0 && fraction[0] != '.'
+	if hour > 23 || minute > 59 || second > 59 || badFraction {
 		return 0, false
 	}
 	var nanos int64
@@ -108,7 +115,7 @@ func fromEpoch(number decimal.Decimal) (int64, error) {
 	}
 	const sheetDay2000, sheetDay2100 = 36526, 73051
 	if sheetDay2000 <= whole && whole < sheetDay2100 {
-		return 0, errSheetDay
+		return 0, errSpreadsheetDay
 	}
 	unit := int64(time.Second)
 	for ceiling := int64(1e11); whole >= ceiling && unit > 1; ceiling *= 1000 {
@@ -125,10 +132,12 @@ var (
 		var all []string
 		dates := []string{
 			"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "2/Jan/2006", "2 January 2006",
-			"Jan 2, 2006", "Jan 2 2006", "January 2, 2006", "January 2 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
+			"Jan 2, 2006", "Jan 2 2006", "January 2, 2006", "January 2 2006",
+			"Mon, 2 Jan 2006", "Monday, January 2, 2006",
 		}
 		for _, date := range dates {
-			for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", ""} {
+			clocks := []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", ""}
+			for _, clock := range clocks {
 				for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"} {
 					all = append(all, date+clock+zone)
 				}
@@ -175,7 +184,11 @@ func (p *Parser) parseLocal(layout, text string) (time.Time, error) {
 	if _, end := t.ZoneBounds(); err != nil || end.IsZero() || end.Sub(t) > 24*time.Hour {
 		return t, err
 	}
-	if clock, _ := time.ParseInLocation(layout, text, time.UTC); clock.Location() == time.UTC { // so the text names no zone
+	if clock, _ := time.ParseInLocation(
+		layout,
+		text,
+		time.UTC,
+	); clock.Location() == time.UTC { // so the text names no zone
 		_, offset := t.Zone()
 		t = t.Add(max(0, clock.Sub(t)-time.Duration(offset)*time.Second))
 	}

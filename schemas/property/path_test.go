@@ -33,11 +33,12 @@ func TestParse(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for want, texts := range map[string][]string{
-		"does not start with $":     {"", "quantity"},
-		"names the whole record":    {"$"},
-		"a second $ or an operator": {"$.input - $.cached", "$.a+$.b", "$['a'] - $['b']", "$.ms / 1000", "$.a[0] * 1.5", "$.a || 0", "$.a -"},
-		"has a wildcard":            {"$.a.*"},
-		"is malformed":              {"$a", "$.", "$..a", "$[", "$[]", "$['a", "$['']", "$[*]", "$[-1]", "$['a']b"},
+		"does not start with $":  {"", "quantity"},
+		"names the whole record": {"$"},
+		"a second $ or an operator": {"$.input - $.cached", "$.a+$.b", "$['a'] - $['b']", "$.ms / 1000",
+			"$.a[0] * 1.5", "$.a || 0", "$.a -"},
+		"has a wildcard": {"$.a.*"},
+		"is malformed":   {"$a", "$.", "$..a", "$[", "$[]", "$['a", "$['']", "$[*]", "$[-1]", "$['a']b"},
 	} {
 		for _, text := range texts {
 			if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {

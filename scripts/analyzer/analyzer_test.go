@@ -75,7 +75,11 @@ func newAnalyzer() *analyzer {
 	check(language.SetProductMode(googlesql.ProductModeProductExternal))
 	check(language.EnableReservableKeyword("QUALIFY", true))
 	check(language.SetSupportsAllStatementKinds())
-	a := &analyzer{options: must(googlesql.NewAnalyzerOptions2()), types: must(googlesql.NewTypeFactory()), defined: map[string]bool{}}
+	a := &analyzer{
+		options: must(googlesql.NewAnalyzerOptions2()),
+		types:   must(googlesql.NewTypeFactory()),
+		defined: map[string]bool{},
+	}
 	a.catalog = must(googlesql.NewSimpleCatalog("catalog", a.types))
 	check(a.catalog.AddBuiltinFunctionsAndTypes(&googlesql.BuiltinFunctionOptions{LanguageOptions: language}))
 	check(a.options.SetLanguage(language))
@@ -101,7 +105,8 @@ func (a *analyzer) define(name string, columns []column) {
 
 // analyze returns the columns of a statement that has any.
 func (a *analyzer) analyze(sql string) (columns []column, err error) {
-	output, err := googlesql.AnalyzeStatement(maxBy.ReplaceAllString(sql, "ANY_VALUE($1 HAVING MAX $2)"), a.options, a.catalog, a.types)
+	output, err := googlesql.AnalyzeStatement(maxBy.ReplaceAllString(sql, "ANY_VALUE($1 HAVING MAX $2)"),
+		a.options, a.catalog, a.types)
 	if err != nil {
 		return nil, err
 	}
@@ -117,35 +122,38 @@ func (a *analyzer) analyze(sql string) (columns []column, err error) {
 	return columns, nil
 }
 
+// checkOnce analyzes a statement that has not been seen, and then defines the table or view that it makes.
+func checkOnce(t *testing.T, a *analyzer, seen map[string]bool, sql, defines string) {
+	sql = anyQualifier.ReplaceAllString(sql, qualifier)
+	if seen[sql] {
+		return
+	}
+	seen[sql] = true
+	columns, err := a.analyze(sql)
+	// The conformance suite sends one bad query, which shows that the analyzer refuses any.
+	if bad := strings.Contains(sql, "no_such_column"); bad != (err != nil) {
+		t.Errorf("%v in:\n%s", err, sql)
+	}
+	if created := createdTable.FindStringSubmatch(sql); created != nil {
+		defines = created[1]
+	}
+	if defines == "" || err != nil {
+		return
+	}
+	for _, c := range columns {
+		if must(c.ofType.IsFloatingPoint()) {
+			t.Errorf("%s.%s is a float", defines, c.name)
+		}
+	}
+	a.define(defines, columns)
+}
+
 func TestRecordedSQL(t *testing.T) {
 	if *requestsFile == "" {
 		t.Fatal("there is no -requests; run scripts/test-integration")
 	}
-	a, seen := newAnalyzer(), map[string]bool{}
-	checkOnce := func(sql, defines string) {
-		sql = anyQualifier.ReplaceAllString(sql, qualifier)
-		if seen[sql] {
-			return
-		}
-		seen[sql] = true
-		columns, err := a.analyze(sql)
-		// The conformance suite sends one bad query, which shows that the analyzer refuses any.
-		if bad := strings.Contains(sql, "no_such_column"); bad != (err != nil) {
-			t.Errorf("%v in:\n%s", err, sql)
-		}
-		if created := createdTable.FindStringSubmatch(sql); created != nil {
-			defines = created[1]
-		}
-		if defines == "" || err != nil {
-			return
-		}
-		for _, c := range columns {
-			if must(c.ofType.IsFloatingPoint()) {
-				t.Errorf("%s.%s is a float", defines, c.name)
-			}
-		}
-		a.define(defines, columns)
-	}
+	a := newAnalyzer()
+	seen := map[string]bool{}
 	for line := range strings.Lines(string(must(os.ReadFile(*requestsFile)))) {
 		var r request
 		check(json.Unmarshal([]byte(line), &r))
@@ -155,16 +163,17 @@ func TestRecordedSQL(t *testing.T) {
 		}
 		switch body := r.Body; {
 		case body.View.Query != "":
-			checkOnce(body.View.Query, name)
+			checkOnce(t, a, seen, body.View.Query, name)
 		case len(body.Schema.Fields) > 0:
 			var columns []column
 			for _, field := range body.Schema.Fields {
-				columns = append(columns, column{field.Name, must(googlesql.AnalyzeType(legacyTypes.Replace(field.Type), a.options, a.catalog, a.types))})
+				ofType := must(googlesql.AnalyzeType(legacyTypes.Replace(field.Type), a.options, a.catalog, a.types))
+				columns = append(columns, column{field.Name, ofType})
 			}
 			a.define(name, columns)
 		case body.Configuration.Labels["application"] == "tallyline" && body.Configuration.Query.Query != "":
 			for statement := range strings.SplitSeq(body.Configuration.Query.Query, ";\n") {
-				checkOnce(statement, "")
+				checkOnce(t, a, seen, statement, "")
 			}
 		}
 	}

@@ -55,7 +55,10 @@ func answers(ctx context.Context, r *rig) ([]timing, error) {
 		published <- errors.Join(err, f.publisher.Flush(streaming))
 	}()
 
-	fmt.Println("| History | Question | First s | Calls | Median ms | 95% ms | 99% ms | `serve` MB |\n|---|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println(
+		"| History | Question | First s | Calls | Median ms | 95% ms | 99% ms | `serve` MB |\n" +
+			"|---|---|--:|--:|--:|--:|--:|--:|",
+	)
 	if err := r.withServer(ctx, dir, func(api *server) error { return api.time(r.seed, "1 hour") }); err != nil {
 		return nil, err
 	}
@@ -94,7 +97,10 @@ func (s *server) time(seed int64, history string) error {
 		path  func() string
 		times []time.Duration
 	}{
-		{name: "One ad's last 60 minutes, by minute", path: func() string { return fmt.Sprint("usage?meter=clicks&last=60m&by=minute&where=ad_id=ad_", ad()) }},
+		{
+			name: "One ad's last 60 minutes, by minute",
+			path: func() string { return fmt.Sprint("usage?meter=clicks&last=60m&by=minute&where=ad_id=ad_", ad()) },
+		},
 		{name: "Top 100 of any of those minutes", path: func() string {
 			return topOf(time.Now().Truncate(time.Minute).Add(-time.Duration(1+random.IntN(58)) * time.Minute))
 		}},
@@ -117,7 +123,8 @@ func (s *server) time(seed int64, history string) error {
 	for _, q := range questions {
 		sorted := slices.Sorted(slices.Values(q.times[1:]))
 		ms := func(percent int) float64 { return sorted[len(sorted)*percent/100].Seconds() * 1000 }
-		fmt.Printf("| %s | %s | %.2f | %d | %.1f | %.1f | %.1f | %d |\n", history, q.name, q.times[0].Seconds(), len(sorted), ms(50), ms(95), ms(99), s.residentMB())
+		fmt.Printf("| %s | %s | %.2f | %d | %.1f | %.1f | %.1f | %d |\n", history, q.name,
+			q.times[0].Seconds(), len(sorted), ms(50), ms(95), ms(99), s.residentMB())
 	}
 	return nil
 }
@@ -129,13 +136,18 @@ func (r *rig) checkAPI(ctx context.Context, s *server) error {
 	now := time.Now().UTC()
 	from := now.Truncate(time.Minute).Add(-50 * time.Minute)
 	minute := now.Add(-10 * time.Second).Truncate(time.Minute)
+	adHour := fmt.Sprintf("usage?meter=clicks&by=minute&where=ad_id=ad_77&from=%s&to=%s",
+		spell(from), spell(from.Add(time.Hour)))
 	for path, sql := range map[string]string{
-		fmt.Sprintf("usage?meter=clicks&by=minute&where=ad_id=ad_77&from=%s&to=%s", spell(from), spell(from.Add(time.Hour))): fmt.Sprintf(
-			`SELECT value FROM usage WHERE dimensions = '{"ad_id":"ad_77"}' AND window_start >= '%s' ORDER BY window_start`, spell(from)),
+		adHour: fmt.Sprintf(
+			`SELECT value FROM usage WHERE dimensions = '{"ad_id":"ad_77"}'
+				AND window_start >= '%s' ORDER BY window_start`, spell(from)),
 		topOf(minute): fmt.Sprintf(
-			`SELECT dimensions->>'ad_id' AS key, value FROM usage WHERE window_start = '%s' ORDER BY value DESC, key LIMIT 100`, spell(minute)),
+			`SELECT dimensions->>'ad_id' AS key, value FROM usage
+				WHERE window_start = '%s' ORDER BY value DESC, key LIMIT 100`, spell(minute)),
 		"quotas/check?meter=clicks&tenant=adv_77": fmt.Sprintf(
-			`SELECT SUM(value) AS used FROM usage WHERE tenant_id = 'adv_77' AND day >= '%s-01'`, now.Format("2006-01")),
+			`SELECT SUM(value) AS used FROM usage WHERE tenant_id = 'adv_77' AND day >= '%s-01'`,
+			now.Format("2006-01")),
 	} {
 		type row struct{ Key, Value, Used string }
 		var got struct {

@@ -73,7 +73,8 @@ func appendDay(a *archive.Archive, lines *bufio.Scanner, day time.Time, perMessa
 		if n%perMessage == 0 {
 			messages = append(messages, files.Message{ID: fmt.Sprint(day.Unix(), n), PublishTime: published})
 		}
-		line := bytes.Replace(bytes.ReplaceAll(lines.Bytes(), oldDate, newDate), []byte(key), []byte(key+day.Format("0102")), 1)
+		line := bytes.Replace(bytes.ReplaceAll(lines.Bytes(), oldDate, newDate), []byte(key),
+			[]byte(key+day.Format("0102")), 1)
 		last := &messages[len(messages)-1]
 		last.Data = append(append(last.Data, line...), '\n')
 	}

@@ -42,9 +42,17 @@ func (r *rig) batchOf(ctx context.Context, w workload) ([]timing, error) {
 	}{
 		{peerJob, r.events, func() (sample, error) { return r.duckDB(ctx, dir, w.file("-peer.sql")) }},
 		{"backfill", r.events, func() (sample, error) { return r.tallyline(ctx, dir, "backfill", "--input", w.name) }},
-		{"stream --replay", r.events, func() (sample, error) { return r.tallyline(ctx, dir, "stream", "--replay", w.name) }},
+		{
+			"stream --replay",
+			r.events,
+			func() (sample, error) { return r.tallyline(ctx, dir, "stream", "--replay", w.name) },
+		},
 		{"reconcile", r.events, func() (sample, error) { return r.reconcile(ctx, dir) }},
-		{"small backfill", smallEvents, func() (sample, error) { return r.tallyline(ctx, smallDir, "backfill", "--input", w.name) }},
+		{
+			"small backfill",
+			smallEvents,
+			func() (sample, error) { return r.tallyline(ctx, smallDir, "backfill", "--input", w.name) },
+		},
 	}
 	timings := make([]timing, len(jobs))
 	// The jobs take turns, so that a slow spell of the machine falls on all of them.
@@ -60,7 +68,12 @@ func (r *rig) batchOf(ctx context.Context, w workload) ([]timing, error) {
 				return nil, err
 			}
 			progress("%s, round %d of %d: %s took %.2f s.", w.name, round, r.repeat, job.name, s.wall.Seconds())
-			timings[i] = timing{workload: w.name, job: job.name, events: job.events, samples: append(timings[i].samples, s)}
+			timings[i] = timing{
+				workload: w.name,
+				job:      job.name,
+				events:   job.events,
+				samples:  append(timings[i].samples, s),
+			}
 		}
 		if err := r.checkAnswers(ctx, dir, w); err != nil {
 			return nil, err

@@ -29,7 +29,8 @@ func (r *rig) reconcile(ctx context.Context, dir string) (sample, error) {
 	}
 	switch unexplained := found.Causes[tables.CauseUnexplained]; {
 	case unexplained > 0:
-		return s, fmt.Errorf("reconcile found %d unexplained rows; run again with --dir, and query divergence", unexplained)
+		return s, fmt.Errorf("reconcile found %d unexplained rows; run again with --dir, and query divergence",
+			unexplained)
 	case found.Compared == 0:
 		return s, errors.New("reconcile compared nothing")
 	case alarmed && len(found.Findings) == 0:
@@ -43,7 +44,8 @@ const (
 	fastRows   = `SELECT meter, tenant_id, window_start, dimensions, unit, value, events FROM usage_fast`
 	onTimeRows = `SELECT meter, tenant_id, window_start, dimensions, unit, value, events
 		FROM usage_final ANTI JOIN usage_expected USING (meter, tenant_id, window_start, dimensions, unit)
-		UNION ALL SELECT meter, tenant_id, window_start, dimensions, unit, value, events FROM usage_expected WHERE events > 0`
+		UNION ALL
+SELECT meter, tenant_id, window_start, dimensions, unit, value, events FROM usage_expected WHERE events > 0`
 )
 
 // checkAnswers fails unless final numbers are the peer's, and fast ones are those less the late events.
@@ -52,16 +54,23 @@ func (r *rig) checkAnswers(ctx context.Context, dir string, w workload) error {
 	for _, group := range w.groups {
 		extracted = append(extracted, fmt.Sprintf("json_extract_string(dimensions, '%s') AS %[1]s", group))
 	}
-	finalRows := fmt.Sprintf("SELECT meter, tenant_id, window_start::TIMESTAMP AS window_start, %s, value FROM usage_final",
-		strings.Join(extracted, ", "))
+	finalRows := fmt.Sprintf(
+		"SELECT meter, tenant_id, window_start::TIMESTAMP AS window_start, %s, value FROM usage_final",
+		strings.Join(extracted, ", "),
+	)
 	// DuckDB reads a JSON number through a binary float, so its 34.977 is 34.976999999999995904.
 	// Only its side is rounded: Tallyline's has to be exact.
-	peerRows := fmt.Sprintf("SELECT meter, tenant_id, window_start, %s, round(value, %d)::DECIMAL(38, 18) AS value FROM '%s-peer.parquet'",
-		strings.Join(w.groups, ", "), w.decimals, w.name)
+	peerRows := fmt.Sprintf(
+		"SELECT meter, tenant_id, window_start, %s, round(value, %d)::DECIMAL(38, 18) AS value FROM '%s-peer.parquet'",
+		strings.Join(w.groups, ", "),
+		w.decimals,
+		w.name,
+	)
 	if err := r.requireEqual(ctx, dir, relation{"usage_final", finalRows}, relation{peerJob, peerRows}); err != nil {
 		return err
 	}
-	return r.requireEqual(ctx, dir, relation{"usage_fast", fastRows}, relation{"usage_final less late events", onTimeRows})
+	return r.requireEqual(ctx, dir, relation{"usage_fast", fastRows},
+		relation{"usage_final less late events", onTimeRows})
 }
 
 type relation struct{ name, query string }

@@ -38,9 +38,15 @@ func newFeed(ctx context.Context, seed int64, hotShare float64) (*feed, error) {
 	}
 	name := "t" + rand.Text()
 	topic := "projects/bench/topics/" + name
-	f := &feed{client: client, subscription: "projects/bench/subscriptions/" + name, random: mathrand.New(mathrand.NewPCG(uint64(seed), 0)), hotShare: hotShare}
+	f := &feed{
+		client:       client,
+		subscription: "projects/bench/subscriptions/" + name,
+		random:       mathrand.New(mathrand.NewPCG(uint64(seed), 0)),
+		hotShare:     hotShare,
+	}
 	if _, err = client.TopicAdminClient.CreateTopic(ctx, &pubsubpb.Topic{Name: topic}); err == nil {
-		_, err = client.SubscriptionAdminClient.CreateSubscription(ctx, &pubsubpb.Subscription{Name: f.subscription, Topic: topic})
+		_, err = client.SubscriptionAdminClient.CreateSubscription(ctx,
+			&pubsubpb.Subscription{Name: f.subscription, Topic: topic})
 	}
 	if err == nil {
 		f.publisher, err = pubsub.NewPublisher(ctx, topic)
@@ -49,12 +55,15 @@ func newFeed(ctx context.Context, seed int64, hotShare float64) (*feed, error) {
 }
 
 func (f *feed) close(ctx context.Context) error {
-	err := f.client.SubscriptionAdminClient.DeleteSubscription(ctx, &pubsubpb.DeleteSubscriptionRequest{Subscription: f.subscription})
+	err := f.client.SubscriptionAdminClient.DeleteSubscription(ctx,
+		&pubsubpb.DeleteSubscriptionRequest{Subscription: f.subscription})
 	return errors.Join(err, f.publisher.Close(ctx), f.client.Close())
 }
 
 func click(id int64, advertiser, ad string, at string) []byte {
-	return fmt.Appendf(nil, `{"click_id":"%032x","ad_id":"%s","advertiser_id":"%s","clicked_at":"%s","user_id":"u_%d","country":"US"}`+"\n", id, ad, advertiser, at, id%50_000_000)
+	return fmt.Appendf(nil,
+		`{"click_id":"%032x","ad_id":"%s","advertiser_id":"%s","clicked_at":"%s","user_id":"u_%d","country":"US"}`+"\n",
+		id, ad, advertiser, at, id%50_000_000)
 }
 
 const ads = 2_000_000

@@ -24,7 +24,8 @@ func flink(ctx context.Context, r *rig) ([]timing, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := "| Workload | Job | Events | Best s | Median s | Events/s | Speed ÷ Flink SQL | Peak MB |\n|---|---|--:|--:|--:|--:|--:|--:|\n"
+	table := "| Workload | Job | Events | Best s | Median s | Events/s | Speed ÷ Flink SQL | Peak MB " +
+		"|\n|---|---|--:|--:|--:|--:|--:|--:|\n"
 	for _, w := range workloads {
 		peer, ours, err := r.flinkOf(ctx, w, jars)
 		if err != nil {
@@ -36,8 +37,9 @@ func flink(ctx context.Context, r *rig) ([]timing, error) {
 			if best <= 0 {
 				return nil, errors.New("the work is lost in the noise of starting; give more --events")
 			}
-			table += fmt.Sprintf("| %s | %s | %s | %.2f | %.2f | %s | %.2f | %.0f |\n", w.name, t.job, humanize.Comma(r.events),
-				best, median, humanize.Comma(int64(float64(r.events)/best)), peerBest/best, t.peakMB())
+			table += fmt.Sprintf("| %s | %s | %s | %.2f | %.2f | %s | %.2f | %.0f |\n", w.name, t.job,
+				humanize.Comma(r.events), best, median, humanize.Comma(int64(float64(r.events)/best)),
+				peerBest/best, t.peakMB())
 		}
 	}
 	fmt.Println(table)
@@ -63,7 +65,8 @@ func (r *rig) fetchFlink(ctx context.Context) (string, error) {
 		return jars, err
 	}
 	progress("Fetching Flink with Maven.")
-	s, err := measure(ctx, r.work, "mvn", "--quiet", "--batch-mode", "--file", pom, "dependency:copy-dependencies", "-DoutputDirectory="+jars+".draft")
+	s, err := measure(ctx, r.work, "mvn", "--quiet", "--batch-mode", "--file", pom,
+		"dependency:copy-dependencies", "-DoutputDirectory="+jars+".draft")
 	if err != nil {
 		return "", fmt.Errorf("this benchmark needs Maven and a JDK, version 17 or later: %w\n%s", err, s.stdout)
 	}
@@ -96,7 +99,8 @@ func (r *rig) flinkOf(ctx context.Context, w workload, jars string) (peer, ours 
 		}
 		took[1].wall -= took[0].wall
 		ours.samples = append(ours.samples, took[1])
-		progress("%s, round %d of %d: Flink SQL took %.2f s, and stream --replay %.2f s.", w.name, round+1, r.repeat, peer.samples[round].wall.Seconds(), took[1].wall.Seconds())
+		progress("%s, round %d of %d: Flink SQL took %.2f s, and stream --replay %.2f s.", w.name, round+1,
+			r.repeat, peer.samples[round].wall.Seconds(), took[1].wall.Seconds())
 		if err := r.checkFlink(ctx, dirs[1], w, round+1); err != nil {
 			return peer, ours, err
 		}
@@ -110,13 +114,23 @@ func (r *rig) runFlink(ctx context.Context, w workload, jars string, dirs [2]str
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"-Xms6g", "-Xmx6g", "-XX:+UseParallelGC", "-Djava.io.tmpdir=" + r.work, "--add-opens=java.base/java.util=ALL-UNNAMED", "-classpath", filepath.Join(jars, "*"), peer}
+	args := []string{
+		"-Xms6g",
+		"-Xmx6g",
+		"-XX:+UseParallelGC",
+		"-Djava.io.tmpdir=" + r.work,
+		"--add-opens=java.base/java.util=ALL-UNNAMED",
+		"-classpath",
+		filepath.Join(jars, "*"),
+		peer,
+	}
 	literal := func(path ...string) string { return "'" + strings.ReplaceAll(filepath.Join(path...), "'", "''") + "'" }
 	for round := range 1 + r.repeat {
 		for i := range dirs {
 			dir := dirs[min(i, round)]
 			output := fmt.Sprint("flink-", round, "-", i)
-			sql := strings.NewReplacer("$INPUT", literal(dir, "partitions"), "$OUTPUT", literal(dir, output)).Replace(w.file("-flink.sql"))
+			sql := strings.NewReplacer("$INPUT", literal(dir, "partitions"), "$OUTPUT", literal(dir, output)).
+				Replace(w.file("-flink.sql"))
 			args = append(args, filepath.Join(dir, output+".sql"))
 			if err := os.WriteFile(args[len(args)-1], []byte(sql), 0o666); err != nil {
 				return nil, err
@@ -142,10 +156,17 @@ func (r *rig) checkFlink(ctx context.Context, dir string, w workload, round int)
 		extracted = extracted + fmt.Sprintf("json_extract_string(dimensions, '%s') AS %[1]s, ", group)
 		columns = columns + group + ": 'VARCHAR', "
 	}
-	return r.requireEqual(ctx, dir,
-		relation{"usage_fast", "SELECT meter, tenant_id, window_start::TIMESTAMP AS window_start, " + extracted + "value FROM usage_fast"},
+	return r.requireEqual(
+		ctx,
+		dir,
+		relation{
+			"usage_fast",
+			"SELECT meter, tenant_id, window_start::TIMESTAMP AS window_start, " + extracted + "value FROM usage_fast",
+		},
 		relation{"Flink SQL", fmt.Sprintf(`FROM read_csv('flink-%d-1/part-*', header = false, auto_detect = false,
-			columns = {meter: 'VARCHAR', tenant_id: 'VARCHAR', window_start: 'TIMESTAMP', %svalue: 'DECIMAL(38, 18)'})`, round, columns)})
+			columns = {meter: 'VARCHAR', tenant_id: 'VARCHAR', window_start: 'TIMESTAMP',
+				%svalue: 'DECIMAL(38, 18)'})`, round, columns)},
+	)
 }
 
 // partition deals a workload's records out to a file for each core, in order of arrival, as a topic's partitions

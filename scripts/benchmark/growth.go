@@ -29,7 +29,11 @@ func scale(ctx context.Context, r *rig) (all []timing, err error) {
 		if err = errors.Join(smallErr, err); err != nil {
 			return nil, err
 		}
-		jobs := []timing{{w.name, "backfill", r.events, nil}, {w.name, "backfill, cached", r.events, nil}, {w.name, "backfill", 10 * r.events, nil}}
+		jobs := []timing{
+			{w.name, "backfill", r.events, nil},
+			{w.name, "backfill, cached", r.events, nil},
+			{w.name, "backfill", 10 * r.events, nil},
+		}
 		for range r.repeat {
 			for i, dir := range []string{small, small, large} {
 				s, err := r.timeBackfill(ctx, dir, &jobs[i], i != 1)
@@ -80,7 +84,11 @@ func nightly(ctx context.Context, r *rig) ([]timing, error) {
 	if err == nil {
 		_, _, err = r.backfillOf(ctx, dir, "--input", "long", "--warehouse", "long-warehouse")
 	}
-	if err = errors.Join(err, r.archiveDay(ctx, dir, "day.json", "long", daysBehind, 100), r.archiveDay(ctx, dir, "day.json", "short", daysBehind, 100)); err != nil {
+	if err = errors.Join(
+		err,
+		r.archiveDay(ctx, dir, "day.json", "long", daysBehind, 100),
+		r.archiveDay(ctx, dir, "day.json", "short", daysBehind, 100),
+	); err != nil {
 		return nil, err
 	}
 	timings := []timing{{job: "the day alone"}, {job: fmt.Sprint("behind ", daysBehind, " days")}}
@@ -93,7 +101,8 @@ func nightly(ctx context.Context, r *rig) ([]timing, error) {
 			listed, listErr := os.ReadFile(list)
 			s, counts, err := r.backfillOf(ctx, dir, "--input", name, "--warehouse", name+"-warehouse")
 			after, _ := filepath.Glob(commits)
-			for _, commit := range slices.DeleteFunc(after, func(path string) bool { return slices.Contains(before, path) }) {
+			isOld := func(path string) bool { return slices.Contains(before, path) }
+			for _, commit := range slices.DeleteFunc(after, isOld) {
 				err = errors.Join(err, os.RemoveAll(commit))
 			}
 			if listErr == nil { // or the run would be missed
@@ -102,7 +111,12 @@ func nightly(ctx context.Context, r *rig) ([]timing, error) {
 			if err != nil {
 				return nil, err
 			}
-			counted[i], timings[i] = counts.Counted, timing{workload: "usage", job: timings[i].job, events: r.events, samples: append(timings[i].samples, s)}
+			counted[i], timings[i] = counts.Counted, timing{
+				workload: "usage",
+				job:      timings[i].job,
+				events:   r.events,
+				samples:  append(timings[i].samples, s),
+			}
 		}
 		if counted[0] != counted[1] || counted[0] == 0 {
 			return nil, fmt.Errorf("the day alone counts %d events, and behind others %d", counted[0], counted[1])

@@ -65,7 +65,9 @@ func (h history) run() tables.Run {
 	return tables.Run{RunID: "stream-000001-made", Kind: tables.Stream, Revision: 1, State: tables.Stopped}
 }
 
-func (h history) withWriter(ctx context.Context, do func(*config.Config, warehouse.Warehouse, warehouse.Writer) error) error {
+func (h history) withWriter(
+	ctx context.Context, do func(*config.Config, warehouse.Warehouse, warehouse.Writer) error,
+) error {
 	c, err := config.Load(filepath.Join(h.Dir, "tallyline.yaml"))
 	house, houseErr := local.At(filepath.Join(h.Dir, defaultWarehouse))
 	if err = errors.Join(err, houseErr); err != nil {
@@ -113,7 +115,8 @@ func (h history) publish(ctx context.Context) error {
 		span := calendar.Span{From: h.From.UnixNano(), To: h.To.UnixNano()}
 		catalog := &tables.Catalog{Runs: []tables.Run{run}}
 		for _, day := range days.Days(span) {
-			catalog.Claims = append(catalog.Claims, run.Claim(tables.RulesOf(c)[0], day, days.Span(day).Intersect(span)))
+			catalog.Claims = append(catalog.Claims,
+				run.Claim(tables.RulesOf(c)[0], day, days.Span(day).Intersect(span)))
 		}
 		return writer.Publish(ctx, files, catalog)
 	})
@@ -130,8 +133,18 @@ type minutes struct {
 }
 
 func newMinutes(seed int64, c *config.Config, run tables.Run) *minutes {
-	m := &minutes{random: rand.New(rand.NewPCG(uint64(seed), 2)), days: c.Calendar(), clicks: make([]int32, ads+1), series: make([][2]string, ads+1)}
-	m.shared = tables.Usage{RunID: run.RunID, Meter: c.Meters[0].Slug, Definition: c.Definition(&c.Meters[0]), Aggregation: string(config.Count)}
+	m := &minutes{
+		random: rand.New(rand.NewPCG(uint64(seed), 2)),
+		days:   c.Calendar(),
+		clicks: make([]int32, ads+1),
+		series: make([][2]string, ads+1),
+	}
+	m.shared = tables.Usage{
+		RunID:       run.RunID,
+		Meter:       c.Meters[0].Slug,
+		Definition:  c.Definition(&c.Meters[0]),
+		Aggregation: string(config.Count),
+	}
 	return m
 }
 

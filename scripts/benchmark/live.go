@@ -68,9 +68,17 @@ func live(ctx context.Context, r *rig) ([]timing, error) {
 		sorted = append(sorted, wait.Round(10*time.Millisecond))
 	}
 	slices.Sort(sorted)
-	fmt.Printf("\n%d clicks a second. Of %d probes, half were seen by a query within %s of publishing, 99%% within %s and all within %s. "+
-		"The stream used %.2f cores.\n\n", f.sent*int64(time.Second)/int64(r.duration), len(sorted), sorted[len(sorted)/2], sorted[len(sorted)*99/100],
-		sorted[len(sorted)-1], float64(s.ProcessState.UserTime()+s.ProcessState.SystemTime())/float64(time.Since(start)))
+	fmt.Printf(
+		"\n%d clicks a second. Of %d probes, half were seen by a query within %s of publishing, "+
+			"99%% within %s and all within %s. "+
+			"The stream used %.2f cores.\n\n",
+		f.sent*int64(time.Second)/int64(r.duration),
+		len(sorted),
+		sorted[len(sorted)/2],
+		sorted[len(sorted)*99/100],
+		sorted[len(sorted)-1],
+		float64(s.ProcessState.UserTime()+s.ProcessState.SystemTime())/float64(time.Since(start)),
+	)
 	return nil, nil
 }
 
@@ -79,8 +87,15 @@ var probeName = regexp.MustCompile(`at_(\d+)`)
 // findProbes notes how long each new probe took, up to the end of the first query that shows it.
 func (r *rig) findProbes(ctx context.Context, s *stream, waits map[int64]time.Duration) error {
 	time.Sleep(500 * time.Millisecond)
-	result, err := r.tallyline(ctx, s.Dir, "query", "--format", "csv", fmt.Sprintf("SELECT dimensions FROM usage_fast WHERE tenant_id = '%s' AND window_start >= '%s'",
-		probeTenant, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339)))
+	result, err := r.tallyline(
+		ctx,
+		s.Dir,
+		"query",
+		"--format",
+		"csv",
+		fmt.Sprintf("SELECT dimensions FROM usage_fast WHERE tenant_id = '%s' AND window_start >= '%s'",
+			probeTenant, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339)),
+	)
 	for _, match := range probeName.FindAllSubmatch(result.stdout, -1) {
 		if at, _ := strconv.ParseInt(string(match[1]), 10, 64); waits[at] == 0 {
 			waits[at] = time.Since(time.UnixMilli(at))

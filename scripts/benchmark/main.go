@@ -57,8 +57,12 @@ func newRoot() *cobra.Command {
 	known := slices.Sorted(maps.Keys(benchmarks))
 	root := &cobra.Command{
 		Use: "bench [NAME...]",
-		Long: fmt.Sprintf("Bench times Tallyline beside DuckDB, and fails if their answers differ.\n\nBenchmarks: %s. The default is %s.",
-			strings.Join(known, ", "), defaultBenchmark),
+		Long: fmt.Sprintf(
+			"Bench times Tallyline beside DuckDB, and fails if their answers differ.\n\nBenchmarks: %s. "+
+				"The default is %s.",
+			strings.Join(known, ", "),
+			defaultBenchmark,
+		),
 		Args:              cobra.ArbitraryArgs,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -86,7 +90,8 @@ func newRoot() *cobra.Command {
 	flags.Int64Var(&o.seed, "seed", 0, "the `NUMBER` that decides the events (default random)")
 	flags.IntVar(&o.repeat, "repeat", 3, "the `NUMBER` of times that each job runs")
 	flags.DurationVar(&o.duration, "duration", 10*time.Minute, "how long the benchmark live publishes")
-	flags.StringVar(&o.dir, "dir", "", "keep inputs and warehouses in a new folder under `FOLDER` (default a temporary one, removed)")
+	flags.StringVar(&o.dir, "dir", "",
+		"keep inputs and warehouses in a new folder under `FOLDER` (default a temporary one, removed)")
 	flags.StringVar(&o.only, "only", "", "the `NAMES` of the variants that variety times (default all)")
 	flags.StringVar(&o.source, "source", ".", "the checkout's `FOLDER`, from which tallyline is built")
 	root.AddCommand(newDuckDB(), newHistory(), newArchiver())

@@ -18,7 +18,11 @@ func guide(ctx context.Context, r *rig) ([]timing, error) {
 			return nil, err
 		}
 		for _, command := range [][]string{{"backfill", "--input", w.name}, {"stream", "--replay", w.name}} {
-			if _, err := measure(ctx, dir, "env", append([]string{"TALLYLINE_CPU_PROFILE=cpu.pprof", r.product}, command...)...); err != nil {
+			if _, err := measure(
+				ctx,
+				dir,
+				"env",
+				append([]string{"TALLYLINE_CPU_PROFILE=cpu.pprof", r.product}, command...)...); err != nil {
 				return nil, err
 			}
 			content, err := os.ReadFile(filepath.Join(dir, "cpu.pprof"))

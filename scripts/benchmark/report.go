@@ -45,7 +45,8 @@ func printReport(w io.Writer, name string, o options, timings []timing) {
 	if len(timings) == 0 { // it has printed a table of its own
 		return
 	}
-	fmt.Fprintln(w, "| Workload | Job | Events | Best s | Median s | Events/s | Speed ÷ DuckDB | Peak MB | Memory ÷ DuckDB |")
+	fmt.Fprintln(w,
+		"| Workload | Job | Events | Best s | Median s | Events/s | Speed ÷ DuckDB | Peak MB | Memory ÷ DuckDB |")
 	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|--:|--:|")
 	for _, t := range timings {
 		best, median := t.seconds()
@@ -57,8 +58,9 @@ func printReport(w io.Writer, name string, o options, timings []timing) {
 				memory = fmt.Sprintf("%.2f", t.peakMB()/peer.peakMB())
 			}
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %.2f | %.2f | %s | %s | %.0f | %s |\n", t.workload, t.job, humanize.Comma(t.events),
-			best, median, humanize.Comma(int64(float64(t.events)/best)), speed, t.peakMB(), memory)
+		fmt.Fprintf(w, "| %s | %s | %s | %.2f | %.2f | %s | %s | %.0f | %s |\n", t.workload, t.job,
+			humanize.Comma(t.events), best, median, humanize.Comma(int64(float64(t.events)/best)), speed,
+			t.peakMB(), memory)
 	}
 	fmt.Fprintln(w)
 }

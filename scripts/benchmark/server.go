@@ -20,7 +20,9 @@ type server struct {
 }
 
 func (r *rig) withServer(ctx context.Context, dir string, do func(*server) error) error {
-	s := &server{stream: stream{Cmd: exec.CommandContext(ctx, r.product, "serve", "--listen", "127.0.0.1:0", "--timeout", "2m")}}
+	s := &server{
+		stream: stream{Cmd: exec.CommandContext(ctx, r.product, "serve", "--listen", "127.0.0.1:0", "--timeout", "2m")},
+	}
 	s.Dir, s.Stderr = dir, os.Stderr
 	stdout, err := s.StdoutPipe()
 	if err == nil {

@@ -37,7 +37,8 @@ func settle(ctx context.Context, r *rig) ([]timing, error) {
 		if err = errors.Join(peerErr, err); err != nil {
 			return nil, err
 		}
-		progress("Round %d of %d: DuckDB took %.2f s, and settle %.2f s.", round, r.repeat, bySQL.wall.Seconds(), byUs.wall.Seconds())
+		progress("Round %d of %d: DuckDB took %.2f s, and settle %.2f s.", round, r.repeat,
+			bySQL.wall.Seconds(), byUs.wall.Seconds())
 		peer.samples, ours.samples = append(peer.samples, bySQL), append(ours.samples, byUs)
 	}
 	for view, columns := range map[string]string{
@@ -45,7 +46,8 @@ func settle(ctx context.Context, r *rig) ([]timing, error) {
 		"bill_status": "party, currency, bill_id, date, amount, cleared, open_amount, payable",
 		"arrears":     "party, currency, open_amount, oldest_open_month, blocked",
 	} {
-		err := r.requireEqual(ctx, dir, relation{view, "SELECT " + columns + " FROM " + view}, relation{peerJob, "FROM 'peer-" + view + ".parquet'"})
+		err := r.requireEqual(ctx, dir, relation{view, "SELECT " + columns + " FROM " + view},
+			relation{peerJob, "FROM 'peer-" + view + ".parquet'"})
 		if err != nil {
 			return nil, err
 		}
@@ -74,12 +76,18 @@ func settle(ctx context.Context, r *rig) ([]timing, error) {
 type change struct{ name, party, date string }
 
 func (c change) line() []byte {
-	return fmt.Appendf(nil, `{"kind":"bill","id":%q,"party_id":%q,"date":%q,"amount":"1234.56","currency":"CNY","version":1}`, c.name, c.party, c.date)
+	return fmt.Appendf(nil,
+		`{"kind":"bill","id":%q,"party_id":%q,"date":%q,"amount":"1234.56","currency":"CNY","version":1}`,
+		c.name, c.party, c.date)
 }
 
 // timeNightly settles a small file, and then requires that clearing everything again would change nothing.
 func (r *rig) timeNightly(ctx context.Context, dir string) error {
-	if err := os.WriteFile(filepath.Join(dir, "nightly.jsonl"), change{"nightly", "p3", nextMonth}.line(), 0o666); err != nil {
+	if err := os.WriteFile(
+		filepath.Join(dir, "nightly.jsonl"),
+		change{"nightly", "p3", nextMonth}.line(),
+		0o666,
+	); err != nil {
 		return err
 	}
 	nightly, err := r.tallyline(ctx, dir, "settle", "--as-of", nextMonth, "--input", "nightly.jsonl")
@@ -87,7 +95,8 @@ func (r *rig) timeNightly(ctx context.Context, dir string) error {
 		return err
 	}
 	full, err := r.tallyline(ctx, dir, "settle", "--as-of", nextMonth, "--rebuild", "--dry-run")
-	fmt.Printf("\nA run over a file of one bill took %.1f s, and a dry run with --rebuild %.1f s.\n\n", nightly.wall.Seconds(), full.wall.Seconds())
+	fmt.Printf("\nA run over a file of one bill took %.1f s, and a dry run with --rebuild %.1f s.\n\n",
+		nightly.wall.Seconds(), full.wall.Seconds())
 	if err == nil && !strings.Contains(string(full.stdout), "Parties: 0 changed") {
 		err = fmt.Errorf("clearing everything again would change something:\n%s", full.stdout)
 	}
@@ -103,7 +112,8 @@ func (r *rig) timeChanges(ctx context.Context, dir, asOf string, changes []chang
 	}
 	defer topic.Close()
 	began := time.Now()
-	follower := exec.CommandContext(ctx, r.product, "settle", "--as-of", asOf, "--subscription", demo.Subscription, "--archive", "archive")
+	follower := exec.CommandContext(ctx, r.product, "settle", "--as-of", asOf, "--subscription",
+		demo.Subscription, "--archive", "archive")
 	follower.Dir = dir
 	log, err := follower.StderrPipe()
 	if err == nil {
@@ -140,7 +150,10 @@ func (r *rig) timeChanges(ctx context.Context, dir, asOf string, changes []chang
 	start := began
 	for _, c := range changes {
 		topic.Publish(demo.TopicName, c.line(), nil)
-		if err := await(fmt.Sprintf("SELECT bill_id FROM bill_status WHERE party = '%s' AND bill_id = '%s'", c.party, c.name), c.name); err != nil {
+		if err := await(
+			fmt.Sprintf("SELECT bill_id FROM bill_status WHERE party = '%s' AND bill_id = '%s'", c.party, c.name),
+			c.name,
+		); err != nil {
 			return err
 		}
 		fmt.Printf("| %s | %.1f |\n", c.name, time.Since(start).Seconds())

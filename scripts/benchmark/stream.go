@@ -28,7 +28,8 @@ func (r *rig) clicksFolder(settings string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return dir, os.WriteFile(filepath.Join(dir, "tallyline.yaml"), []byte(workload{name: "clicks"}.file(".yaml")+settings), 0o666)
+	return dir, os.WriteFile(filepath.Join(dir, "tallyline.yaml"),
+		[]byte(workload{name: "clicks"}.file(".yaml")+settings), 0o666)
 }
 
 // startStream shortens the fast horizon, so that memory can be seen to level off.
@@ -41,7 +42,10 @@ func (r *rig) startStream(ctx context.Context, f *feed) (*stream, error) {
 }
 
 func (r *rig) startStreamIn(ctx context.Context, dir string, f *feed) (*stream, error) {
-	s := &stream{Cmd: exec.CommandContext(ctx, r.product, "stream", "--subscription", f.subscription, "--archive", "archive", "--metrics", "127.0.0.1:0")}
+	s := &stream{
+		Cmd: exec.CommandContext(ctx, r.product, "stream", "--subscription", f.subscription, "--archive",
+			"archive", "--metrics", "127.0.0.1:0"),
+	}
 	s.Dir = dir
 	stderr, err := s.StderrPipe()
 	if err == nil {

@@ -65,7 +65,8 @@ func TestBigQueryFaultsDoubleNothing(t *testing.T) {
 	}{
 		{request: transaction, answer: afterRunning(failedJob("backendError", "the answer is lost"))},
 		{request: transaction, answer: afterRunning(failedJob("accessDenied", "the answer is lost for good"))},
-		{request: transaction, answer: failedJob("invalidQuery", "Transaction is aborted due to concurrent update against table")},
+		{request: transaction, answer: failedJob("invalidQuery", "Transaction is aborted due to concurrent "+
+			"update against table")},
 		{request: "PARQUET", answer: afterRunning(failedJob("internalError", "the answer is lost"))},
 		{request: transaction, answer: failedJob("quotaExceeded", "Quota exceeded"), fails: bigquery.Quota},
 		{request: "PARQUET", answer: failedJob("invalid", "Error while reading data"), fails: bigquery.BadRow},
@@ -80,7 +81,8 @@ func TestBigQueryFaultsDoubleNothing(t *testing.T) {
 		if !happened() {
 			t.Fatalf("no request held %s", fault.request)
 		}
-		h.Expect("SELECT COUNT(*), MAX(value), (SELECT COUNT(*) FROM run_log) FROM final_rows", fmt.Sprintf("%[1]d %[1]d %[1]d", revision))
+		h.Expect("SELECT COUNT(*), MAX(value), (SELECT COUNT(*) FROM run_log) FROM final_rows",
+			fmt.Sprintf("%[1]d %[1]d %[1]d", revision))
 	}
 	other := finalRow(1)
 	other.Events++
@@ -164,14 +166,22 @@ func TestBigQueryMigrationKeepsRows(t *testing.T) {
 		h.Check(err)
 		h.Check(job.LastStatus().Err())
 	}
-	older := &gcp.TableMetadata{Schema: gcp.Schema{{Name: "run_id", Type: gcp.StringFieldType}, {Name: "source", Type: gcp.StringFieldType}}}
+	older := &gcp.TableMetadata{
+		Schema: gcp.Schema{{Name: "run_id", Type: gcp.StringFieldType}, {Name: "source", Type: gcp.StringFieldType}},
+	}
 	h.Check(dataset.Create(t.Context(), nil))
 	h.Check(dataset.Table("sources").Create(t.Context(), older))
 	_, err := h.Warehouse.Lock(t.Context(), tables.Backfill, conformance.Settings, func(string) {})
 	h.Refuses(err, "holds sources but no tallyline_settings")
 
 	exec("INSERT INTO DATASET.sources (run_id, source) VALUES ('b0', 'old.csv')")
-	exec(fmt.Sprintf("CREATE TABLE DATASET.tallyline_settings AS SELECT %d AS format_version, 60000000000 AS window_nanoseconds, 'UTC' AS timezone, 'older' AS layout", tables.FormatVersion))
+	exec(
+		fmt.Sprintf(
+			"CREATE TABLE DATASET.tallyline_settings AS SELECT %d AS format_version, "+
+				"60000000000 AS window_nanoseconds, 'UTC' AS timezone, 'older' AS layout",
+			tables.FormatVersion,
+		),
+	)
 	h.Check(dataset.Table("usage_final").Create(t.Context(), &gcp.TableMetadata{ViewQuery: "SELECT 1 AS one"}))
 	w := h.Lock(tables.Backfill)
 	h.Check(h.Backfill(w, 1, finalRow(1)))
@@ -184,11 +194,16 @@ func TestBigQueryMigrationKeepsRows(t *testing.T) {
 
 	made, err := dataset.Table(tables.FinalRows.Name).Metadata(t.Context())
 	h.Check(err)
-	if got := fmt.Sprint(made.TimePartitioning.Type, made.TimePartitioning.Field, made.Clustering.Fields); got != "DAYday[meter tenant_id window_start run_id]" {
+	if got := fmt.Sprint(
+		made.TimePartitioning.Type,
+		made.TimePartitioning.Field,
+		made.Clustering.Fields,
+	); got != "DAYday[meter tenant_id window_start run_id]" {
 		t.Errorf("the layout is %s", got)
 	}
 	for i, column := range tables.FinalRows.Describe().Columns {
-		if field := made.Schema[i]; field.Description != column.Doc || (column.Type == tables.Decimal) != (field.Type == gcp.BigNumericFieldType) {
+		if field := made.Schema[i]; field.Description != column.Doc ||
+			(column.Type == tables.Decimal) != (field.Type == gcp.BigNumericFieldType) {
 			t.Errorf("%s is %s, %q", field.Name, field.Type, field.Description)
 		}
 	}

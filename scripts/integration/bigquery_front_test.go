@@ -37,8 +37,13 @@ var theFront *front
 
 func startFront() (stop func(), err error) {
 	const variable = "BIGQUERY_EMULATOR_HOST"
-	theFront = &front{emulator: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: os.Getenv(variable)}), faults: map[string]*fault{}}
-	theFront.emulator.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	theFront = &front{
+		emulator: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: os.Getenv(variable)}),
+		faults:   map[string]*fault{},
+	}
+	theFront.emulator.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
+		w.WriteHeader(http.StatusBadGateway)
+	}
 	// The emulator hangs up on idle connections, which may cross a request.
 	theFront.emulator.Transport = &http.Transport{DisableKeepAlives: true}
 	server := httptest.NewServer(theFront)

@@ -33,7 +33,9 @@ func newTwins(t *testing.T, config string) *twins {
 var (
 	runID = regexp.MustCompile(`\b([a-z]+-\d{6})-[a-z2-7]{4}\b`)
 	// Events lie in the past, so a time of this year or a later one comes from the clock.
-	present = regexp.MustCompile(fmt.Sprintf(`\b(%d|%d)-\d\d-\d\dT[\d:.]+Z`, time.Now().UTC().Year(), time.Now().UTC().Year()+1))
+	present = regexp.MustCompile(
+		fmt.Sprintf(`\b(%d|%d)-\d\d-\d\dT[\d:.]+Z`, time.Now().UTC().Year(), time.Now().UTC().Year()+1),
+	)
 )
 
 // alike gets a text from each warehouse, and returns BigQuery's. The two may differ only in run ids,
@@ -116,7 +118,8 @@ func (w *twins) viewsAgree() {
 const (
 	booksConfig = `input: {defaults: {event_type: job}}
 meters:
-  - {slug: total, eventType: job, aggregation: SUM, valueProperty: $.quantity, groupBy: {user: $.user}, top: {by: user, n: 1}, detail: {key: $.idempotency_key}%s}
+  - {slug: total, eventType: job, aggregation: SUM, valueProperty: $.quantity, groupBy: {user: $.user},
+     top: {by: user, n: 1}, detail: {key: $.idempotency_key}%s}
   - {slug: users, eventType: job, aggregation: UNIQUE_COUNT, valueProperty: $.user}
 prices: [{meter: total, amount: "0.5", currency: USD}, {meter: users, amount: "7", currency: USD}]
 quotas: [{meter: total, period: month, limit: 200}, {meter: users, period: day, tenants: {acme: 1}}]
@@ -142,14 +145,18 @@ o'brien,k4,2025-03-12T08:00:40Z,2025-03-12T08:00:40Z,many,
 	w.exits(3, "reconcile", "unexplained")
 	w.gives("SELECT meter, tenant_id, final_value, cause FROM divergence",
 		"total acme 1000 unexplained", "total o'brien 11.5 late", "users acme 1 unexplained")
-	w.exits(0, "explain --meter total --tenant o'brien --day 2025-03-12", "The SUM of 2 counted events is 11.5", "conflict conflict", "counted late 10")
+	w.exits(0, "explain --meter total --tenant o'brien --day 2025-03-12",
+		"The SUM of 2 counted events is 11.5", "conflict conflict", "counted late 10")
 	w.exits(0, "explain --key k5 --format json", `"disposition":"counted"`)
 
-	w.exits(0, "usage --meter total --period 2025-03 --by day --tenant o'brien --format csv", ",11.5,2,final", ",100,1,final")
+	w.exits(0, "usage --meter total --period 2025-03 --by day --tenant o'brien --format csv",
+		",11.5,2,final", ",100,1,final")
 	w.exits(0, "usage --meter total --day 2025-03-31 --where key=k3 --format csv", ",100,1,final")
 	w.exits(0, "top --meter total --period 2025-03 --format csv", "1,u1,,1011.5,3,final")
-	w.exits(0, "quota --at 2025-03-12 --format csv", "total,acme,2025-03,,false,1000,200,0", "total,o'brien,2025-03,,true,111.5,200,88.5")
-	w.gives("SELECT window_start, rank, key, value FROM top_by_window", "2025-03-12T08:00:00Z 1 u1 1011.5", "2025-03-31T23:00:00Z 1 u2 100")
+	w.exits(0, "quota --at 2025-03-12 --format csv", "total,acme,2025-03,,false,1000,200,0",
+		"total,o'brien,2025-03,,true,111.5,200,88.5")
+	w.gives("SELECT window_start, rank, key, value FROM top_by_window", "2025-03-12T08:00:00Z 1 u1 1011.5",
+		"2025-03-31T23:00:00Z 1 u2 100")
 	w.gives("SELECT detail, value FROM event_detail", `{"key":"k3"} 100`) // the 12th is too long before the newest day
 	w.gives("SELECT meter, tenant_id, period, used, remaining FROM quota_status",
 		"total acme 2025-03 1000 0", "total o'brien 2025-03 111.5 88.5", "users acme 2025-03-12 1 0")
@@ -157,11 +164,13 @@ o'brien,k4,2025-03-12T08:00:40Z,2025-03-12T08:00:40Z,many,
 	const daily = "SELECT tenant_id, period, value FROM usage_daily WHERE meter = 'total' AND tenant_id <> 'acme'"
 	w.exits(0, "backfill --input events --period 2025-03 --config changed.yaml --draft", "is a draft")
 	w.exits(0, "runs diff backfill-000002 --format csv", "total,o'brien,2025-03-12,,11.5,10,2,1,1")
-	w.exits(0, "runs diff backfill-000002 --windows --format csv", `2025-03-12T08:00:00Z,"{""user"":""u1""}",,11.5,10,2,1,1`)
+	w.exits(0, "runs diff backfill-000002 --windows --format csv",
+		`2025-03-12T08:00:00Z,"{""user"":""u1""}",,11.5,10,2,1,1`)
 	w.exits(0, "runs publish backfill-000002")
 	w.gives(daily, "o'brien 2025-03-12 10", "o'brien 2025-03-31 100")
 	w.exits(3, "reconcile")
-	w.gives("SELECT tenant_id, amounts FROM divergence WHERE meter = 'total'", `acme {"unexplained":"1000"}`, `o'brien {"late":"10","definition":"-1.5"}`)
+	w.gives("SELECT tenant_id, amounts FROM divergence WHERE meter = 'total'",
+		`acme {"unexplained":"1000"}`, `o'brien {"late":"10","definition":"-1.5"}`)
 	w.exits(0, "runs revert backfill-000002")
 	w.gives(daily, "o'brien 2025-03-12 11.5", "o'brien 2025-03-31 100")
 	w.exits(0, "runs list", "backfill-000002 reverted", "backfill-000001 published")
@@ -177,7 +186,8 @@ o'brien,k4,2025-03-12T08:00:40Z,2025-03-12T08:00:40Z,many,
 	w.gives(lines, march...)
 
 	// The twins share their events, so these are written once. One moves k3, and u2 with it, into April.
-	w.run("correct", "--archive", "events", "--amend", "--key", "k3", "--set", "occurred_at=2025-04-01T00:00:00Z", "--reason", "wrong day")
+	w.run("correct", "--archive", "events", "--amend", "--key", "k3", "--set",
+		"occurred_at=2025-04-01T00:00:00Z", "--reason", "wrong day")
 	w.run("correct", "--archive", "events", "--void", "--key", "k1", "--reason", "test")
 	w.exits(0, "backfill --input events --from 2025-03-01 --to 2025-05-01")
 	w.exits(0, "close --period 2025-04"+accept)
@@ -187,7 +197,12 @@ o'brien,k4,2025-03-12T08:00:40Z,2025-03-12T08:00:40Z,many,
 
 	// April nets to a credit of 0.75. The second run reads what the first has stored.
 	for id, amount := range []string{"20.01", "9.99"} {
-		w.write("payments.csv", fmt.Appendf(nil, "kind,id,party_id,date,amount,currency\npayment,%d,o'brien,2025-05-10,%s,USD\n", id, amount))
+		w.write(
+			"payments.csv",
+			fmt.Appendf(nil,
+				"kind,id,party_id,date,amount,currency\npayment,%d,o'brien,2025-05-10,%s,USD\n", id,
+				amount),
+		)
 		w.exits(0, "settle --statements --input payments.csv --as-of 2025-06-01")
 	}
 	w.gives("SELECT party, amount, cleared, open_amount FROM bill_status", "acme 507 0 507", "o'brien 69.75 30.75 39")

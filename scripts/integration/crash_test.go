@@ -68,7 +68,11 @@ func TestASecondWriterWaitsButOtherKindsAndQueriesDoNot(t *testing.T) {
 	stderr, err := second.StderrPipe()
 	s.check(err)
 	s.check(second.Start())
-	if line, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.HasPrefix(line, "Waiting for a backfill (process ") {
+	if line, _ := bufio.NewReader(stderr).
+		ReadString('\n'); !strings.HasPrefix(
+		line,
+		"Waiting for a backfill (process ",
+	) {
 		t.Errorf("the second writer said %q", line)
 	}
 	s.run("stream", "--replay", "events.jsonl")

@@ -28,7 +28,15 @@ func hold(*fakeDataflow, context.Context, *fakeJob) {} //nolint:revive // it has
 // onIdleDataflow is onDataflow for jobs that start no workers, and so need only the head of a program staged.
 func (s *site) onIdleDataflow(started func(*fakeDataflow, context.Context, *fakeJob)) *fakeDataflow {
 	head, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
-		Ident:   [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
+		Ident: [elf.EI_NIDENT]byte{
+			0x7f,
+			'E',
+			'L',
+			'F',
+			byte(elf.ELFCLASS64),
+			byte(elf.ELFDATA2LSB),
+			byte(elf.EV_CURRENT),
+		},
 		Version: uint32(elf.EV_CURRENT),
 	})
 	s.check(err)
@@ -44,11 +52,14 @@ func TestDataflowGetsABackfillThatRuns(t *testing.T) {
 	history := s.scatter(1000)
 	fake := s.onDataflow((*fakeDataflow).execute)
 	s.expectRun("usage_final", model.Final(history), "backfill", "--input", s.upload(),
-		"--service_account_email", "workers@test-project", "--max_num_workers", "7", "--no_use_public_ips", "--labels", `{"team":"billing"}`)
+		"--service_account_email", "workers@test-project", "--max_num_workers", "7", "--no_use_public_ips",
+		"--labels", `{"team":"billing"}`)
 	j := fake.job(0)
 	pool := j.Environment.WorkerPools[0]
-	if j.Type != "JOB_TYPE_BATCH" || j.Environment.ServiceAccountEmail != "workers@test-project" || j.Labels["team"] != "billing" ||
-		pool.AutoscalingSettings.MaxNumWorkers != 7 || pool.IpConfiguration != "WORKER_IP_PRIVATE" {
+	if j.Type != "JOB_TYPE_BATCH" || j.Environment.ServiceAccountEmail != "workers@test-project" ||
+		j.Labels["team"] != "billing" ||
+		pool.AutoscalingSettings.MaxNumWorkers != 7 ||
+		pool.IpConfiguration != "WORKER_IP_PRIVATE" {
 		text, _ := j.MarshalJSON()
 		t.Errorf("the job is %s", text)
 	}
@@ -59,8 +70,12 @@ func TestADataflowJobThatDoesNotFinishPublishesNothing(t *testing.T) {
 	s := newSite(t, model.Config, dataflowNeeds...)
 	s.scatter(10)
 	input := s.upload()
-	for state, words := range map[string]string{"CANCELLED": "job-0 was cancelled", "FAILED": "job-0 failed: no quota"} {
-		s.onIdleDataflow(func(f *fakeDataflow, _ context.Context, j *fakeJob) { f.finish(j, "JOB_STATE_"+state, "no quota") })
+	for state, words := range map[string]string{
+		"CANCELLED": "job-0 was cancelled", "FAILED": "job-0 failed: no quota",
+	} {
+		s.onIdleDataflow(
+			func(f *fakeDataflow, _ context.Context, j *fakeJob) { f.finish(j, "JOB_STATE_"+state, "no quota") },
+		)
 		s.fails(words, "backfill", "--input", input)
 	}
 	s.fails("CGO_ENABLED=0", "backfill", "--input", input, "--worker_binary", program)
@@ -101,7 +116,11 @@ func TestAnUpdateKeepsStepNamesWhileStateFits(t *testing.T) {
 	}
 	first := orphan(0)
 	second := orphan(1, "--update")
-	if diff := cmp.Diff(p.stepsOf(&first.Job), p.stepsOf(&second.Job)); diff != "" || second.ReplaceJobId != first.Id || second.Type != "JOB_TYPE_STREAMING" {
+	if diff := cmp.Diff(
+		p.stepsOf(&first.Job),
+		p.stepsOf(&second.Job),
+	); diff != "" || second.ReplaceJobId != first.Id ||
+		second.Type != "JOB_TYPE_STREAMING" {
 		t.Errorf("a %s replaces %q; its steps (-old +new):\n%s", second.Type, second.ReplaceJobId, diff)
 	}
 	if reports.AskedToStop(fake.reportsOf(0)) {

@@ -68,9 +68,12 @@ func (s *site) onDataflow(started func(*fakeDataflow, context.Context, *fakeJob)
 		}
 		return found, http.StatusOK
 	}))
-	routes.HandleFunc("GET"+jobs+"/{id}", answer(f, func(r *http.Request) (df.Job, int) { return f.find(r.PathValue("id")).Job, http.StatusOK }))
+	routes.HandleFunc("GET"+jobs+"/{id}",
+		answer(f, func(r *http.Request) (df.Job, int) { return f.find(r.PathValue("id")).Job, http.StatusOK }))
 	routes.HandleFunc("GET"+jobs+"/{id}/messages", answer(f, func(r *http.Request) (df.ListJobMessagesResponse, int) {
-		return df.ListJobMessagesResponse{JobMessages: []*df.JobMessage{{MessageText: f.find(r.PathValue("id")).failure}}}, http.StatusOK
+		return df.ListJobMessagesResponse{
+			JobMessages: []*df.JobMessage{{MessageText: f.find(r.PathValue("id")).failure}},
+		}, http.StatusOK
 	}))
 	routes.HandleFunc("PUT"+jobs+"/{id}", answer(f, func(r *http.Request) (change df.Job, _ int) {
 		if json.NewDecoder(r.Body).Decode(&change) != nil {
@@ -205,7 +208,9 @@ func (f *fakeDataflow) runOnFlink(ctx context.Context, j *df.Job) error {
 	go server.Serve(listener) //nolint:errcheck // it ends when it is stopped
 	defer server.Stop()
 	environment.Urn = graphx.URNEnvExternal
-	environment.Payload, err = proto.Marshal(&pipepb.ExternalPayload{Endpoint: &pipepb.ApiServiceDescriptor{Url: listener.Addr().String()}})
+	environment.Payload, err = proto.Marshal(
+		&pipepb.ExternalPayload{Endpoint: &pipepb.ApiServiceDescriptor{Url: listener.Addr().String()}},
+	)
 	if err = errors.Join(err, runnerlib.UpdateGoEnvironmentWorker(os.DevNull, pipeline)); err != nil {
 		return err
 	}
@@ -230,11 +235,19 @@ func submitToFlink(ctx context.Context, pipeline *pipepb.Pipeline, options map[s
 	for name, value := range options {
 		fields["beam:option:"+name+":v1"] = structpb.NewStringValue(value)
 	}
-	prepared, err := client.Prepare(ctx, &jobpb.PrepareJobRequest{Pipeline: pipeline, JobName: "fake", PipelineOptions: &structpb.Struct{Fields: fields}})
+	prepared, err := client.Prepare(
+		ctx,
+		&jobpb.PrepareJobRequest{
+			Pipeline:        pipeline,
+			JobName:         "fake",
+			PipelineOptions: &structpb.Struct{Fields: fields},
+		},
+	)
 	if err != nil {
 		return err
 	}
-	token, err := runnerlib.Stage(ctx, prepared.GetPreparationId(), prepared.GetArtifactStagingEndpoint().GetUrl(), os.DevNull, prepared.GetStagingSessionToken())
+	token, err := runnerlib.Stage(ctx, prepared.GetPreparationId(),
+		prepared.GetArtifactStagingEndpoint().GetUrl(), os.DevNull, prepared.GetStagingSessionToken())
 	if err != nil {
 		return err
 	}

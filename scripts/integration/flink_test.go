@@ -24,7 +24,8 @@ import (
 	"tallyline/pipelines/runner"
 )
 
-var watchCheckpoints = flag.Duration("watch-checkpoints", 0, "stream on Flink so much longer, and see that checkpoints do not grow; try 10m")
+var watchCheckpoints = flag.Duration("watch-checkpoints", 0,
+	"stream on Flink so much longer, and see that checkpoints do not grow; try 10m")
 
 var restEndpoint = regexp.MustCompile(`Rest endpoint listening at (127\.0\.0\.1:\d+)`)
 
@@ -74,8 +75,20 @@ func (s *site) onFlink() {
 	script := fmt.Sprintf("#!/bin/sh\necho $$ >>'%s/workers'\ncd /\nexec '%s' \"$@\"\n", s.dir, s.worker())
 	s.check(os.WriteFile(start, []byte(script), 0o777))
 	s.runner = []string{
-		"--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"), "--parallelism", "2", "--checkpointing_interval", "3000",
-		"--environment_type", "PROCESS", "--worker_binary", start, "--sdk_worker_parallelism", "2",
+		"--runner",
+		"flink",
+		"--endpoint",
+		os.Getenv("FLINK_JOB_ENDPOINT"),
+		"--parallelism",
+		"2",
+		"--checkpointing_interval",
+		"3000",
+		"--environment_type",
+		"PROCESS",
+		"--worker_binary",
+		start,
+		"--sdk_worker_parallelism",
+		"2",
 	}
 }
 
@@ -136,7 +149,8 @@ func TestFlinkSettlesAsTheModelDoes(t *testing.T) {
 	s := newSite(t, books.Config, "FLINK_JOB_ENDPOINT")
 	s.onFlink()
 	records, current := books.History(s.random, 1000)
-	for _, part := range [][]string{records[:len(records)/2], records[len(records)/2:]} { // the second run reads the stored catalog
+	for _, part := range [][]string{records[:len(records)/2], records[len(records)/2:]} {
+		// The second run reads the stored ledger.
 		s.write("history.jsonl", []byte(strings.Join(part, "\n")))
 		s.run("settle", "--as-of", books.AsOf, "--input", "history.jsonl")
 	}
@@ -147,7 +161,8 @@ func TestFlinkNamesADamagedFile(t *testing.T) {
 	flinkLane.join(t)
 	s := newSite(t, model.Config, "FLINK_JOB_ENDPOINT")
 	s.write("cut.jsonl.gz", []byte("\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x01\xff"))
-	s.fails("tallyline: cut.jsonl.gz", "backfill", "--input", "cut.jsonl.gz", "--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"))
+	s.fails("tallyline: cut.jsonl.gz", "backfill", "--input", "cut.jsonl.gz", "--runner", "flink",
+		"--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"))
 }
 
 func TestFlinkStreamOutlivesItsWorkers(t *testing.T) {

@@ -73,14 +73,21 @@ func TestPathsInCloudStorageMatchAsOnDisk(t *testing.T) {
 	history := model.History(s.random, 200, model.Mix{})
 	s.put(dir+"/in/day=1/a b.jsonl", model.Lines(history[:100]))
 	s.put(dir+"/in/day=2/c.jsonl", model.Lines(history[100:]))
-	for _, other := range []string{"/in/_SUCCESS", "/in/README.md", "/in/.hidden/d.jsonl", "/in/own/.tallyline-ignore", "/in/own/e.jsonl", "/input.jsonl"} {
+	for _, other := range []string{
+		"/in/_SUCCESS", "/in/README.md", "/in/.hidden/d.jsonl", "/in/own/.tallyline-ignore", "/in/own/e.jsonl",
+		"/input.jsonl",
+	} {
 		s.put(dir+other, model.Lines(history))
 	}
-	for _, inputs := range [][]string{{dir + "/in"}, {dir + "/in/"}, {dir + "/in/**/*.jsonl"}, {dir + "/in/day=*", dir + "/in/day=2/c.jsonl"}} {
+	for _, inputs := range [][]string{
+		{dir + "/in"}, {dir + "/in/"}, {dir + "/in/**/*.jsonl"}, {dir + "/in/day=*", dir + "/in/day=2/c.jsonl"},
+	} {
 		s.warehouse = t.TempDir()
 		s.expectRun("usage_final", model.Final(history), append([]string{"backfill", "--input"}, inputs...)...)
 	}
-	for path, want := range map[string]string{dir + "/in/*.csv": "matches no file", dir + "/i": "matches no file", "gs://no-bucket/in": "gs://no-bucket/in"} {
+	for path, want := range map[string]string{
+		dir + "/in/*.csv": "matches no file", dir + "/i": "matches no file", "gs://no-bucket/in": "gs://no-bucket/in",
+	} {
 		s.fails(want, "backfill", "--input", path)
 	}
 }

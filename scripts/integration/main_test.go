@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	seed    = flag.Uint64("seed", rand.Uint64N(1_000_000), "decides the events and the moments of kills")
-	given   = flag.String("program", "", "the absolute `path` of a build to test, with a static one at path-worker (default: build them)")
+	seed  = flag.Uint64("seed", rand.Uint64N(1_000_000), "decides the events and the moments of kills")
+	given = flag.String("program", "",
+		"the absolute `path` of a build to test, with a static one at path-worker (default: build them)")
 	program string
 )
 

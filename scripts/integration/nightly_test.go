@@ -17,7 +17,8 @@ func TestTheNightlyJobBackfillsAndFailsOnALossInAnOlderDay(t *testing.T) {
 	s.check(os.Mkdir(filepath.Join(s.dir, "events"), 0o777))
 	lastWeek := time.Now().AddDate(0, 0, -7).Format(time.RFC3339)
 	add := func(id string) {
-		s.write("events/"+id+".csv", fmt.Appendf(nil, "event_type,tenant_id,event_id,occurred_at\ncall,a,%s,%s\n", id, lastWeek))
+		s.write("events/"+id+".csv",
+			fmt.Appendf(nil, "event_type,tenant_id,event_id,occurred_at\ncall,a,%s,%s\n", id, lastWeek))
 	}
 	script, err := filepath.Abs("../deployment/nightly")
 	s.check(err)
@@ -25,7 +26,8 @@ func TestTheNightlyJobBackfillsAndFailsOnALossInAnOlderDay(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), script, "events", "--warehouse="+s.warehouse)
 		cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 		out, err := cmd.CombinedOutput()
-		if got := s.rows("SELECT SUM(value) FROM usage_final")[0][0]; cmd.ProcessState.ExitCode() != code || got != final {
+		if got := s.rows("SELECT SUM(value) FROM usage_final")[0][0]; cmd.ProcessState.ExitCode() != code ||
+			got != final {
 			t.Fatalf("it gave %v and a final number of %s:\n%s", err, got, out)
 		}
 	}

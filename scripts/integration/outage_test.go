@@ -75,7 +75,9 @@ func TestAPubSubOutageLosesAndMissesNothing(t *testing.T) {
 	l.cut()
 	cutAt := time.Now()
 	time.Sleep(liveWindow + liveLateness + 10*time.Second)
-	if got := p.rows("SELECT MAX(complete_through) <= " + timestamp(cutAt.Add(time.Second)) + ", MAX(complete_through) FROM progress")[0]; got[0] != "true" {
+	limit := timestamp(cutAt.Add(time.Second))
+	got := p.rows("SELECT MAX(complete_through) <= " + limit + ", MAX(complete_through) FROM progress")[0]
+	if got[0] != "true" {
 		t.Errorf("the line was cut at %s, but the stream is complete through %s", cutAt.UTC(), got[1])
 	}
 	l.mend(t.Context())

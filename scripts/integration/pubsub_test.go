@@ -29,7 +29,8 @@ const (
 )
 
 // liveConfig lets windows close, and state expire, many times within a test.
-var liveConfig = strings.NewReplacer("window: 1m", "window: 5s", "allowedLateness: 2m", "allowedLateness: 15s", "fastHorizon: 10m", "fastHorizon: 20s").
+var liveConfig = strings.NewReplacer("window: 1m", "window: 5s", "allowedLateness: 2m", "allowedLateness: 15s",
+	"fastHorizon: 10m", "fastHorizon: 20s").
 	Replace(model.Config)
 
 // producer publishes events as they occur, and remembers them for the model.
@@ -45,10 +46,15 @@ func newProducer(s *site) *producer {
 	s.check(err)
 	s.Cleanup(func() { _ = client.Close() })
 	name := "t" + rand.Text()
-	p := &producer{site: s, topic: "projects/test-project/topics/" + name, subscription: "projects/test-project/subscriptions/" + name}
+	p := &producer{
+		site:         s,
+		topic:        "projects/test-project/topics/" + name,
+		subscription: "projects/test-project/subscriptions/" + name,
+	}
 	_, err = client.TopicAdminClient.CreateTopic(s.Context(), &pubsubpb.Topic{Name: p.topic})
 	s.check(err)
-	_, err = client.SubscriptionAdminClient.CreateSubscription(s.Context(), &pubsubpb.Subscription{Name: p.subscription, Topic: p.topic})
+	_, err = client.SubscriptionAdminClient.CreateSubscription(s.Context(),
+		&pubsubpb.Subscription{Name: p.subscription, Topic: p.topic})
 	s.check(err)
 	p.publisher = client.Publisher(p.topic)
 	return p
@@ -67,7 +73,8 @@ func (p *producer) start() (stop func()) {
 			batch := p.next(random, round)
 			for _, records := range [][]model.Record{batch[:1], batch[1:], previous[:len(previous)/4]} {
 				if len(records) > 0 && err == nil {
-					_, err = p.publisher.Publish(p.Context(), &pubsub.Message{Data: model.Lines(records)}).Get(p.Context())
+					_, err = p.publisher.Publish(p.Context(), &pubsub.Message{Data: model.Lines(records)}).
+						Get(p.Context())
 				}
 			}
 			previous = batch
@@ -77,7 +84,10 @@ func (p *producer) start() (stop func()) {
 	}()
 	return func() {
 		// The first late events belong to windows from before the stream, which reconcile leaves out.
-		p.await("SELECT MAX(occurred_at) >= (SELECT MIN(covered_from) FROM coverage WHERE kind = 'stream') FROM late_events")
+		p.await(
+			"SELECT MAX(occurred_at) >= (SELECT MIN(covered_from) FROM coverage WHERE kind = 'stream') FROM " +
+				"late_events",
+		)
 		cancel()
 		p.check(<-done)
 	}
@@ -88,7 +98,11 @@ func (p *producer) next(random *mathrand.Rand, round int) []model.Record {
 	now := time.Now().Truncate(time.Millisecond)
 	for i := range batch {
 		r := &batch[i]
-		r.Key, r.Arrival, r.Occurred = fmt.Sprint(round, "-", i), now, now.Add(time.Duration(random.IntN(4000)-2000)*time.Millisecond)
+		r.Key, r.Arrival, r.Occurred = fmt.Sprint(
+			round,
+			"-",
+			i,
+		), now, now.Add(time.Duration(random.IntN(4000)-2000)*time.Millisecond)
 		if random.IntN(20) == 0 {
 			r.Occurred = now.Add(-liveWindow - liveLateness - time.Second)
 		} else {
@@ -117,12 +131,18 @@ func (s *site) kill(stream *exec.Cmd) {
 
 // finish waits until every window has closed, stops the stream, and holds all numbers to the model.
 func (p *producer) finish(stream *exec.Cmd, archive string) {
-	p.await("SELECT MAX(complete_through) > " + timestamp(time.Now().Add(2*time.Second+liveWindow+liveLateness)) + " FROM progress")
+	p.await(
+		"SELECT MAX(complete_through) > " + timestamp(
+			time.Now().Add(2*time.Second+liveWindow+liveLateness),
+		) + " FROM progress",
+	)
 	p.check(stream.Process.Signal(syscall.SIGTERM))
 	p.check(stream.Wait())
 
-	if missed := p.rows("SELECT COUNT(*), MIN(arrived_at), MAX(arrived_at) FROM late_events WHERE missed")[0]; missed[0] != "0" {
-		p.Logf("Pub/Sub delivered %s events behind the watermark, published from %s to %s", missed[0], missed[1], missed[2])
+	if missed := p.rows("SELECT COUNT(*), MIN(arrived_at), MAX(arrived_at) FROM late_events " +
+		"WHERE missed")[0]; missed[0] != "0" {
+		p.Logf("Pub/Sub delivered %s events behind the watermark, published from %s to %s", missed[0],
+			missed[1], missed[2])
 	}
 	windowOf := func(t time.Time) string { return t.Truncate(liveWindow).UTC().Format(time.RFC3339) }
 	p.Log(p.run("backfill", "--input", archive))
@@ -133,7 +153,9 @@ func (p *producer) finish(stream *exec.Cmd, archive string) {
 		p.Errorf("reconcile found %s", out)
 	}
 	// After a kill, a late event's repeat can come before it, and then the event itself is the duplicate.
-	if other := p.rows("SELECT COUNT(*) FROM divergence WHERE cause NOT IN ('late', 'duplicate', 'late,duplicate')"); other[0][0] != "0" {
+	if other := p.rows(
+		"SELECT COUNT(*) FROM divergence WHERE cause NOT IN ('late', 'duplicate', 'late,duplicate')",
+	); other[0][0] != "0" {
 		p.Errorf("%s differences are not from late events", other[0][0])
 	}
 }
@@ -163,8 +185,26 @@ func TestPublishSendsAnyFile(t *testing.T) {
 	prismLane.join(t)
 	p := newProducer(newSite(t, model.Config, "PUBSUB_EMULATOR_HOST"))
 	now := time.Now().UTC().Format(time.DateTime)
-	p.write("events.csv", []byte("Event Type;Tenant ID;Event ID;Occurred At;Quantity\nwork;a;1;"+now+";1,5\nwork;a;2;"+now+";1.000\nwork;a;2;"+now+";1.000\n"))
-	if out := p.run("publish", "--topic", p.topic, "--batch", "2", "--rate", "10", "events.csv"); !strings.Contains(out, "3 records in 2 messages") {
+	p.write(
+		"events.csv",
+		[]byte(
+			"Event Type;Tenant ID;Event ID;Occurred "+
+				"At;Quantity\nwork;a;1;"+now+";1,5\nwork;a;2;"+now+";1.000\nwork;a;2;"+now+";1.000\n",
+		),
+	)
+	if out := p.run(
+		"publish",
+		"--topic",
+		p.topic,
+		"--batch",
+		"2",
+		"--rate",
+		"10",
+		"events.csv",
+	); !strings.Contains(
+		out,
+		"3 records in 2 messages",
+	) {
 		t.Error(out)
 	}
 	stream := p.stream()

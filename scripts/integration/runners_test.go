@@ -46,7 +46,10 @@ func (s *site) expectBoundedRuns(history []model.Record, input string) {
 		if out, _ := cmd.Output(); cmd.ProcessState.ExitCode() != 0 && cmd.ProcessState.ExitCode() != 3 {
 			s.Fatalf("reconcile: %v\n%s", cmd.ProcessState, out)
 		}
-		return s.rows("SELECT meter, tenant_id, window_start, dimensions, unit, fast_value, final_value, cause FROM divergence ORDER BY 1, 2, 3, 4, 5")
+		return s.rows(
+			"SELECT meter, tenant_id, window_start, dimensions, unit, fast_value, final_value, " +
+				"cause FROM divergence ORDER BY 1, 2, 3, 4, 5",
+		)
 	}
 	got := reconcile()
 	s.runner = nil

@@ -47,7 +47,8 @@ func (s *site) killAfter(cmd *exec.Cmd, most time.Duration, meanwhile func()) {
 
 func (p *producer) publishChanges(changes []string, pause time.Duration) {
 	for message := range slices.Chunk(changes, len(changes)/20+1) {
-		_, err := p.publisher.Publish(p.Context(), &pubsub.Message{Data: []byte(strings.Join(message, "\n"))}).Get(p.Context())
+		_, err := p.publisher.Publish(p.Context(), &pubsub.Message{Data: []byte(strings.Join(message, "\n"))}).
+			Get(p.Context())
 		p.check(err)
 		time.Sleep(pause)
 	}
@@ -64,7 +65,10 @@ func (p *producer) overlap(size int) (changes []string, current []books.Document
 var settleHistory = []string{"settle", "--as-of", books.AsOf, "--input", "history.jsonl"}
 
 func (p *producer) follow(args ...string) *exec.Cmd {
-	return p.command(append([]string{"settle", "--as-of", books.AsOf, "--subscription", p.subscription, "--archive", "archive"}, args...)...)
+	return p.command(
+		append(
+			[]string{"settle", "--as-of", books.AsOf, "--subscription", p.subscription, "--archive", "archive"},
+			args...)...)
 }
 
 // finishSettling follows the stream until the ledger is the model's, and then has Prism clear it all again.
@@ -115,7 +119,16 @@ func TestSettlementHoldsThroughKillsAsDaysPass(t *testing.T) {
 func TestFlinkFollowsChangesThroughAKill(t *testing.T) {
 	flinkLane.join(t)
 	p := newProducer(newSite(t, books.Config, "FLINK_JOB_ENDPOINT", "PUBSUB_EMULATOR_HOST"))
-	p.runner = []string{"--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"), "--parallelism", "2", "--environment_type", "PROCESS"}
+	p.runner = []string{
+		"--runner",
+		"flink",
+		"--endpoint",
+		os.Getenv("FLINK_JOB_ENDPOINT"),
+		"--parallelism",
+		"2",
+		"--environment_type",
+		"PROCESS",
+	}
 	changes, current := p.overlap(1000)
 	third := len(changes) / 3
 	stream := p.follow("--input", "history.jsonl")

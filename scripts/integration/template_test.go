@@ -57,7 +57,8 @@ func TestAFlexTemplatesStreamHoldsTheLockUntilItEnds(t *testing.T) {
 		case <-ctx.Done():
 		}
 	})
-	j := fake.launchTemplate("--subscription="+p.subscription, "--archive="+newBucketFolder(), "--warehouse="+p.warehouse)
+	j := fake.launchTemplate("--subscription="+p.subscription, "--archive="+newBucketFolder(),
+		"--warehouse="+p.warehouse)
 	if j.Name != "usage" || j.Type != "JOB_TYPE_STREAMING" {
 		t.Errorf("the job is %s, a %s", j.Name, j.Type)
 	}
@@ -65,12 +66,21 @@ func TestAFlexTemplatesStreamHoldsTheLockUntilItEnds(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	var holder string
-	if err := p.lockForAStream(ctx, func(name string) { holder = name; giveUp() }); !strings.HasPrefix(holder, "the job from the template") {
+	if err := p.lockForAStream(
+		ctx,
+		func(name string) { holder = name; giveUp() },
+	); !strings.HasPrefix(
+		holder,
+		"the job from the template",
+	) {
 		t.Fatalf("before the job had workers, a second stream waited for %q and got %v", holder, err)
 	}
 
 	close(mayStart)
-	p.await("SELECT expires_at <= TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL 12 SECOND) AND (SELECT MAX(segment) FROM progress) > 0 FROM tallyline_lock_stream")
+	p.await(
+		"SELECT expires_at <= TIMESTAMP_ADD(CURRENT_TIMESTAMP(), " +
+			"INTERVAL 12 SECOND) AND (SELECT MAX(segment) FROM progress) > 0 FROM tallyline_lock_stream",
+	)
 	seen := time.Now()
 	call := model.Record{Type: "call", Tenant: "a", Key: "k", Status: "200", Occurred: seen}
 	_, err := p.publisher.Publish(t.Context(), &pubsub.Message{Data: call.JSON()}).Get(t.Context())

@@ -46,7 +46,9 @@ func (r Record) contract(spell func(time.Time) string) contract {
 	if r.Correction != "" {
 		c.CorrectedAt = spell(r.CorrectedAt)
 	}
-	c.Dimensions.Region, c.Dimensions.User, c.Dimensions.Status, c.Dimensions.Code = r.Region, r.User, json.Number(r.Status), r.Status
+	c.Dimensions.Region, c.Dimensions.User, c.Dimensions.Status, c.Dimensions.Code = r.Region, r.User, json.Number(
+		r.Status,
+	), r.Status
 	return c
 }
 
@@ -121,8 +123,12 @@ func writeTable(out *bytes.Buffer, format string, rows []contract) error {
 	if format == "tsv" {
 		w.Comma, w.UseCRLF = '\t', true
 	}
-	table := [][]string{strings.Fields("event_type tenant_id idempotency_key occurred_at recorded_at quantity unit correction corrected_at " +
-		"dimensions.region dimensions.user dimensions.status")}
+	table := [][]string{
+		strings.Fields(
+			"event_type tenant_id idempotency_key occurred_at recorded_at quantity unit correction corrected_at " +
+				"dimensions.region dimensions.user dimensions.status",
+		),
+	}
 	for _, c := range rows {
 		table = append(table, []string{
 			c.EventType, c.TenantID, c.Key, c.OccurredAt, c.RecordedAt, c.Quantity, c.Unit, c.Correction, c.CorrectedAt,
@@ -139,8 +145,11 @@ func writeMessages(out *bytes.Buffer, records []Record) error {
 		PublishTime time.Time `avro:"publish_time"`
 		Data        []byte    `avro:"data"`
 	}
-	schema, err := avro.Parse(`{"type": "record", "name": "PubsubMessageWithMetadata", "fields": [{"name": "message_id", "type": "string"},
-		{"name": "publish_time", "type": {"type": "long", "logicalType": "timestamp-micros"}}, {"name": "data", "type": "bytes"}]}`)
+	schema, err := avro.Parse(
+		`{"type": "record", "name": "PubsubMessageWithMetadata", "fields": [{"name": "message_id", "type": "string"},
+		{"name": "publish_time", "type": {"type": "long", "logicalType": "timestamp-micros"}},
+	{"name": "data", "type": "bytes"}]}`,
+	)
 	if err != nil {
 		return err
 	}
@@ -151,7 +160,10 @@ func writeMessages(out *bytes.Buffer, records []Record) error {
 	for _, r := range records {
 		c := r.contract(inUTC)
 		c.RecordedAt = ""
-		err = errors.Join(err, w.Encode(&message{ID: fmt.Sprint(rand.Int64()), PublishTime: r.Arrival, Data: marshal(c)}))
+		err = errors.Join(
+			err,
+			w.Encode(&message{ID: fmt.Sprint(rand.Int64()), PublishTime: r.Arrival, Data: marshal(c)}),
+		)
 	}
 	return errors.Join(err, w.Close())
 }

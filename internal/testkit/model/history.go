@@ -31,7 +31,8 @@ func History(random *rand.Rand, n int, mix Mix) []Record {
 		for made := r.Arrival; mix.Corrections && random.IntN(12) == 0; {
 			c := fact(random, r.Key)
 			made = made.Add(time.Millisecond + upTo(random, 50*time.Hour))
-			c.Type, c.Tenant, c.Key, c.Correction, c.CorrectedAt = r.Type, r.Tenant, r.Key, Pick(random, "void", "amend"), made
+			c.Type, c.Tenant, c.Key, c.Correction, c.CorrectedAt = r.Type, r.Tenant, r.Key, Pick(random,
+				"void", "amend"), made
 			records = append(records, c)
 		}
 	}
@@ -47,16 +48,23 @@ func upTo(random *rand.Rand, longest time.Duration) time.Duration {
 
 func fact(random *rand.Rand, key string) Record {
 	r := Record{
-		Type: Pick(random, "call", "call", "work", "work", "work", "ping"), Tenant: Pick(random, "a", "o'brien", "x,y;z", "客户"), Key: key,
-		Occurred: Start.Add(upTo(random, 40*time.Minute)).Truncate(Pick(random, time.Millisecond, time.Second, time.Minute)),
-		Unit:     Pick(random, "second", "second", "byte", ""), Region: Pick(random, "eu", "us", ""),
-		User: Pick(random, "u1", "u2", "u3", "u4", "u5", ""), Status: Pick(random, "200", "200", "399", "400"),
-		Quantity: Pick(random, "1", "0.1", "-3.25", "1.5e3", "0.000000000000000001", "999999999999999.999999999999999999", "", "NaN",
+		Type:   Pick(random, "call", "call", "work", "work", "work", "ping"),
+		Tenant: Pick(random, "a", "o'brien", "x,y;z", "客户"),
+		Key:    key,
+		Occurred: Start.Add(upTo(random, 40*time.Minute)).
+			Truncate(Pick(random, time.Millisecond, time.Second, time.Minute)),
+		Unit:   Pick(random, "second", "second", "byte", ""),
+		Region: Pick(random, "eu", "us", ""),
+		User:   Pick(random, "u1", "u2", "u3", "u4", "u5", ""),
+		Status: Pick(random, "200", "200", "399", "400"),
+		Quantity: Pick(random, "1", "0.1", "-3.25", "1.5e3", "0.000000000000000001",
+			"999999999999999.999999999999999999", "", "NaN",
 			fmt.Sprintf("%d.%02d", random.IntN(1000), random.IntN(100))),
 	}
 	closes := r.Occurred.Truncate(Window).Add(Window + Lateness)
-	r.Arrival = Pick(random, r.Occurred, r.Occurred.Add(upTo(random, Lateness)), r.Occurred.Add(upTo(random, Lateness)),
-		r.Occurred.Add(-time.Second), r.Occurred.Add(upTo(random, 15*time.Minute)), closes, closes.Add(-time.Millisecond))
+	r.Arrival = Pick(random, r.Occurred, r.Occurred.Add(upTo(random, Lateness)),
+		r.Occurred.Add(upTo(random, Lateness)), r.Occurred.Add(-time.Second),
+		r.Occurred.Add(upTo(random, 15*time.Minute)), closes, closes.Add(-time.Millisecond))
 	switch random.IntN(60) {
 	case 0:
 		r.Tenant = ""
@@ -69,7 +77,8 @@ func fact(random *rand.Rand, key string) Record {
 func retry(random *rand.Rand, r Record, mix Mix) Record {
 	delay := Pick(random, 0, upTo(random, time.Minute), upTo(random, FastHorizon), FastHorizon)
 	if mix.OldRetries && random.IntN(3) == 0 {
-		delay = Pick(random, FastHorizon+time.Millisecond, upTo(random, FinalHorizon), FinalHorizon, FinalHorizon+time.Millisecond)
+		delay = Pick(random, FastHorizon+time.Millisecond, upTo(random, FinalHorizon), FinalHorizon,
+			FinalHorizon+time.Millisecond)
 	}
 	r.Arrival = r.Arrival.Add(delay)
 	if delay > 0 {

@@ -28,7 +28,8 @@ allowedLateness: 2m
 timezone: Asia/Kolkata
 dedup: {fastHorizon: 10m, finalHorizon: 2h}
 meters:
-  - {slug: calls, eventType: call, aggregation: COUNT, groupBy: {region: $.dimensions.region}, filter: [{property: $.dimensions.status, lt: 400}]}
+  - {slug: calls, eventType: call, aggregation: COUNT, groupBy: {region: $.dimensions.region},
+     filter: [{property: $.dimensions.status, lt: 400}]}
   - {slug: users, eventType: call, aggregation: UNIQUE_COUNT, valueProperty: $.dimensions.user}
   - {slug: SUM, eventType: work, aggregation: SUM, valueProperty: $.quantity, groupBy: {region: $.dimensions.region}}
   - {slug: MIN, eventType: work, aggregation: MIN, valueProperty: $.quantity}
@@ -96,7 +97,10 @@ func meter(records []Record, fast bool) *Outcome {
 	for identity, made := range corrections {
 		o.Counts.Corrected += int64(len(made) + len(originals[identity]))
 		delete(originals, identity)
-		if last := slices.MaxFunc(made, func(a, b Record) int { return a.CorrectedAt.Compare(b.CorrectedAt) }); last.Correction == "amend" {
+		if last := slices.MaxFunc(
+			made,
+			func(a, b Record) int { return a.CorrectedAt.Compare(b.CorrectedAt) },
+		); last.Correction == "amend" {
 			o.Counts.Corrected--
 			o.count(last)
 		}
@@ -156,7 +160,8 @@ func (o *Outcome) count(r Record) {
 		region = `{"region":"` + r.Region + `"}`
 	}
 	read := func(meter, dimensions, unit, text string) {
-		o.readings = append(o.readings, reading{Key{Meter: meter, Tenant: r.Tenant, Dimensions: dimensions, Unit: unit}, text, r.Occurred})
+		o.readings = append(o.readings,
+			reading{Key{Meter: meter, Tenant: r.Tenant, Dimensions: dimensions, Unit: unit}, text, r.Occurred})
 	}
 	if r.Type == "call" && r.Status < "400" {
 		read("calls", region, "", "")
@@ -239,7 +244,10 @@ func aggregate(meter string, readings []reading) *big.Rat {
 	case "MAX":
 		return number(slices.MaxFunc(readings, byValue).text)
 	case "LATEST":
-		return number(slices.MaxFunc(readings, func(a, b reading) int { return cmp.Or(a.occurred.Compare(b.occurred), byValue(a, b)) }).text)
+		return number(
+			slices.MaxFunc(readings,
+				func(a, b reading) int { return cmp.Or(a.occurred.Compare(b.occurred), byValue(a, b)) }).text,
+		)
 	}
 	sum := new(big.Rat)
 	for _, r := range readings {

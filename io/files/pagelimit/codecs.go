@@ -32,7 +32,8 @@ func (b *buffers) unpack(codec format.CompressionCodec, packed []byte, size int)
 		err = errLonger
 	}
 	if err != nil {
-		return nil, fmt.Errorf("a page in %s does not unpack within the limit of %d bytes that its header states: %w", codec, size, err)
+		return nil, fmt.Errorf("a page in %s does not unpack within the limit of %d bytes that its header states: %w",
+			codec, size, err)
 	}
 	return plain, nil
 }

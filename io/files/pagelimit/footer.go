@@ -27,7 +27,10 @@ const (
 )
 
 // ErrTooLarge is the cause of each refusal of a file that is too large in memory.
-var ErrTooLarge = fmt.Errorf("would take more than the limit of %d MB to unpack; write the file with smaller pages and row groups", MaxBytes>>20)
+var ErrTooLarge = fmt.Errorf(
+	"would take more than the limit of %d MB to unpack; write the file with smaller pages and row groups",
+	MaxBytes>>20,
+)
 
 var compact thrift.CompactProtocol
 

@@ -27,9 +27,11 @@ func Rows(file *parquet.File, group int) (int, error) {
 	var shared buffers
 	for i, chunk := range file.RowGroups()[group].ColumnChunks() {
 		stored := &file.Metadata().RowGroups[group].Columns[i].MetaData
-		c := column{buffers: &shared, Column: chunk.(*parquet.FileColumnChunk).Node().(*parquet.Column), room: MaxBytes - total}
+		leaf := chunk.(*parquet.FileColumnChunk).Node().(*parquet.Column)
+		c := column{buffers: &shared, Column: leaf, room: MaxBytes - total}
 		start := cmp.Or(stored.DictionaryPageOffset, stored.DataPageOffset)
-		if err := c.measure(io.NewSectionReader(file, start, stored.TotalCompressedSize), stored.DataPageOffset-start); err != nil {
+		pages := io.NewSectionReader(file, start, stored.TotalCompressedSize)
+		if err := c.measure(pages, stored.DataPageOffset-start); err != nil {
 			return 0, fmt.Errorf("column %.100q of row group %d %w", strings.Join(c.Path(), "."), group+1, err)
 		}
 		total += c.dictionary + c.most
@@ -58,7 +60,8 @@ func (c *column) measure(chunk *io.SectionReader, firstData int64) error {
 			return ErrTooLarge
 		}
 		end := at + int64(size) + int64(header.CompressedPageSize)
-		if header.CompressedPageSize < 0 || header.UncompressedPageSize < 0 || end > chunk.Size() || at < firstData && firstData < end {
+		negative := header.CompressedPageSize < 0 || header.UncompressedPageSize < 0
+		if negative || end > chunk.Size() || at < firstData && firstData < end {
 			return errors.New("is damaged: a page does not fit in its place")
 		}
 		c.stored = resized(c.stored, int(header.CompressedPageSize))
