@@ -1,7 +1,9 @@
 package tables
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
@@ -48,19 +50,92 @@ func (r *Run) StreamClaims(c *config.Config, windows calendar.Spans) []Claim {
 	return claims
 }
 
-// WithoutWithdrawn drops each claim of a stream that a later revision has cut short, as the view coverage does.
-func WithoutWithdrawn(claims []Claim) []Claim {
-	type key struct {
-		runID, meter string
-		from         Micros
+// claimKey is shared by the claims that supersede each other.
+type claimKey struct {
+	kind, meter string
+	day         calendar.Day
+	// Streams' claims add up, so each supersedes only its own run's claims with the same start.
+	runID string
+	from  Micros
+}
+
+func (c *Claim) key() claimKey {
+	key := claimKey{kind: c.Kind, meter: c.Meter, day: c.Day}
+	if c.Kind == Stream {
+		key.runID = c.RunID
+		key.from = c.From
 	}
-	newest := map[key]int64{}
-	for _, c := range claims {
-		if k := (key{c.RunID, c.Meter, c.From}); c.Kind == Stream {
-			newest[k] = max(newest[k], c.Revision)
+	return key
+}
+
+// CurrentClaims returns the claims that no other supersedes, in the order given. They are the rows
+// of the view coverage, and a row of usage is current if one of them names its run and covers its
+// window. A claim on no windows says that nobody answers for its meter and day any more.
+func CurrentClaims(all []Claim) []Claim {
+	newest := map[claimKey]*Claim{}
+	for i := range all {
+		claim := &all[i]
+		known := newest[claim.key()]
+		if known == nil || cmp.Or(cmp.Compare(claim.Revision, known.Revision), cmp.Compare(claim.To, known.To)) > 0 {
+			newest[claim.key()] = claim
 		}
 	}
-	return slices.DeleteFunc(claims, func(c Claim) bool {
-		return c.Kind == Stream && (c.Revision < newest[key{c.RunID, c.Meter, c.From}] || c.Span().Empty())
-	})
+	var current []Claim
+	for i := range all {
+		claim := &all[i]
+		winner := newest[claim.key()]
+		isCurrent := claim.Revision == winner.Revision
+		if claim.Kind == Stream {
+			isCurrent = claim == winner && !claim.Span().Empty()
+		}
+		if isCurrent {
+			current = append(current, *claim)
+		}
+	}
+	return current
+}
+
+// WithoutWithdrawn keeps only the current claims of streams, and all those of other runs.
+func WithoutWithdrawn(claims []Claim) []Claim {
+	var streams, others []Claim
+	for _, claim := range claims {
+		if claim.Kind == Stream {
+			streams = append(streams, claim)
+		} else {
+			others = append(others, claim)
+		}
+	}
+	return append(others, CurrentClaims(streams)...)
+}
+
+// Awaited returns the digests of the files that must be read before the claim is up to date.
+func (c *Claim) Awaited() []string {
+	return strings.FieldsFunc(c.Awaits, func(r rune) bool { return r == ',' })
+}
+
+// MarkStale makes the backfills' claims on some days wait for the files that they were computed
+// from. The next backfill that is given those files computes the days again.
+func (l *Catalog) MarkStale(days []calendar.Day) {
+	type runDay struct {
+		runID string
+		day   calendar.Day
+	}
+	digests := map[runDay][]string{}
+	for _, source := range l.DaySources {
+		if slices.Contains(days, source.Day) {
+			key := runDay{source.RunID, source.Day}
+			digests[key] = append(digests[key], source.Digest)
+		}
+	}
+	for i := range l.Claims {
+		claim := &l.Claims[i]
+		own := digests[runDay{claim.RunID, claim.Day}]
+		if claim.Kind != Backfill || len(own) == 0 {
+			continue
+		}
+		awaited := slices.Concat(own, claim.Awaited())
+		slices.Sort(awaited)
+		claim.Stale = true
+		claim.Awaits = strings.Join(slices.Compact(awaited), ",")
+	}
 }

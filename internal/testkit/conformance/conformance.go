@@ -30,6 +30,7 @@ func Run(t *testing.T, newLocation func(*testing.T) string) {
 		{"FirstNumbersFixTheSettings", firstNumbersFixTheSettings},
 		{"OneWriterOfAKind", oneWriterOfAKind},
 		{"AppendsRepeatAndCompact", appendsRepeatAndCompact},
+		{"CurrentClaimsAreTheViewCoverage", currentClaimsAreTheViewCoverage},
 		{"ResultsAreExact", resultsAreExact},
 		{"TheQueriesPageIsTrue", theQueriesPageIsTrue},
 	} {
@@ -150,6 +151,11 @@ func Usage(run, tenant string, window time.Time, value string, events int64) tab
 		RunID: run, Meter: "calls", Aggregation: "SUM", Day: days.Day(window.UnixNano()), WindowStart: micros(window),
 		TenantID: tenant, Dimensions: "{}", Value: number(value), Events: events,
 	}
+}
+
+// RunIn returns the catalog of a run that records nothing but its state.
+func RunIn(runID, state string) *tables.Catalog {
+	return &tables.Catalog{Runs: []tables.Run{{RunID: runID, State: state}}}
 }
 
 // Claiming returns the catalog of a published run that answers for the whole days of some rows.

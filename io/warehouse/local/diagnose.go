@@ -71,20 +71,11 @@ func pathsOf(files []stored) []string {
 
 // claimedDays returns the days on which each run has a current claim, in order.
 func claimedDays(all []tables.Claim) map[string][]calendar.Day {
-	type subject struct {
-		kind string
-		meterDay
-	}
-	newest := map[subject]int64{}
-	for _, claim := range all {
-		key := subject{claim.Kind, meterDay{claim.Meter, claim.Day}}
-		newest[key] = max(newest[key], claim.Revision)
-	}
 	days := map[string][]calendar.Day{}
 	var recounts []tables.Claim
-	for _, claim := range all {
+	for _, claim := range tables.CurrentClaims(all) {
 		switch {
-		case claim.Revision < newest[subject{claim.Kind, meterDay{claim.Meter, claim.Day}}] || claim.Span().Empty():
+		case claim.Span().Empty():
 		case claim.Kind == tables.Recount:
 			recounts = append(recounts, claim)
 		default:

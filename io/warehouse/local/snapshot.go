@@ -30,22 +30,24 @@ type meterDay struct {
 	day   calendar.Day
 }
 
-// finalDay is the newest revision of backfills' claims, and the first snapshot that had it.
+// finalDay is the current claims of backfills on a meter's day, and the first snapshot that had them.
 type finalDay struct {
 	claims []tables.Claim
 	serial int64
 }
 
+// addClaims takes in those of a new commit.
 func (s *Snapshot) addClaims(claims []tables.Claim) error {
+	added := map[meterDay][]tables.Claim{}
 	for _, claim := range claims {
-		key := meterDay{claim.Meter, claim.Day}
-		switch known := s.final[key].claims; {
-		case claim.Kind != tables.Backfill:
-		case len(known) == 0 || claim.Revision > known[0].Revision:
-			s.final[key] = finalDay{[]tables.Claim{claim}, s.Serial}
-		case claim.Revision == known[0].Revision:
-			s.final[key] = finalDay{append(slices.Clip(known), claim), s.Serial}
+		if claim.Kind == tables.Backfill {
+			key := meterDay{claim.Meter, claim.Day}
+			added[key] = append(added[key], claim)
 		}
+	}
+	for key, claims := range added {
+		current := tables.CurrentClaims(slices.Concat(s.final[key].claims, claims))
+		s.final[key] = finalDay{claims: current, serial: s.Serial}
 	}
 	return nil
 }
