@@ -1,21 +1,18 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/archive"
-	"tallyline/io/warehouse"
+	"tallyline/internal/verify"
+	"tallyline/io/notice"
 )
 
 func newVerify() *cobra.Command {
 	var location string
-	var archives []string
-	var acceptLoss bool
+	var options verify.Options
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check a warehouse and an archive for damage",
@@ -30,87 +27,44 @@ is events, which are then never billed. With --archive it leaves alone a warehou
   tallyline verify --warehouse tallyline-warehouse --archive archive`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			named := len(archives) == 0 || cmd.Flags().Changed("warehouse")
-			err := verifyWarehouse(cmd.Context(), cmd.OutOrStdout(), location, acceptLoss && named)
-			if !named && errors.As(err, new(*warehouse.AbsentError)) {
-				err = nil
+			house, err := openWarehouse(location)
+			if err != nil {
+				return err
 			}
-			for _, dir := range archives {
-				err = errors.Join(err, verifyArchive(cmd.OutOrStdout(), dir, acceptLoss))
+			options.Warehouse = house
+			options.WarehouseNamed = cmd.Flags().Changed("warehouse")
+			options.Waiting = func(holder string) {
+				notice.Printf("Waiting for %s, which holds the warehouse.", printable(holder))
 			}
-			return err
+			return verify.Run(cmd.Context(), options, func(result verify.Result) {
+				printVerifyResult(cmd.OutOrStdout(), result)
+			})
 		},
 	}
 	addWarehouseFlag(cmd, &location)
-	cmd.Flags().StringArrayVar(&archives, "archive", nil, "an archive's `FOLDER`, local or gs://; the flag can repeat")
-	cmd.Flags().BoolVar(&acceptLoss, "accept-loss", false, "go on without what is lost or damaged")
+	cmd.Flags().StringArrayVar(&options.Archives, "archive", nil,
+		"an archive's `FOLDER`, local or gs://; the flag can repeat")
+	cmd.Flags().BoolVar(&options.AcceptLoss, "accept-loss", false, "go on without what is lost or damaged")
 	return cmd
 }
 
-func verifyWarehouse(ctx context.Context, out io.Writer, location string, acceptLoss bool) error {
-	house, err := openWarehouse(location)
-	if err != nil {
-		return err
-	}
-	if files, ok := house.(warehouse.Mendable); ok && acceptLoss {
-		accepted, err := files.AcceptLoss(ctx)
-		printAccepted(out, accepted)
-		if err != nil {
-			return err
-		}
-	}
-	verdict, err := house.Verify(ctx)
-	if err != nil {
-		return err
-	}
-	return printVerdict(out, "warehouse", verdict)
-}
-
-func verifyArchive(out io.Writer, dir string, acceptLoss bool) error {
-	if acceptLoss {
-		accepted, err := archive.AcceptLoss(dir)
-		printAccepted(out, archiveFaults(accepted))
-		if err != nil {
-			return err
-		}
-	}
-	checked, faults, err := archive.Verify(dir)
-	if err != nil {
-		return err
-	}
-	verdict := &warehouse.Verdict{Checked: fmt.Sprintf("%d files", checked), Faults: archiveFaults(faults)}
-	return printVerdict(out, "archive "+printable(dir), verdict)
-}
-
-func archiveFaults(faults []archive.Fault) []*warehouse.Fault {
-	converted := make([]*warehouse.Fault, len(faults))
-	for i, fault := range faults {
-		converted[i] = &warehouse.Fault{Path: fault.Path, Problem: fault.Problem, Repair: fault.Repair}
-	}
-	return converted
-}
-
-func printAccepted(out io.Writer, faults []*warehouse.Fault) {
-	for _, fault := range faults {
+func printVerifyResult(out io.Writer, result verify.Result) {
+	for _, fault := range result.Accepted {
 		fmt.Fprintf(out, "Accepted: %s: %s.\n", printable(fault.Path), printable(fault.Problem))
 	}
-}
-
-// printVerdict returns an error if any fault matters.
-func printVerdict(out io.Writer, what string, verdict *warehouse.Verdict) error {
-	damaged := false
-	for _, fault := range verdict.Faults {
+	if result.Verdict == nil {
+		return
+	}
+	for _, fault := range result.Verdict.Faults {
 		heading, advice := "Damaged", "To repair"
 		if fault.Harmless {
 			heading, advice = "Harmless", "Note"
 		}
-		damaged = damaged || !fault.Harmless
 		fmt.Fprintf(out, "%s: %s: %s.\n", heading, printable(fault.Path), printable(fault.Problem))
 		fmt.Fprintf(out, "  %s: %s.\n", advice, printable(fault.Repair))
 	}
-	if damaged {
-		return errors.New("the " + what + " is damaged")
+	if !result.Damaged() {
+		subject := printable(result.Subject)
+		fmt.Fprintf(out, "The %s has no damage that matters. Checked %s.\n", subject, result.Verdict.Checked)
 	}
-	fmt.Fprintf(out, "The %s has no damage that matters. Checked %s.\n", what, verdict.Checked)
-	return nil
 }

@@ -13,6 +13,8 @@ type Fault struct {
 	Path, Problem, Repair string
 	// Harmless says that no current number depends on it.
 	Harmless bool
+	// Table is that of its rows, if it has any.
+	Table string
 	// RunID is the run that wrote it, if only one did.
 	RunID string
 	// FirstDay and LastDay bound the days of its rows. They are zero if that is not known.
@@ -38,8 +40,8 @@ type Mendable interface {
 	// DamagedDays returns the days whose final numbers have a damaged file.
 	DamagedDays(ctx context.Context) ([]calendar.Day, error)
 	// AcceptLoss goes on without what is damaged, where no bill can change by that. It returns
-	// what it gave up.
-	AcceptLoss(ctx context.Context) ([]*Fault, error)
+	// what it gave up. It calls before for each file of rows first, and keeps the file at an error.
+	AcceptLoss(ctx context.Context, before func(*Fault) error) ([]*Fault, error)
 }
 
 // Narrower is a Reader that can check the usage of some days alone.

@@ -107,6 +107,9 @@ func (c *checker) remember(path string, modified time.Time) {
 
 // problemOf says how the file at a path differs from an entry. It is empty for one that is whole.
 func (c *checker) problemOf(path string, e entry) (string, error) {
+	if e.Evidence != "" {
+		return "a file is missing from it, since " + e.Evidence, nil
+	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -115,26 +118,36 @@ func (c *checker) problemOf(path string, e entry) (string, error) {
 		return "", err
 	case e.Checksum == unreadable:
 		return "it was damaged before it was listed", nil
-	case e.Checksum == "":
-		return "", nil
-	case info.Size() != e.Size:
+	case e.Checksum != "" && info.Size() != e.Size:
 		return fmt.Sprintf("it has %d bytes, but was written with %d", info.Size(), e.Size), nil
 	case c.knows(path, info.ModTime()):
 		return "", nil
 	}
-	settled := time.Since(info.ModTime()) > clockStep
-	_, checksum, err := hashFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	atRest := time.Since(info.ModTime()) > clockStep
+	problem, err := problemOfContent(path, e.Checksum)
+	if errors.Is(err, fs.ErrNotExist) {
 		return problemMissing, nil
-	case err != nil:
-		return "", err
-	case checksum != e.Checksum:
-		return "its content has changed", nil
-	case settled:
+	}
+	if err == nil && problem == "" && atRest {
 		c.remember(path, info.ModTime())
 	}
-	return "", nil
+	return problem, err
+}
+
+// problemOfContent reads a file whole. Without a checksum it goes by the CRCs of the file's pages.
+func problemOfContent(path, checksum string) (string, error) {
+	if checksum == "" {
+		err := readAllPages(path)
+		if err != nil && !errors.As(err, new(*fs.PathError)) {
+			return "it cannot be read", nil
+		}
+		return "", err
+	}
+	_, found, err := hashFile(path)
+	if err == nil && found != checksum {
+		return "its content has changed", nil
+	}
+	return "", err
 }
 
 // damaged is a file that is not as it was written.

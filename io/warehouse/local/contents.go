@@ -28,9 +28,14 @@ type contents struct {
 	retired []stored
 	// faults are lists and commits that are lost or damaged. With any, the rest is not whole.
 	faults []*warehouse.Fault
+	// outdated is the folders whose stored lists do not know of a restored file yet.
+	outdated []string
 }
 
 func (c *contents) add(dir string, l *list) {
+	if l.outdated {
+		c.outdated = append(c.outdated, dir)
+	}
 	for _, e := range l.Files {
 		file := stored{entry: e, dir: dir, run: runOf(l.Folder)}
 		if e.RetiredAt == 0 {
@@ -109,9 +114,13 @@ func (f *Folder) survey(format int) (*contents, error) {
 
 func (f *Folder) listOf(dir string, format int) (*list, error) {
 	if format == formatWithoutLists {
-		return lookInto(dir)
+		return f.listWithoutChecksums(dir)
 	}
-	return readList(dir)
+	listed, err := readList(dir)
+	if err != nil {
+		return nil, err
+	}
+	return withRestored(dir, listed)
 }
 
 // commits returns the names of those that are there, and a fault for each that should be. A commit
@@ -128,12 +137,18 @@ func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, e
 		return nil, nil, err
 	}
 	names, err = foldersIn(dir)
+	known := slices.Clone(names)
 	for _, name := range slices.Sorted(maps.Keys(listed.Commits)) {
 		if _, found := slices.BinarySearch(names, name); !found {
-			lost = append(lost, &warehouse.Fault{Path: filepath.Join(dir, name), Problem: "this commit is missing", Repair: restoreAdvice})
+			known = append(known, name)
+			lost = append(lost, missingCommit(dir, name))
 		}
 	}
-	return names, lost, err
+	return names, append(lost, missingRevisions(dir, known)...), err
+}
+
+func missingCommit(dir, name string) *warehouse.Fault {
+	return &warehouse.Fault{Path: filepath.Join(dir, name), Problem: "this commit is missing", Repair: restoreAdvice}
 }
 
 // listCommits adds those that are there to their list.

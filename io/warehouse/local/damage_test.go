@@ -47,6 +47,10 @@ func expectFaults(h *conformance.House, want int) {
 	}
 }
 
+func acceptLoss(h *conformance.House) ([]*warehouse.Fault, error) {
+	return h.Warehouse.(warehouse.Mendable).AcceptLoss(h.Context(), func(*warehouse.Fault) error { return nil })
+}
+
 func TestMergingHidesNoDamage(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Stream)
@@ -60,7 +64,7 @@ func TestMergingHidesNoDamage(t *testing.T) {
 	h.Check(w.Compact(t.Context()))
 	refusesQuery(h, "SELECT SUM(value) FROM usage_fast", harmed)
 
-	accepted, err := h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+	accepted, err := acceptLoss(h)
 	if err != nil || len(accepted) != 1 {
 		t.Fatal(accepted, err)
 	}
@@ -77,14 +81,14 @@ func TestTheLossOfSettledRowsCannotBeAccepted(t *testing.T) {
 	h.Check(os.RemoveAll(glob(h, "live/entry_rows")[0]))
 	h.Check(os.RemoveAll(glob(h, "live/progress")[0]))
 
-	_, err := h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+	_, err := acceptLoss(h)
 	h.Check(err)
 	expectFaults(h, 2)
 	_, err = w.Catalog(t.Context())
 	h.Refuses(err, "entry_rows")
 
 	h.Check(os.RemoveAll(glob(h, "live")[0]))
-	_, err = h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+	_, err = acceptLoss(h)
 	h.Refuses(err, "lost the rows of settle")
 }
 
@@ -95,7 +99,7 @@ func TestLostListsAreMadeAgainOnlyOfWholeCommits(t *testing.T) {
 		for _, pattern := range patterns {
 			h.Check(os.Remove(glob(h, pattern)[0]))
 		}
-		_, err := h.Warehouse.(warehouse.Mendable).AcceptLoss(t.Context())
+		_, err := acceptLoss(h)
 		return err
 	}
 	h.Check(acceptLossOf("commits/*/list.json"))

@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -132,8 +133,11 @@ func (f *Folder) diagnose(c *contents, harmed []damaged) ([]diagnosis, error) {
 func (h *history) diagnose(file damaged) diagnosis {
 	d := diagnosis{file: file.stored, Fault: warehouse.Fault{
 		Path: file.path(), Problem: file.problem, Repair: restoreAdvice,
-		RunID: file.run, FirstDay: file.FirstDay, LastDay: file.LastDay,
+		Table: file.Table, RunID: file.run, FirstDay: file.FirstDay, LastDay: file.LastDay,
 	}}
+	if file.Evidence != "" {
+		d.Path = filepath.Dir(d.Path)
+	}
 	days := slices.Clone(h.days[file.run])
 	days = slices.DeleteFunc(days, func(day calendar.Day) bool { return !d.MayHold(day) })
 	claimed := slices.Contains(tables.ByClaim(), file.Table)

@@ -178,7 +178,7 @@ func (f *Follower) addLive(s *Snapshot) error {
 // changedLiveList returns nil if the list is as the snapshot last had it.
 func (f *Follower) changedLiveList(s *Snapshot, dir string) (*list, error) {
 	if s.format == formatWithoutLists {
-		return lookInto(dir)
+		return f.folder.listWithoutChecksums(dir)
 	}
 	text, err := readListText(dir)
 	if err != nil || s.liveList != nil && bytes.Equal(text, s.liveList) {

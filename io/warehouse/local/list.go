@@ -32,6 +32,9 @@ type list struct {
 	// Commits has the digest of each, by name.
 	Commits map[string]string `json:"commits,omitempty"`
 	Files   []entry           `json:"files,omitempty"`
+
+	// outdated says that files have been restored since the stored list was written.
+	outdated bool
 }
 
 // digest stands for those of a commit's files that can never go.
@@ -53,6 +56,8 @@ type entry struct {
 	Size  int64  `json:"size"`
 	// Checksum is empty in a warehouse of format 1.
 	Checksum string `json:"xxh3"`
+	// Evidence says what shows that a file is lost, in an entry that stands for one of unknown name.
+	Evidence string `json:"evidence,omitempty"`
 	// Columns is fewer than its table has if an earlier release wrote the file.
 	Columns int `json:"columns"`
 	// FirstDay and LastDay bound its rows' days. They are zero if a row has none.
@@ -67,6 +72,11 @@ type entry struct {
 }
 
 func (e *entry) pathIn(dir string) string { return filepath.Join(dir, e.Table, e.Name) }
+
+func (e *entry) isSameFile(other entry) bool { return e.Table == other.Table && e.Name == other.Name }
+
+// names reports whether the list has a file, even one that is retired.
+func (l *list) names(file entry) bool { return slices.ContainsFunc(l.Files, file.isSameFile) }
 
 // touches reports whether the file may have rows of some days.
 func (e *entry) touches(first, last calendar.Day) bool {
@@ -130,7 +140,11 @@ func (l *list) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(dir, listFile), text)
+	path := filepath.Join(dir, listFile)
+	if err := replaceFile(path, text); err != nil || l.Folder != commitsFolder {
+		return err
+	}
+	return replaceFile(path+spareExtension, text)
 }
 
 // replaceFile writes a file durably, and all at once. The caller keeps other writers of it away.

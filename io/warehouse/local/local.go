@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -32,6 +33,7 @@ import (
 type Folder struct {
 	dir     string
 	checker checker
+	lost    sync.Map // the entries that lostFiles gave for a commit of format 1, by its files
 }
 
 // At returns the warehouse in dir.

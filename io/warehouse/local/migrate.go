@@ -35,11 +35,14 @@ func (f *Folder) migrate(settings warehouse.Settings) error {
 	if err != nil {
 		return err
 	}
-	notice.Printf("Listing the files of %s, which raises its format version to %d.", f.dir, tables.FormatVersion)
-	commits, err := foldersIn(f.path(commitsFolder))
+	commits, lost, err := f.commits(formatWithoutLists)
 	if err != nil {
 		return err
 	}
+	if len(lost) > 0 {
+		return lost[0]
+	}
+	notice.Printf("Listing the files of %s, which raises its format version to %d.", f.dir, tables.FormatVersion)
 	var dirs []string
 	for _, name := range commits {
 		dirs = append(dirs, f.path(commitsFolder, name))
@@ -122,6 +125,30 @@ func (f *Folder) describeFolder(dir string) (*list, error) {
 			return nil, err
 		}
 	}
+	lost, err := lostFiles(dir, found.Files)
+	found.Files = append(found.Files, lost...)
+	return found, err
+}
+
+// listWithoutChecksums stands in for the list of a folder of format 1. A commit's files never
+// change, so it looks for lost ones again only if others come or go.
+func (f *Folder) listWithoutChecksums(dir string) (*list, error) {
+	found, err := lookInto(dir)
+	if err != nil {
+		return nil, err
+	}
+	key := fmt.Sprint(dir, found.Files)
+	known, ok := f.lost.Load(key)
+	lost, _ := known.([]entry)
+	if !ok {
+		if lost, err = lostFiles(dir, found.Files); err != nil {
+			return nil, err
+		}
+		if found.Folder != liveFolder {
+			f.lost.Store(key, lost)
+		}
+	}
+	found.Files = append(found.Files, lost...)
 	return found, nil
 }
 
@@ -191,14 +218,19 @@ func describeUnlisted(dir string, e entry) (entry, error) {
 	return e, nil
 }
 
-// readAllPages has the library check each page against its CRC.
-func readAllPages(path string) (err error) {
+// withoutPanic reads a file that no checksum vouches for. The library trusts some lengths in it.
+func withoutPanic(read func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // the library trusts some lengths in the file
-			err = fmt.Errorf("reading %s: %v", path, cause)
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the file is damaged: %v", cause)
 		}
 	}()
-	return openParquet(path, func(file *parquet.File) error {
+	return read()
+}
+
+// readAllPages has the library check each page against its CRC.
+func readAllPages(path string) error {
+	readColumns := func(file *parquet.File) error {
 		for _, group := range file.RowGroups() {
 			for _, chunk := range group.ColumnChunks() {
 				if err := readPages(chunk.Pages()); err != nil {
@@ -207,7 +239,8 @@ func readAllPages(path string) (err error) {
 			}
 		}
 		return nil
-	})
+	}
+	return withoutPanic(func() error { return openParquet(path, readColumns) })
 }
 
 func readPages(pages parquet.Pages) error {
@@ -221,24 +254,4 @@ func readPages(pages parquet.Pages) error {
 		}
 		parquet.Release(page)
 	}
-}
-
-// verifyWithoutLists can only tell whether the files that are there can be read.
-func (f *Folder) verifyWithoutLists() (*warehouse.Verdict, error) {
-	found, err := f.contents(formatWithoutLists)
-	if err != nil {
-		return nil, err
-	}
-	files := found.all()
-	verdict := &warehouse.Verdict{Checked: fmt.Sprintf(
-		"the pages of %d files; a missing file shows only once a writer of this release has listed them", len(files))}
-	for _, file := range files {
-		if err := readAllPages(file.path()); err != nil {
-			verdict.Faults = append(verdict.Faults, &warehouse.Fault{
-				Path: file.path(), Problem: "it cannot be read",
-				Repair: "restore it from a copy, or run a backfill and then `tallyline verify` again",
-			})
-		}
-	}
-	return verdict, nil
 }

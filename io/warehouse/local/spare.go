@@ -38,7 +38,7 @@ func writeSpares(dir string, files []entry) error {
 }
 
 func (f *Folder) hasWholeSpare(file stored) bool {
-	if !file.hasSpare() {
+	if !file.hasSpare() || file.Checksum == "" {
 		return false
 	}
 	problem, err := f.checker.problemOf(file.path()+spareExtension, file.entry)
@@ -65,4 +65,29 @@ func (f *Folder) restoreFromSpares(files []stored) error {
 		notice.Printf("Restored %s from its spare copy, since %s.", file.path(), file.problem)
 	}
 	return nil
+}
+
+// readSpareOfCommits returns the second copy of the list of commits. No other file can show that
+// the newest commit of a kind, or a close, is lost.
+func (f *Folder) readSpareOfCommits() (*list, error) {
+	dir := f.path(commitsFolder)
+	text, err := os.ReadFile(f.path(commitsFolder, listFile+spareExtension))
+	if err != nil {
+		return nil, err
+	}
+	return parseList(dir, text)
+}
+
+// restoreListOfCommits refuses if the spare is lost too, since bills may have gone with both.
+func (f *Folder) restoreListOfCommits() error {
+	dir := f.path(commitsFolder)
+	return f.locked(commitsFolder, func() error {
+		spare, err := f.readSpareOfCommits()
+		if err != nil {
+			fault := listFault(dir, "it and its spare copy are both lost, so nothing shows which commits there were")
+			fault.Repair = restoreAdvice
+			return fault
+		}
+		return spare.write(dir)
+	})
 }

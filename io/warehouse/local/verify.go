@@ -25,9 +25,6 @@ func (f *Folder) Verify(context.Context) (*warehouse.Verdict, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if settings.Format == formatWithoutLists {
-		return f.verifyWithoutLists()
-	}
 	found, err := f.survey(settings.Format)
 	if err != nil {
 		return nil, err
@@ -41,17 +38,39 @@ func (f *Folder) Verify(context.Context) (*warehouse.Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	verdict.Checked = fmt.Sprintf("%d files", len(files))
 	verdict.Faults = slices.Concat(verdict.Faults, found.faults, faultsOf(diagnoses))
+	if settings.Format == formatWithoutLists {
+		verdict.Checked = fmt.Sprintf("the pages of %d files; they have no list until a writer of this release "+
+			"makes one, so not every missing file shows", len(files))
+		return verdict, nil
+	}
+	verdict.Checked = fmt.Sprintf("%d files", len(files))
+	verdict.Faults = append(verdict.Faults, f.faultsOfSpares(whole, found.outdated)...)
+	return verdict, nil
+}
+
+// faultsOfSpares checks the second copies of some whole files, and that of the list of commits.
+// Restored files get theirs from the next writer.
+func (f *Folder) faultsOfSpares(whole []stored, outdated []string) []*warehouse.Fault {
+	var originals []string
 	for _, file := range whole {
-		if file.hasSpare() && !f.hasWholeSpare(file) {
-			verdict.Faults = append(verdict.Faults, &warehouse.Fault{
-				Path: file.path() + spareExtension, Harmless: true,
-				Problem: "this spare copy is missing or has changed", Repair: "copy " + file.Name + " over it",
-			})
+		if file.hasSpare() && !f.hasWholeSpare(file) && !slices.Contains(outdated, file.dir) {
+			originals = append(originals, file.path())
 		}
 	}
-	return verdict, nil
+	if _, err := f.readSpareOfCommits(); err != nil {
+		originals = append(originals, f.path(commitsFolder, listFile))
+	}
+	faults := make([]*warehouse.Fault, len(originals))
+	for i, path := range originals {
+		faults[i] = &warehouse.Fault{
+			Path:     path + spareExtension,
+			Problem:  "this spare copy is missing or has changed",
+			Repair:   "copy " + filepath.Base(path) + " over it",
+			Harmless: true,
+		}
+	}
+	return faults
 }
 
 // all returns the files that count, by table.
@@ -116,7 +135,7 @@ func (f *Folder) currentContents() (*contents, error) {
 }
 
 // AcceptLoss implements warehouse.Mendable.
-func (f *Folder) AcceptLoss(context.Context) ([]*warehouse.Fault, error) {
+func (f *Folder) AcceptLoss(_ context.Context, before func(*warehouse.Fault) error) ([]*warehouse.Fault, error) {
 	if _, err := f.readableSettings(); err != nil {
 		return nil, err
 	}
@@ -128,7 +147,7 @@ func (f *Folder) AcceptLoss(context.Context) ([]*warehouse.Fault, error) {
 		return nil, err
 	}
 	var accepted []*warehouse.Fault
-	for _, fault := range slices.Backward(found.faults) { // the list of commits needs theirs
+	for _, fault := range found.faults { // the list of commits is first, and has the others' digests
 		if fault.Repair != relistAdvice {
 			continue
 		}
@@ -137,12 +156,15 @@ func (f *Folder) AcceptLoss(context.Context) ([]*warehouse.Fault, error) {
 		}
 		accepted = append(accepted, fault)
 	}
-	dropped, err := f.dropDispensable()
+	dropped, err := f.dropDispensable(before)
 	return append(accepted, dropped...), err
 }
 
 // replaceLostList refuses where it can tell that billed rows have gone with the list.
 func (f *Folder) replaceLostList(found *contents, dir string) error {
+	if dir == f.path(commitsFolder) {
+		return f.restoreListOfCommits()
+	}
 	if dir == f.path(liveFolder) {
 		h, err := f.historyOf(found)
 		if err != nil {
@@ -152,14 +174,14 @@ func (f *Folder) replaceLostList(found *contents, dir string) error {
 			return &warehouse.Fault{Path: dir, Problem: "it has lost the rows of settle's change streams", Repair: restoreAdvice}
 		}
 	}
-	digest := ""
-	if commits, err := readList(f.path(commitsFolder)); err == nil { // which may be lost too
-		digest = commits.Commits[filepath.Base(dir)]
+	commits, err := readList(f.path(commitsFolder))
+	if err != nil {
+		return err
 	}
-	return f.relist(dir, digest)
+	return f.relist(dir, commits.Commits[filepath.Base(dir)])
 }
 
-func (f *Folder) dropDispensable() (dropped []*warehouse.Fault, err error) {
+func (f *Folder) dropDispensable(before func(*warehouse.Fault) error) (dropped []*warehouse.Fault, err error) {
 	found, err := f.survey(tables.FormatVersion)
 	if err != nil {
 		return nil, err
@@ -175,6 +197,9 @@ func (f *Folder) dropDispensable() (dropped []*warehouse.Fault, err error) {
 	for _, d := range diagnoses {
 		if !d.dispensable {
 			continue
+		}
+		if err := before(&d.Fault); err != nil {
+			return dropped, err
 		}
 		if err := f.discard(d.file.dir, []stored{d.file}); err != nil {
 			return dropped, err

@@ -44,6 +44,11 @@ func (w *writer) Catalog(context.Context) (*tables.Catalog, error) {
 	if found == nil {
 		return new(tables.Catalog), err
 	}
+	for _, dir := range found.outdated {
+		if err := w.folder.listRestored(dir); err != nil {
+			return nil, err
+		}
+	}
 	if err := w.folder.restoreFromSpares(found.of(sparedTables...)); err != nil {
 		return nil, err
 	}
