@@ -184,7 +184,7 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 		return summary, r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Sources: sources})
 	}
 	summary.Census = &report.Census
-	if err := vetSettlement(summary, &terms, o.Input, last.digest != r.Row.ConfigDigest); err != nil {
+	if err := cmp.Or(vetSettlement(summary, &terms, o.Input, last.digest != r.Row.ConfigDigest), report.Coverage.Check()); err != nil {
 		summary.State = tables.Failed
 		return summary, fail(err, slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name }), sources)
 	}

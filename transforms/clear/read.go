@@ -40,6 +40,7 @@ func (fn *readFn) ProcessElement(task decode.Task, emit func(int, parcel.Batch))
 			reader := c.terms.NewReader()
 			to := &receiver{rows: h.rows, mapping: c.terms.Mapping, accept: h.routeVersion}
 			reader.Tombstones = tombstones
+			reader.Coverage = h.report.Coverage
 			for chunk := new(files.Chunk); err == nil; {
 				var file int64
 				if file, err = queue.next(chunk, reader, h.report.Found); err == io.EOF {

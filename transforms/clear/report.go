@@ -12,6 +12,7 @@ import (
 	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tally"
+	"tallyline/transforms/clear/intake"
 )
 
 // Changes says what became of the changes read. A row is one change for each document in it.
@@ -82,11 +83,12 @@ type Report struct {
 	Layers []Layer
 	// Restated has the files that repeat a row which their path had before.
 	Restated map[document.Source]bool
+	Coverage intake.Coverage
 }
 
 // NewReport returns an empty report.
 func NewReport() *Report {
-	return &Report{Found: tally.NewReport(""), Restated: map[document.Source]bool{}}
+	return &Report{Found: tally.NewReport(""), Restated: map[document.Source]bool{}, Coverage: intake.Coverage{}}
 }
 
 // count bounds the names, which come from the data.
@@ -127,6 +129,7 @@ func (r *Report) Merge(other *Report) {
 		count(&d.Unknown, status, n)
 	}
 	maps.Copy(r.Restated, other.Restated)
+	r.Coverage.Merge(other.Coverage)
 	r.Found.Merge(other.Found)
 	r.Layers = append(r.Layers, other.Layers...)
 }

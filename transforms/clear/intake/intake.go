@@ -29,6 +29,8 @@ type Receiver interface {
 type Reader struct {
 	// Tombstones must be flushed after the last chunk, or some are never accounted for.
 	Tombstones *Tombstones
+	// Coverage, unless it is nil, is filled in as rows are read.
+	Coverage Coverage
 
 	tables  []*table
 	native  *table
@@ -36,6 +38,7 @@ type Reader struct {
 	matchOn string
 
 	to         Receiver
+	file       string
 	record     *files.Record
 	snapshotAt int64
 	// afterDeletion says that the last record deleted a row.
@@ -73,6 +76,10 @@ func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
 	database := -1
 	named := -1
 	r.to = to
+	r.file = chunk.Source
+	if chunk.Segment.Number > 0 { // its files are cut at random, so they count as one
+		r.file = "the archive"
+	}
 	if chunk.Layout != nil {
 		ofFile = r.shapeOf(chunk.Layout.Columns, r.tablesWhere(func(t *table) bool { return t.readsFile(chunk.Source) }), true)
 		deleted = slices.Index(chunk.Layout.Columns, cdc.DeletedColumn)
@@ -284,6 +291,7 @@ func (r *Reader) readRow(s shape, values [][]byte, c *cdc.Change) error {
 	r.emptied = r.emptied[:0]
 	for _, b := range s.bindings {
 		current := row{binding: b, values: values, object: c.After, numeric: r.row.Numeric, change: c}
+		r.Coverage.note(b, r.file)
 		if err := b.lacks(c); err != nil {
 			return current.named(err)
 		}

@@ -95,6 +95,7 @@ type binding struct {
 	others []slot // kept for matchOn, by name
 	// unmet are the fields that the table maps to a column that is not there, and that have no default.
 	unmet []string
+	noted bool // by a Coverage
 }
 
 // lacks names a mapped column that a row should have. Plain JSON and Parquet may leave out their
