@@ -58,6 +58,8 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 	flags.StringVar(&f.entries, "entries", "", "also write the run's entries to this CSV `FILE`")
 	flags.StringVar(&f.options.Subscription, "subscription", "", "follow the change stream of this `NAME`, as projects/P/subscriptions/S")
 	flags.StringVar(&f.options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
+	flags.Int64Var(&f.options.SkipTo, "skip-to", 0,
+		"go on although the archive has lost unsettled segments before this `SEGMENT`")
 	f.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("subscription", "archive")
 	cmd.MarkFlagsMutuallyExclusive("subscription", "dry-run")
@@ -121,6 +123,9 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 	}
 	if o.Subscription != "" && o.Archive == "" {
 		return wrongCall("--archive names no folder")
+	}
+	if cmd.Flags().Changed("skip-to") && (o.Subscription == "" || o.SkipTo < 1) {
+		return wrongCall("--skip-to takes the number of a segment, and needs --subscription")
 	}
 	if cmd.Flags().Changed("as-of") {
 		date, err := time.Parse(time.DateOnly, f.asOf)

@@ -19,7 +19,6 @@ import (
 	"tallyline/internal/stream"
 	"tallyline/internal/testkit/fixture"
 	"tallyline/io/archive"
-	"tallyline/io/notice"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -230,19 +229,27 @@ func TestWorkersReadOnlyTheIndexThatTheLauncherChecked(t *testing.T) {
 	fixture.Equal(t, "allocations", [][]string{{"1", "7"}, {"2", "3"}}, fixture.Rows(t, s, "SELECT credit_id, amount FROM allocations ORDER BY 1"))
 }
 
-func TestAStreamSaysWhichUnsettledSegmentsAreGone(t *testing.T) {
+func TestAStreamRefusesToPassUnsettledSegmentsThatAreGone(t *testing.T) {
 	s, o := fixture.SettleSetup(t, 1)
 	o.AsOf, o.Archive = newYear, t.TempDir()
-	log := new(fixture.Notices)
-	notice.SendTo(log)
-	defer notice.SendTo(os.Stderr)
 	for i, day := range []calendar.Day{newYear, newYear, newYear + 1} {
 		archiveChanges(t, o.Archive, day.Date(), documentLine("bill", fmt.Sprint(i), "a", newYear, 10, 1))
 	}
 	fixture.Must(fixture.Must(archive.Open(o.Archive))(t).Seal())(t)
 	fixture.Check(t, os.RemoveAll(filepath.Join(o.Archive, newYear.String())))
-	followUntil(t, s, o, fixture.NewTopic(t), 1)
-	fixture.Equal(t, "whether it said so", true, log.Say("lacks the segments 1 to 2"))
+	topic := fixture.NewTopic(t)
+
+	for _, skipTo := range []int64{0, 2} {
+		o.SkipTo = skipTo
+		requireRefusal(t, s, o, "lacks the segments 1 to 2", "--skip-to 3")
+	}
+	fixture.Equal(t, "bills", [][]string{{"0"}}, fixture.Rows(t, s, "SELECT count(*) FROM bill_status"))
+
+	o.SkipTo = 3
+	followUntil(t, s, o, topic, 1)
+	o.SkipTo = 0 // the next start needs no flag
+	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "3", "a", newYear, 10, 1)})
+	fixture.Equal(t, "bills", [][]string{{"2"}, {"3"}}, fixture.Rows(t, s, "SELECT bill_id FROM bill_status ORDER BY 1"))
 }
 
 func TestUsageAndChangesCannotShareAnArchive(t *testing.T) {

@@ -45,6 +45,7 @@ func (r *settling) follow(ctx context.Context, o Options) (*Summary, error) {
 		return nil, err
 	}
 	c.feeder = clear.NewFeeder(&r.Job, r.terms, c.archive, r.index, r.behind)
+	c.feeder.SkipTo = o.SkipTo
 	c.status(tables.Running)
 	if err := cmp.Or(c.clearScratch(), r.Publish(ctx, tables.Running, nil, &tables.Catalog{})); err != nil {
 		return nil, err

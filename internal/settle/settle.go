@@ -52,6 +52,8 @@ type Options struct {
 
 	// Subscription, if set, is followed once the files are settled, until the context ends.
 	Subscription, Archive string
+	// SkipTo lets a change stream pass segments before this one that the archive no longer has.
+	SkipTo int64
 	// Watch is told the summary of the files, and then that of the subscription a few times a second.
 	Watch func(*Summary)
 }

@@ -59,6 +59,25 @@ func followUntil(t *testing.T, s run.Setup, o settle.Options, topic *demo.Topic,
 	return summary
 }
 
+// requireRefusal starts a change stream that must fail before it settles a change.
+func requireRefusal(t *testing.T, s run.Setup, o settle.Options, phrases ...string) {
+	t.Helper()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	o.Subscription = demo.Subscription
+	o.Watch = func(status *settle.Summary) {
+		if status.Read > 0 {
+			stop()
+		}
+	}
+	_, err := settle.Run(ctx, s, o)
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Fatalf("got %v, want an error with %q", err, phrase)
+		}
+	}
+}
+
 func archiveChanges(t *testing.T, dir string, mark time.Time, records ...string) {
 	a := fixture.Must(archive.Create(dir))(t)
 	fixture.Must(a.Append(fixture.Must(a.Head())(t), mark.UnixNano(), []files.Message{{ID: "1", PublishTime: mark, Data: []byte(strings.Join(records, "\n"))}}))(t)

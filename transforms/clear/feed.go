@@ -3,6 +3,7 @@ package clear
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -21,6 +22,8 @@ type Feeder struct {
 	Next int64
 	// Stamp is that of the segment before.
 	Stamp string
+	// SkipTo is the segment before which the user accepts that some are gone.
+	SkipTo int64
 
 	job    *job.Job
 	terms  *Terms
@@ -117,9 +120,13 @@ func (f *Feeder) routeChanges(ctx context.Context, h *hand, head int64) ([]edit,
 		if err != nil {
 			return nil, err
 		}
-		if segment.Number > f.Next { // they may have been empty, or be in the warehouse from files
-			notice.Printf("The archive lacks the segments %d to %d, which this warehouse has not settled. If they had changes, read a copy or a new export with --input.",
-				f.Next, segment.Number-1)
+		if segment.Number > f.Next {
+			if segment.Number > f.SkipTo {
+				return nil, fmt.Errorf("the archive lacks the segments %d to %d, which this warehouse has not settled; "+
+					"restore them from a copy, or settle a new export with --input and then add --skip-to %d",
+					f.Next, segment.Number-1, segment.Number)
+			}
+			f.lastSegment = -idleSegments // so that a tick records the skip
 		}
 		f.Next = segment.Number + 1
 		f.Stamp = segment.Stamp()
