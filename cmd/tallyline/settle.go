@@ -60,6 +60,8 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 	flags.StringVar(&f.options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
 	flags.Int64Var(&f.options.SkipTo, "skip-to", 0,
 		"go on although the archive has lost unsettled segments before this `SEGMENT`")
+	flags.StringVar(&f.options.Leftovers, "leftovers", "",
+		"`delete` or keep the documents that the files made only under an earlier mapping")
 	f.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("subscription", "archive")
 	cmd.MarkFlagsMutuallyExclusive("subscription", "dry-run")
@@ -126,6 +128,9 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 	}
 	if cmd.Flags().Changed("skip-to") && (o.Subscription == "" || o.SkipTo < 1) {
 		return wrongCall("--skip-to takes the number of a segment, and needs --subscription")
+	}
+	if cmd.Flags().Changed("leftovers") && o.Leftovers != settle.DeleteLeftovers && o.Leftovers != settle.KeepLeftovers {
+		return wrongCall("--leftovers is delete or keep, not %q", o.Leftovers)
 	}
 	if cmd.Flags().Changed("as-of") {
 		date, err := time.Parse(time.DateOnly, f.asOf)

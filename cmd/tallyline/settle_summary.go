@@ -59,6 +59,7 @@ func printSettlement(w io.Writer, s *settle.Summary) {
 		line(false, "ineligible", ineligible, byName(s.Ineligible))
 		line(false, "later", s.Future, "dated after "+s.AsOf)
 		line(false, "deleted", s.Deleted, "documents")
+		line(false, "leftovers", s.Leftovers, "documents of an earlier mapping, now withdrawn")
 		line(false, "left out", s.Undecided+s.Unkeyed, "documents listed in rejects")
 		line(true, "parties", s.Parties, fmt.Sprint("of which ", humanize.Comma(s.Blocked), " blocked"))
 	}

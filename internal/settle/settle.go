@@ -4,6 +4,7 @@ package settle
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +48,8 @@ type Options struct {
 	DryRun     bool
 	// Rebuild reads all documents and results from the warehouse, even if it has an index.
 	Rebuild bool
+	// Leftovers is DeleteLeftovers, KeepLeftovers or empty.
+	Leftovers string
 	// Entries, if set, is shown the entries that the files lead to, before they are published.
 	Entries func([]tables.Entry) error
 
@@ -67,6 +70,8 @@ type Summary struct {
 	clear.Changes
 	*clear.Census // of the whole ledger; a run that did not read that has none
 	clear.Effect
+	// Leftovers counts the documents that only an earlier mapping made of the files.
+	Leftovers int64 `json:"leftovers,omitempty"`
 	// Behind counts the parties that a change stream has yet to clear as of its day.
 	Behind  int          `json:"parties_behind,omitempty"`
 	Reasons []run.Reason `json:"reasons,omitempty"`
@@ -131,6 +136,11 @@ func (r *settling) settleAndFollow(ctx context.Context, o *Options) (*Summary, e
 		return nil, &EarlierAsOfError{r.terms.AsOf, last.asOf, min(last.asOf, today)}
 	}
 	r.Row.ConfigDigest = r.terms.Digest()
+	settings, err := json.Marshal(r.terms.Settlement)
+	if err != nil {
+		return nil, err
+	}
+	r.Row.Config = string(settings)
 	r.terms.Mapping = mappingOf(r.Row.ConfigDigest, r.Before.Runs)
 	defer r.closeIndex()
 	opening, err := r.open(ctx, *o, last)
@@ -186,7 +196,8 @@ func (r *settling) open(ctx context.Context, o Options, last settled) (*Summary,
 		return summary, r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Sources: sources})
 	}
 	summary.Census = &report.Census
-	if err := cmp.Or(vetSettlement(summary, &terms, o.Input, last.digest != r.Row.ConfigDigest), report.Coverage.Check()); err != nil {
+	summary.Leftovers = report.Leftovers
+	if err := cmp.Or(vetSettlement(summary, &terms, o.Input, last.digest != r.Row.ConfigDigest), report.Coverage.Check(), checkLeftovers(report, o.Leftovers)); err != nil {
 		summary.State = tables.Failed
 		return summary, fail(err, slices.DeleteFunc(outputs, func(output tally.Output) bool { return output.Table != tables.RejectRows.Name }), sources)
 	}
@@ -230,6 +241,15 @@ func summariseSettlement(r *run.Run, terms *clear.Terms, report *clear.Report, s
 	return &Summary{
 		RunID: r.Row.RunID, State: state, AsOf: terms.AsOf.String(), Files: common.Files, Changes: c, Effect: report.Effect, Reasons: common.Reasons,
 	}
+}
+
+func checkLeftovers(report *clear.Report, choice string) error {
+	if report.Leftovers == 0 || choice == DeleteLeftovers {
+		return nil
+	}
+	return fmt.Errorf("%d documents come only from an earlier reading of these files under another mapping, "+
+		"such as %s, so nothing was settled; add --leftovers delete if the files now give them other ids, "+
+		"or --leftovers keep if they are documents of their own", report.Leftovers, report.FirstLeftover)
 }
 
 func vetSettlement(s *Summary, terms *clear.Terms, in run.Input, newTerms bool) error {

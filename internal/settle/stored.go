@@ -46,15 +46,17 @@ func (r *settling) prepareSettlement(ctx context.Context, terms *clear.Terms, o 
 		if o.Statements {
 			err = addStatements(ctx, r.Run, reader, o)
 		}
-		if err == nil && last.RunID != "" {
-			stored, err = r.findLedger(ctx, reader, o, last)
-		}
 		if err == nil && last.RunID != "" && len(o.Files) > 0 {
 			err = readRanks(ctx, reader, ranks)
 		}
-		if err != nil {
-			return stored, err
+		if err == nil {
+			err = rankFiles(r.Run, terms, o, ranks)
 		}
+		o.Rebuild = o.Rebuild || len(terms.Remapped) > 0
+		if err == nil && last.RunID != "" {
+			stored, err = r.findLedger(ctx, reader, o, last)
+		}
+		return stored, err
 	}
 	return stored, rankFiles(r.Run, terms, o, ranks)
 }
@@ -89,6 +91,10 @@ func readRanks(ctx context.Context, reader warehouse.Reader, ranks map[string]in
 // undoes nothing.
 func rankFiles(r *run.Run, terms *clear.Terms, o *Options, ranks map[string]int64) error {
 	reader := terms.NewReader()
+	remapping := newRemapping(r.Before, reader, r.Config, r.Row.ConfigDigest)
+	if o.Leftovers != KeepLeftovers {
+		terms.Remapped = remapping.found
+	}
 	knownPaths := map[string]bool{}
 	for _, source := range settledSources(r.Before) {
 		knownPaths[source.Path] = true
@@ -99,16 +105,17 @@ func rankFiles(r *run.Run, terms *clear.Terms, o *Options, ranks map[string]int6
 			return err
 		}
 		absolute = files.Label(absolute) // as sources has it
-		var rank int64
-		if !o.SnapshotAt.IsZero() {
-			rank = o.SnapshotAt.UnixMicro()
-		} else if len(ranks) > 0 {
-			_, digest, err := files.Identify(file.Path, reader.Hints(file.Path))
-			if err != nil {
+		var digest string
+		if len(ranks) > 0 && (o.SnapshotAt.IsZero() || len(remapping.others) > 0) {
+			if _, digest, err = files.Identify(file.Path, reader.Hints(file.Path)); err != nil {
 				return err
 			}
-			rank = ranks[digest]
 		}
+		rank := ranks[digest]
+		if !o.SnapshotAt.IsZero() {
+			rank = o.SnapshotAt.UnixMicro()
+		}
+		remapping.addFile(absolute, digest, o.ArchiveOf(file) != nil)
 		terms.Files = append(terms.Files, document.File{
 			Path:         files.Label(file.Path),
 			Source:       document.SourceOf(absolute),

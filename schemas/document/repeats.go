@@ -28,7 +28,7 @@ func (r *Resolver) Sift(versions []*Version, files map[Source]File) Sifted {
 		file, isRead := files[v.Source]
 		switch {
 		case v.Position.Known():
-		case v.Stored:
+		case v.Stored || v.isWithdrawal():
 			stored = append(stored, v)
 		case isRead && !file.RankStated && v.Position.SnapshotAt == file.Rank:
 			rows = append(rows, v)
@@ -36,6 +36,7 @@ func (r *Resolver) Sift(versions []*Version, files map[Source]File) Sifted {
 		}
 		sifted.Rest = append(sifted.Rest, v)
 	}
+	stored, _ = withoutWithdrawn(stored)
 	if len(stored) == 0 {
 		return Sifted{Rest: versions}
 	}

@@ -102,6 +102,10 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 	if len(versions) == 1 {
 		return Resolution{Kept: versions, Current: versions[0]}
 	}
+	versions, withdrawals := withoutWithdrawn(versions)
+	if len(versions) == 0 {
+		return Resolution{Kept: withdrawals, Current: withdrawals[0]}
+	}
 	versions, replacements := withoutOldReadings(versions)
 	all := r.latestFirst(versions)
 	kept := lastOfEachClock(all)
@@ -112,6 +116,7 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 		resolution.keep(p.Version)
 	}
 	resolution.keep(replacements...)
+	resolution.keep(withdrawals...)
 	resolution.keep(r.rowsToRemember(all)...)
 	kept, doubts := afterResets(kept, commits)
 	// A row that is inserted again may count its versions anew, and those that its deletion ended stay ended.

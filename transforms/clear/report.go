@@ -84,6 +84,9 @@ type Report struct {
 	// Restated has the files that repeat a row which their path had before.
 	Restated map[document.Source]bool
 	Coverage intake.Coverage
+	// Leftovers counts the documents that only an earlier mapping made of Terms.Remapped.
+	Leftovers     int64
+	FirstLeftover string
 }
 
 // NewReport returns an empty report.
@@ -130,8 +133,16 @@ func (r *Report) Merge(other *Report) {
 	}
 	maps.Copy(r.Restated, other.Restated)
 	r.Coverage.Merge(other.Coverage)
+	r.addLeftovers(other.Leftovers, other.FirstLeftover)
 	r.Found.Merge(other.Found)
 	r.Layers = append(r.Layers, other.Layers...)
+}
+
+func (r *Report) addLeftovers(n int64, first string) {
+	if n > 0 && (r.Leftovers == 0 || first < r.FirstLeftover) {
+		r.FirstLeftover = first
+	}
+	r.Leftovers += n
 }
 
 const reportExtension = ".settled"

@@ -36,6 +36,8 @@ type Terms struct {
 	Files []document.File
 	// Mapping is that of the versions that the run reads.
 	Mapping int64
+	// Remapped has the files that the run reads again, and whose rows it may give other ids.
+	Remapped map[document.Source]bool
 	// Opening is the run under which problems of stored documents are listed.
 	Opening string
 }
@@ -173,6 +175,15 @@ const StoredDocuments = "stored documents"
 // resolve finds a document's current version, accounts for the new ones, and writes those to keep.
 func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolution {
 	noteRestated(versions, out.report.Restated)
+	var withdrawals []*document.Version
+	if len(j.Remapped) > 0 {
+		var leftover bool
+		withdrawals, leftover = j.Withdrawals(versions, j.Remapped, j.Mapping)
+		if leftover {
+			out.report.addLeftovers(1, versions[0].Name())
+		}
+		versions = slices.Concat(versions, withdrawals)
+	}
 	sifted := j.Sift(versions, j.files)
 	found := j.Resolve(sifted.Rest)
 	counts := &out.report.Changes
@@ -187,7 +198,7 @@ func (j *judge) resolve(versions []*document.Version, out *rows) document.Resolu
 	}
 	for _, v := range sifted.Rest {
 		switch {
-		case v.Stored:
+		case v.Stored || slices.Contains(withdrawals, v):
 		case v == found.Current:
 			counts.Applied++
 		case slices.ContainsFunc(found.Rivals, func(rival *document.Version) bool { return rival == v }):

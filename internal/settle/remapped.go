@@ -1,0 +1,89 @@
+package settle
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"tallyline/schemas/config"
+	"tallyline/schemas/document"
+	"tallyline/schemas/tables"
+	"tallyline/transforms/clear/intake"
+)
+
+// What to do with leftovers: the documents that a file made under an earlier mapping, and no
+// longer makes. They are either the same rows under their old ids, or rows that the path no longer
+// holds. Only the user can tell, so by default a run that finds any fails.
+const (
+	DeleteLeftovers = "delete"
+	KeepLeftovers   = "keep"
+)
+
+// liveSuffix ends the id of the run that follows a change stream.
+const liveSuffix = "-live"
+
+// remapping finds the earlier readings of a run's files that may have given their rows other ids.
+type remapping struct {
+	reader *intake.Reader
+	// others has the readers of the runs under other settings, or nil where a run did not record them.
+	others   map[string]*intake.Reader
+	readings []tables.Source // oldest first
+	// found has the sources under which those readings stored their versions.
+	found map[document.Source]bool
+}
+
+func newRemapping(before *tables.Catalog, reader *intake.Reader, c *config.Config, digest string) *remapping {
+	m := &remapping{
+		reader:   reader,
+		others:   map[string]*intake.Reader{},
+		readings: settledSources(before),
+		found:    map[document.Source]bool{},
+	}
+	for _, earlier := range before.Runs {
+		if earlier.Kind != tables.Settle || earlier.State == tables.Failed || earlier.ConfigDigest == digest {
+			continue
+		}
+		m.others[earlier.RunID] = nil
+		var settings config.Settlement
+		if json.Unmarshal([]byte(earlier.Config), &settings) == nil {
+			m.others[earlier.RunID] = intake.NewReader(settings, c.Timezone, c.Input.CSV)
+		}
+	}
+	return m
+}
+
+// differs reports whether a run may have given the rows of a path other ids.
+func (m *remapping) differs(runID, path string) bool {
+	earlier, isOther := m.others[runID]
+	return isOther && (earlier == nil || !m.reader.IdentifiesAlike(earlier, path))
+}
+
+// addFile looks at the readings of a path or a content, back to the last that gave today's ids.
+func (m *remapping) addFile(path, digest string, inArchive bool) {
+	if len(m.others) == 0 {
+		return
+	}
+	var lastAlike string
+	for _, reading := range slices.Backward(m.readings) {
+		if reading.Path != path && reading.Digest != digest {
+			continue
+		}
+		switch {
+		case !m.differs(reading.RunID, reading.Path):
+			lastAlike = max(lastAlike, reading.RunID)
+		case reading.RunID < lastAlike:
+		case inArchive:
+			m.found[document.Message] = true
+		default:
+			m.found[document.SourceOf(reading.Path)] = true
+		}
+	}
+	if !inArchive {
+		return
+	}
+	for runID := range m.others {
+		if strings.HasSuffix(runID, liveSuffix) && runID > lastAlike && m.differs(runID, path) {
+			m.found[document.Message] = true
+		}
+	}
+}
