@@ -19,31 +19,56 @@ import (
 
 // Settlement says how bills are cleared against invoices and payments.
 type Settlement struct {
-	MatchOn          string                     `yaml:"matchOn"`
-	BlockAfterMonths *int                       `yaml:"blockAfterMonths"`
-	Eligible         Statuses                   `yaml:"eligible"`
-	Ineligible       Statuses                   `yaml:"ineligible" json:",omitempty"`
-	Hold             []string                   `yaml:"hold"`
-	Tables           map[string]SettlementTable `yaml:"tables"`
-	// Servers lists the UUIDs of GTIDs in the order in which their servers were the primary. One that
-	// became it again is listed again, with its first transaction of that time: UUID:501.
+	// MatchOn is the column that a bill shares with its credits. Changing it clears everything again,
+	// from the stored documents.
+	MatchOn string `yaml:"matchOn"`
+	// BlockAfterMonths blocks a party that has an open bill from more than this many months before the
+	// month of `--as-of`.
+	BlockAfterMonths *int `yaml:"blockAfterMonths"`
+	// Eligible lists the only statuses that count, as `{payment: [paid, booked]}` or as one list for
+	// invoices and payments. Any other status then does not count, and the summary names it. If
+	// `ineligible` is set too, an unknown status stops the run.
+	Eligible Statuses `yaml:"eligible"`
+	// Ineligible lists more statuses that do not count, in the same form. They are taken out of the
+	// default `eligible`, and a status that neither the config nor the defaults know stops the run.
+	Ineligible Statuses `yaml:"ineligible" json:",omitempty"`
+	// Hold lists the statuses that put a bill on hold.
+	Hold []string `yaml:"hold"`
+	// Tables maps foreign tables and files to documents. The key is `TABLE` or `DATABASE.TABLE` in a
+	// change stream.
+	Tables map[string]SettlementTable `yaml:"tables"`
+	// Servers lists the UUIDs of GTIDs in order of failover. If a server becomes the primary again,
+	// list it again with its first new transaction: `[A, B, "A:501"]`.
 	Servers []string `yaml:"servers"`
-	// BinlogResets lists when the binlog's positions began anew.
+	// BinlogResets lists the times at which the binlog was reset.
 	BinlogResets []Time `yaml:"binlogResets" json:",omitempty"`
 }
 
 // SettlementTable maps one foreign table or file to documents.
 type SettlementTable struct {
+	// Kind is `bill`, `invoice` or `payment`.
 	Kind string `yaml:"kind"`
-	// Table names the table in a change stream, where its key under tables does not.
-	Table      string            `yaml:"table"`
-	Files      string            `yaml:"files"`
-	Fields     map[string]Path   `yaml:"fields"`
-	Defaults   map[string]string `yaml:"defaults"`
-	TimeLayout string            `yaml:"timeLayout"`
-	// Scales gives the decimals of fields that Debezium sends in base64 and without a schema.
+	// Table names the table in the change stream, so that several entries can read one table.
+	Table string `yaml:"table"`
+	// Files is a glob that matches the end of a file's path. Without it the table reads files that
+	// bear its name. Failing that, a row with `kind`, `id` and `amount` is a document as it stands,
+	// and any other goes to the table without `files` that finds its id, date and amount.
+	Files string `yaml:"files"`
+	// Fields says where to find document fields, as in `{id: $.invoice_no}`. A CSV row or a change
+	// that lacks such a column is rejected, unless the field has a default. JSON and Parquet rows may
+	// leave out nulls, so they are not checked.
+	Fields map[string]Path `yaml:"fields"`
+	// Defaults gives values to fields that are absent. A default may be `""`.
+	Defaults map[string]string `yaml:"defaults"`
+	// TimeLayout is a Go time layout for dates. It does not apply to Debezium's numeric dates, which
+	// without a schema are read as days or, when large, as epoch times.
+	TimeLayout string `yaml:"timeLayout"`
+	// Scales gives the decimals of `amount`, `id`, `party_id`, `tax_rate` or `version` where Debezium
+	// sends them in base64 without a schema. If `amount` has a scale but arrives as plain digits
+	// without exactly that many decimals, the run stops until `amountUnit` is set.
 	Scales map[string]int `yaml:"scales"`
-	// AmountUnit is MinorUnits or MajorUnits, which is the default.
+	// AmountUnit is `major` (the default) or `minor`, which reads amounts in the currency's ISO 4217
+	// minor unit: 4550 is 45.50 USD, and 3000 is 3,000 JPY.
 	AmountUnit string `yaml:"amountUnit" json:",omitempty"`
 }
 
