@@ -158,9 +158,20 @@ func (a *Archive) completeManifest(found *findings) error {
 	var group errgroup.Group
 	group.SetLimit(blob.Parallel)
 	for _, i := range unlisted {
-		group.Go(func() error { return list(i.path, i.last) })
+		group.Go(func() error { return a.listIfSound(i) })
 	}
 	return group.Wait()
+}
+
+// listIfSound decodes a sealed file before it lists it. The checksum of a damaged file would make
+// the manifest refuse the good copy.
+func (a *Archive) listIfSound(i *item) error {
+	if i.last > 0 {
+		if err := a.readWhole(i.path); err != nil {
+			return err
+		}
+	}
+	return list(i.path, i.last)
 }
 
 // list adds a finished file to its archive's manifest.

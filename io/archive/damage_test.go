@@ -312,8 +312,7 @@ func TestSealingRemovesTheDraftsOfKilledWriters(t *testing.T) {
 func TestAnArchiveOfTheFirstReleaseGainsItsManifest(t *testing.T) {
 	const sealed = "2027-01-02/092634-000000000001.avro"
 	for _, harm := range []harm{edit(sealed, flipBit), remove(sealed), remove(files.ArchiveMarker)} {
-		dir := t.TempDir()
-		check(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1/site/archive")))
+		dir := firstRelease(t)
 		check(t, create(t, dir).Check())
 		if ids, err := readAll(dir); len(strings.Fields(ids)) != 4 || err != nil {
 			t.Fatalf("read %q, %v", ids, err)
@@ -324,8 +323,26 @@ func TestAnArchiveOfTheFirstReleaseGainsItsManifest(t *testing.T) {
 }
 
 func TestAnArchiveOfTheFirstReleaseIsKnownWithoutItsMarker(t *testing.T) {
-	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1/site/archive")))
+	dir := firstRelease(t)
 	remove(files.ArchiveMarker)(t, dir)
 	expectRefusal(t, dir, files.ArchiveMarker+": the file is missing")
+}
+
+func TestAFileOfTheFirstReleaseIsNotListedWhileItIsDamaged(t *testing.T) {
+	const sealed = "2027-01-02/092634-000000000001.avro"
+	dir := firstRelease(t)
+	edit(sealed, flipBit)(t, dir)
+	expectRefusal(t, dir, sealed)
+
+	edit(sealed, flipBit)(t, dir) // as if it were restored from a copy
+	if ids, err := readAll(dir); len(strings.Fields(ids)) != 4 || err != nil {
+		t.Errorf("read %q, %v", ids, err)
+	}
+}
+
+// firstRelease returns a copy of an archive that has no manifest and no checksums of its own.
+func firstRelease(t *testing.T) string {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("../../testdata/format-1/site/archive")))
+	return dir
 }
