@@ -54,7 +54,11 @@ func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*ru
 	}
 	sources := r.Sources(in)
 	played := playedWindows(r.Report.Windows, r.Config.Calendar())
-	earlier, err := loadEarlierStreams(ctx, r.Setup, r.Before, sources, played.span())
+	given, err := givenContents(r.Config, r.Before, in.Files, sources, daySourcesOf(r.Report, sources))
+	if err != nil {
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+	}
+	earlier, err := loadEarlierStreams(ctx, r.Setup, r.Before, given, played.span())
 	if err != nil {
 		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}

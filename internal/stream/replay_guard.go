@@ -38,7 +38,7 @@ type heldWindow struct {
 }
 
 func loadEarlierStreams(
-	ctx context.Context, s run.Setup, before *tables.Catalog, given []tables.Source, windows calendar.Spans,
+	ctx context.Context, s run.Setup, before *tables.Catalog, given map[string]bool, windows calendar.Spans,
 ) (*earlierStreams, error) {
 	e := &earlierStreams{
 		calendar: s.Config.Calendar(),
@@ -60,13 +60,9 @@ func loadEarlierStreams(
 	return e, err
 }
 
-func lackingFiles(before *tables.Catalog, given []tables.Source) map[run.RunDay][]string {
-	isGiven := map[string]bool{}
+func lackingFiles(before *tables.Catalog, isGiven map[string]bool) map[run.RunDay][]string {
 	hasDays := map[string]bool{}
 	lacking := map[run.RunDay][]string{}
-	for _, source := range given {
-		isGiven[source.Digest] = true
-	}
 	for _, source := range before.DaySources {
 		hasDays[source.RunID] = true
 		if !isGiven[source.Digest] {
