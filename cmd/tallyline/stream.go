@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/ingest/pubsub"
+	"tallyline/io/ingest"
 
 	"tallyline/internal/run"
 	"tallyline/internal/stream"
@@ -44,11 +44,7 @@ It refuses to replace fast numbers that came from files that it was not given, o
 			if err != nil {
 				return err
 			}
-			replay := stream.Replay
-			if replace {
-				replay = stream.ReplayReplacing
-			}
-			return common.meter(cmd, input, func() (*run.Summary, error) { return replay(cmd.Context(), setup, input) })
+			return common.meter(cmd, input, func() (*run.Summary, error) { return stream.Replay(cmd.Context(), setup, input, stream.Replace(replace)) })
 		},
 	}
 	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
@@ -67,11 +63,12 @@ It refuses to replace fast numbers that came from files that it was not given, o
 }
 
 func streamLive(cmd *cobra.Command, args []string, common *pipelineFlags, setup run.Setup, o stream.Options, metrics string) error {
+	nameErr := ingest.CheckName(o.Subscription)
 	switch {
 	case len(args) > 0:
 		return wrongCall("--subscription takes no files, such as %s", args[0])
-	case !pubsub.ValidName(o.Subscription, "subscriptions"):
-		return wrongCall("--subscription %q is not of the form projects/P/subscriptions/S", o.Subscription)
+	case nameErr != nil:
+		return wrongCall("--subscription %v", nameErr)
 	case o.Archive == "":
 		return wrongCall("--archive names no folder")
 	case o.Delay < 100*time.Millisecond:

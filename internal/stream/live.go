@@ -12,7 +12,7 @@ import (
 
 	"tallyline/internal/run"
 	"tallyline/io/archive"
-	"tallyline/io/ingest/pubsub"
+	"tallyline/io/ingest"
 	"tallyline/io/notice"
 	"tallyline/io/reports"
 	"tallyline/io/warehouse"
@@ -49,7 +49,7 @@ type Status struct {
 
 // Live computes fast numbers from Pub/Sub until ctx ends, and then finishes what it has received.
 func Live(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, err error) {
-	if err := pubsub.Await(ctx, o.Subscription); err != nil {
+	if err := ingest.Await(ctx, o.Subscription); err != nil {
 		return nil, err
 	}
 	err = s.WithRun(ctx, tables.Stream, func(r *run.Run) error {

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -16,26 +17,27 @@ import (
 	"tallyline/transforms/source/replay"
 )
 
+// Replace, if true, lets a replay drop fast numbers that came from other input. It then says which.
+type Replace bool
+
 // Replay streams files in order of arrival, and publishes their fast numbers when they end.
-// It refuses to replace fast numbers that came from anything but those files.
-func Replay(ctx context.Context, s run.Setup, in run.Input) (*run.Summary, error) {
-	return replayFiles(ctx, s, in, false)
+// Without Replace(true), it refuses to replace fast numbers that came from anything but those files.
+func Replay(ctx context.Context, s run.Setup, in run.Input, options ...Replace) (*run.Summary, error) {
+	var summary *run.Summary
+	err := s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
+		summary, err = runReplay(ctx, r, in, slices.Contains(options, true))
+		return err
+	})
+	if err != nil {
+		return summary, err
+	}
+	alerts.AfterRun(ctx, s)
+	return summary, nil
 }
 
 // ReplayReplacing is Replay, but drops such numbers, and says which.
 func ReplayReplacing(ctx context.Context, s run.Setup, in run.Input) (*run.Summary, error) {
-	return replayFiles(ctx, s, in, true)
-}
-
-func replayFiles(ctx context.Context, s run.Setup, in run.Input, replace bool) (summary *run.Summary, err error) {
-	err = s.WithRun(ctx, tables.Stream, func(r *run.Run) error {
-		summary, err = runReplay(ctx, r, in, replace)
-		return err
-	})
-	if err == nil {
-		alerts.AfterRun(ctx, s)
-	}
-	return summary, err
+	return Replay(ctx, s, in, Replace(true))
 }
 
 func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*run.Summary, error) {

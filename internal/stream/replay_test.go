@@ -30,6 +30,6 @@ func TestAReplayLeavesWhatAStreamCountedFromPubSub(t *testing.T) {
 		t.Fatalf("a replay over its window gave %v", err)
 	}
 	fixture.Equal(t, "after the refusal", [][]string{{"around"}, {"live"}}, fixture.Rows(t, s, tenants))
-	fixture.Must(stream.ReplayReplacing(t.Context(), s, over))(t)
+	fixture.Must(stream.Replay(t.Context(), s, over, stream.Replace(true)))(t)
 	fixture.Equal(t, "with consent", [][]string{{"around"}, {"over"}}, fixture.Rows(t, s, tenants))
 }

@@ -1,5 +1,5 @@
-// Package pubsub receives and publishes Pub/Sub messages. If PUBSUB_EMULATOR_HOST is set it goes
-// there, without credentials.
+// Package pubsub makes the calls to Pub/Sub: it pulls for io/ingest, and publishes. If
+// PUBSUB_EMULATOR_HOST is set it goes there, without credentials.
 package pubsub
 
 import (
@@ -42,7 +42,8 @@ func explain(resource string, err error) error {
 	case codes.NotFound:
 		return notice.Permanent(fmt.Errorf("%s does not exist; create it, or check its project and name", resource))
 	case codes.PermissionDenied:
-		return notice.Permanent(fmt.Errorf("this account may not use %s; grant it roles/pubsub.subscriber to stream, or roles/pubsub.publisher to publish: %w", resource, err))
+		const advice = "grant it roles/pubsub.subscriber to stream, or roles/pubsub.publisher to publish"
+		return notice.Permanent(fmt.Errorf("this account may not use %s; %s: %w", resource, advice, err))
 	case codes.InvalidArgument, codes.FailedPrecondition:
 		return notice.Permanent(fmt.Errorf("%s: %w", resource, err))
 	}
@@ -52,7 +53,8 @@ func explain(resource string, err error) error {
 func describe(ctx context.Context, client *gcp.Client, subscription string) (*pubsubpb.Subscription, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	return client.SubscriptionAdminClient.GetSubscription(ctx, &pubsubpb.GetSubscriptionRequest{Subscription: subscription})
+	request := &pubsubpb.GetSubscriptionRequest{Subscription: subscription}
+	return client.SubscriptionAdminClient.GetSubscription(ctx, request)
 }
 
 // probe asks Pub/Sub about a subscription. An account that may only receive from it gets a refusal,

@@ -30,7 +30,10 @@ func NewPublisher(ctx context.Context, topic string) (*Publisher, error) {
 	settings.CountThreshold = 1000
 	settings.DelayThreshold = 20 * time.Millisecond
 	settings.NumGoroutines = 4
-	settings.FlowControlSettings = gcp.FlowControlSettings{MaxOutstandingBytes: 64 << 20, LimitExceededBehavior: gcp.FlowControlBlock}
+	settings.FlowControlSettings = gcp.FlowControlSettings{
+		MaxOutstandingBytes:   64 << 20,
+		LimitExceededBehavior: gcp.FlowControlBlock,
+	}
 	return p, nil
 }
 
@@ -43,6 +46,7 @@ func (p *Publisher) Publish(ctx context.Context, data []byte, attributes map[str
 // Flush returns when Pub/Sub has all messages.
 func (p *Publisher) Flush(ctx context.Context) error { return p.confirm(ctx, 0) }
 
+// confirm waits for the oldest messages, until only allBut are pending.
 func (p *Publisher) confirm(ctx context.Context, allBut int) error {
 	for ; len(p.pending) > allBut; p.pending = p.pending[1:] {
 		if _, err := p.pending[0].Get(ctx); err != nil {

@@ -23,21 +23,26 @@ import (
 
 func init() { beam.RegisterType(reflect.TypeFor[*commitFn]()) }
 
-const settleEvery = 5 * time.Second
+// commitEvery is the length of the windows in which marks wait for the sinks.
+const commitEvery = 5 * time.Second
 
 // afterEverything is the time of the empty mark with which a source ends.
 var afterEverything = mtime.FromTime(time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC))
 
-// Commit records how far the stream has got, and which windows it covers. A mark passes the
+// Commit records how far the stream has got, and which windows it covers. It takes the marks of
+// Subscription and the outputs of the sinks, each a PCollection<KV<int, []byte>>. A mark passes the
 // GroupByKey only when the watermarks of all sinks have, so all that came before it is written.
 func Commit(s beam.Scope, j job.Job, marks beam.PCollection, written []beam.PCollection) {
 	s = s.Scope("Commit")
-	waiting := beam.WindowInto(s, window.NewFixedWindows(settleEvery), beam.Flatten(s, append(written, marks)...))
+	all := beam.Flatten(s, append(written, marks)...)
+	waiting := beam.WindowInto(s, window.NewFixedWindows(commitEvery), all)
 	beam.ParDo0(s, &commitFn{Job: j}, beam.GroupByKey(s, waiting))
 }
 
 func packMark(s archive.Segment) []byte {
-	return wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, uint64(s.Number)), uint64(s.Mark)), uint64(s.Since))
+	packed := wire.AppendUint(nil, uint64(s.Number))
+	packed = wire.AppendUint(packed, uint64(s.Mark))
+	return wire.AppendUint(packed, uint64(s.Since))
 }
 
 func unpackMark(packed []byte) archive.Segment {
@@ -62,7 +67,8 @@ func (fn *commitFn) Setup() (err error) {
 }
 
 func (fn *commitFn) ProcessElement(_ int, next func(*[]byte) bool) {
-	for packed := []byte(nil); next(&packed); {
+	var packed []byte
+	for next(&packed) {
 		if len(packed) == 0 {
 			fn.ended = true
 		} else if mark := unpackMark(packed); mark.Number > fn.passed.Number {
@@ -72,35 +78,42 @@ func (fn *commitFn) ProcessElement(_ int, next func(*[]byte) bool) {
 }
 
 func (fn *commitFn) FinishBundle(ctx context.Context) error {
-	err := fn.record(ctx)
-	if err == nil && fn.ended {
-		err = reports.SayAllWritten(&fn.Job)
+	passed, ended := fn.passed, fn.ended
+	fn.passed, fn.ended = archive.Segment{}, false
+	if passed.Number > 0 {
+		if err := fn.record(ctx, passed); err != nil {
+			return job.Mark(err)
+		}
 	}
-	fn.ended = false
-	return job.Mark(err)
+	if ended {
+		return job.Mark(reports.SayAllWritten(&fn.Job))
+	}
+	return nil
 }
 
-func (fn *commitFn) record(ctx context.Context) error {
-	passed := fn.passed
+// record writes the progress up to a segment, and claims the windows that its mark has closed.
+func (fn *commitFn) record(ctx context.Context, passed archive.Segment) error {
 	live := fn.Job.Live
 	days := fn.config.Calendar()
-	fn.passed = (archive.Segment{})
-	if passed.Number == 0 {
-		return nil
-	}
-	catalog := &tables.Catalog{
-		Progress: []tables.Progress{{RunID: fn.Job.RunID, Archive: live.ArchiveID, Segment: passed.Number, Through: tables.MicrosOf(passed.Mark)}},
-	}
-	// The window in which the archive began may lack its first events.
-	covered := calendar.Span{From: max(days.WindowStart(passed.Since+int64(days.Window)-1), days.ClosedBefore(live.CommittedMark)), To: days.ClosedBefore(passed.Mark)}
-	if covered.To > fn.claimed {
-		covered.From = max(covered.From, days.Span(days.Day(fn.claimed)).From)
+	catalog := &tables.Catalog{Progress: []tables.Progress{{
+		RunID:   fn.Job.RunID,
+		Archive: live.ArchiveID,
+		Segment: passed.Number,
+		Through: tables.MicrosOf(passed.Mark),
+	}}}
+	closed := days.ClosedBefore(passed.Mark)
+	if closed > fn.claimed {
+		// The window in which the archive began may lack its first events.
+		firstWhole := days.WindowStart(passed.Since + int64(days.Window) - 1)
+		lastClaimedDay := days.Span(days.Day(fn.claimed))
+		from := max(firstWhole, days.ClosedBefore(live.CommittedMark), lastClaimedDay.From)
 		run := tables.Run{RunID: fn.Job.RunID, Kind: tables.Stream, Revision: live.Revision}
-		catalog.Claims = run.StreamClaims(fn.config, calendar.Union(covered))
+		catalog.Claims = run.StreamClaims(fn.config, calendar.Union(calendar.Span{From: from, To: closed}))
 	}
-	err := sink.Append(ctx, &fn.Job, func(dir string) ([]tally.Output, error) { return rowfile.WriteCatalog(dir, catalog) })
-	if err == nil {
-		fn.claimed = max(fn.claimed, covered.To)
+	write := func(dir string) ([]tally.Output, error) { return rowfile.WriteCatalog(dir, catalog) }
+	if err := sink.Append(ctx, &fn.Job, write); err != nil {
+		return err
 	}
-	return err
+	fn.claimed = max(fn.claimed, closed)
+	return nil
 }

@@ -8,14 +8,17 @@ import (
 	"tallyline/io/warehouse/locate"
 )
 
-// inherit holds a warehouse's lock until ctx ends, for a job whose launcher has exited. The worker
-// that ingests does it, because there is one of those, and only for as long as the source runs.
-func inherit(ctx context.Context, location string) {
-	_ = notice.Retry(ctx, "keep the warehouse's lock", func() error { // which tells of each fault
-		house, err := locate.Warehouse(location)
-		if heir, ok := house.(warehouse.LockKeeper); ok && err == nil {
-			return heir.KeepLock(ctx)
+// keepLock holds a warehouse's lock until ctx ends, for a job whose launcher has exited. The worker
+// that archives does it, because there is one of those, and only for as long as the source runs.
+func keepLock(ctx context.Context, location string) {
+	_ = notice.Retry(ctx, "keep the warehouse's lock", func() error { // Retry reports each fault
+		opened, err := locate.Warehouse(location)
+		if err != nil {
+			return err
 		}
-		return err
+		if keeper, ok := opened.(warehouse.LockKeeper); ok {
+			return keeper.KeepLock(ctx)
+		}
+		return nil
 	})
 }

@@ -1,6 +1,6 @@
-// Package live is the source of a stream from Pub/Sub, on any runner. Messages go into the archive,
-// and events come out of it, with the number of a segment as the position. So a restart, a rollback
-// to a checkpoint and a relaunch are all just reading on from an earlier segment.
+// Package live is the source of a stream from a subscription, on any runner. Messages go into the
+// archive, and events come out of it, with the number of a segment as the position. So a restart, a
+// rollback to a checkpoint and a relaunch are all just reading on from an earlier segment.
 package live
 
 import (
@@ -32,14 +32,17 @@ import (
 func init() { beam.RegisterType(reflect.TypeFor[*sourceFn]()) }
 
 // Subscription returns an unbounded PCollection<KV<int, parcel.Batch>> with a batch of events for
-// each identity shard and segment, a PCollection<tables.Batch> of rejects, and the marks for Settle.
+// each identity shard and segment, a PCollection<tables.Batch> of rejects, and a
+// PCollection<KV<int, []byte>> of marks for Commit. It ends when the job is asked to stop.
 func Subscription(s beam.Scope, j job.Job) (events, rejects, marks beam.PCollection) {
 	// Dataflow updates a job only if its steps keep their names, and state is of use only to a job with
 	// the same meters, keys and archive.
-	s = s.Scope(fmt.Sprintf("Subscription %08x", crc32.ChecksumIEEE(fmt.Append(nil, j.Metering, j.Shards, j.Live.ArchiveID))))
+	stateKey := crc32.ChecksumIEEE(fmt.Append(nil, j.Metering, j.Shards, j.Live.ArchiveID))
+	s = s.Scope(fmt.Sprintf("Subscription %08x", stateKey))
 	return beam.ParDo3(s, &sourceFn{Job: j}, beam.Impulse(s))
 }
 
+// sourceFn is a splittable DoFn whose restriction is the numbers of the segments that it has yet to read.
 type sourceFn struct {
 	Job job.Job
 
@@ -48,8 +51,10 @@ type sourceFn struct {
 	archive  *archive.Archive
 	cursor   *archive.Cursor
 	decoder  *decode.Worker
-	byShard  [][]parcel.Parcel
-	rejects  []tables.Batch
+
+	// What the last segment that was read held.
+	byShard [][]parcel.Parcel
+	rejects []tables.Batch
 }
 
 func (fn *sourceFn) Setup() (err error) {
@@ -105,73 +110,100 @@ func (fn *sourceFn) WatermarkEstimatorState(watermark *sdf.ManualWatermarkEstima
 const longestTurn = 200 * time.Millisecond
 
 func (fn *sourceFn) ProcessElement(
-	ctx context.Context, watermark *sdf.ManualWatermarkEstimator, tracker *sdf.LockRTracker, _ []byte,
-	events func(beam.EventTime, int, parcel.Batch), rejects func(beam.EventTime, tables.Batch), marks func(beam.EventTime, int, []byte),
+	ctx context.Context,
+	watermark *sdf.ManualWatermarkEstimator,
+	tracker *sdf.LockRTracker,
+	_ []byte,
+	events func(beam.EventTime, int, parcel.Batch),
+	rejects func(beam.EventTime, tables.Batch),
+	marks func(beam.EventTime, int, []byte),
 ) (sdf.ProcessContinuation, error) {
-	in, err := ingestOf(&fn.Job, fn.config, fn.archive)
+	archiver, err := archiverOf(&fn.Job, fn.config, fn.archive)
 	if err != nil {
 		return sdf.StopProcessing(), job.Mark(err)
 	}
 	if reports.AskedToStop(&fn.Job) {
-		in.stop()
+		archiver.Stop()
+	}
+	if tick.Crowded(&fn.Job) {
+		time.Sleep(longestTurn / 10)
 	}
 	next := tracker.GetRestriction().(offsetrange.Restriction).Start
-	if ended := in.await(next, tick.Crowded(&fn.Job)); ended {
+	if ended, err := archiver.await(next); ended {
 		tracker.TryClaim(int64(math.MaxInt64))
 		marks(afterEverything, 0, nil)
-		return sdf.StopProcessing(), job.Mark(in.err)
+		return sdf.StopProcessing(), job.Mark(err)
 	}
-	for began := time.Now(); next <= in.last.Load() && time.Since(began) < longestTurn && !tick.Crowded(&fn.Job); {
+	began := time.Now()
+	for next <= archiver.Last() && time.Since(began) < longestTurn && !tick.Crowded(&fn.Job) {
 		segment, err := fn.read(ctx, next)
 		if err != nil || !tracker.TryClaim(segment.Number) {
 			return sdf.StopProcessing(), job.Mark(err)
 		}
-		at := tick.EventTime(fn.calendar, segment.From)
-		passed := tick.EventTime(fn.calendar, segment.Mark)
-		for shard, parcels := range fn.byShard {
-			events(at, shard, tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Sequence: segment.Number, Watermark: segment.From}))
+		fn.emitEvents(segment, events)
+		if segment.Number > fn.Job.Live.Committed { // earlier ones only rebuild state
+			err = fn.account(ctx, segment, rejects, marks)
 		}
-		next = segment.Number + 1
-		if segment.Number > fn.Job.Live.Committed {
-			for _, batch := range fn.rejects {
-				rejects(at, batch)
-			}
-			if archive.Marked(segment.Mark) {
-				marks(passed-1, 0, packMark(segment))
-			}
-			fn.decoder.Report.Newest = segment.Newest
-			fn.decoder.Report.Mark = segment.Mark
-			err = reports.Save(ctx, &fn.Job, fn.decoder.Report)
-		}
-		watermark.UpdateWatermark(passed.ToTime())
+		watermark.UpdateWatermark(tick.EventTime(fn.calendar, segment.Mark).ToTime())
 		if err != nil {
 			return sdf.StopProcessing(), job.Mark(err)
 		}
+		next = segment.Number + 1
 	}
 	return sdf.ResumeProcessingIn(0), nil
 }
 
-// read decodes a segment. The present is the segment's own, so it reads the same every time.
-func (fn *sourceFn) read(ctx context.Context, number int64) (segment archive.Segment, err error) {
-	err = notice.Retry(ctx, "read the archive", func() error {
-		var messages *files.Reader
-		if segment, messages, err = fn.cursor.Read(number); err != nil {
-			return err
-		}
-		fn.byShard = make([][]parcel.Parcel, fn.Job.Shards)
-		fn.rejects = nil
-		if fn.decoder == nil {
-			packer := decode.NewIdentityPacker(fn.Job.Shards, parcel.NewStore(""), func(shard int, p parcel.Parcel) {
-				fn.byShard[shard] = append(fn.byShard[shard], p)
-			})
-			fn.decoder = decode.NewWorker(fn.config, fn.Job.RunID, time.Time{}, packer, func(rows tables.Batch) { fn.rejects = append(fn.rejects, rows) })
-		}
-		fn.decoder.Begin(fmt.Sprint("decode-", segment.Number), segment.Newest)
-		err := messages.Each(func(chunk *files.Chunk) error { return fn.decoder.Decode(chunk, 0, nil) })
-		if err = cmp.Or(err, fn.decoder.Flush()); err != nil {
-			return notice.Permanent(err) // its bytes are in memory, so they are damaged
-		}
-		return nil
+func (fn *sourceFn) emitEvents(segment archive.Segment, emit func(beam.EventTime, int, parcel.Batch)) {
+	at := tick.EventTime(fn.calendar, segment.From)
+	for shard, parcels := range fn.byShard {
+		batch := parcel.Batch{Parcels: parcels, Sequence: segment.Number, Watermark: segment.From}
+		emit(at, shard, tick.Sent(&fn.Job, batch))
+	}
+}
+
+// account emits a segment's rejects and its mark, and saves its report.
+func (fn *sourceFn) account(
+	ctx context.Context,
+	segment archive.Segment,
+	rejects func(beam.EventTime, tables.Batch),
+	marks func(beam.EventTime, int, []byte),
+) error {
+	for _, batch := range fn.rejects {
+		rejects(tick.EventTime(fn.calendar, segment.From), batch)
+	}
+	if archive.Marked(segment.Mark) {
+		marks(tick.EventTime(fn.calendar, segment.Mark)-1, 0, packMark(segment))
+	}
+	fn.decoder.Report.Newest = segment.Newest
+	fn.decoder.Report.Mark = segment.Mark
+	return reports.Save(ctx, &fn.Job, fn.decoder.Report)
+}
+
+// read decodes the first segment from a number on, and waits out an archive that is away.
+func (fn *sourceFn) read(ctx context.Context, number int64) (archive.Segment, error) {
+	var segment archive.Segment
+	var messages *files.Reader
+	err := notice.Retry(ctx, "read the archive", func() (err error) {
+		segment, messages, err = fn.cursor.Read(number)
+		return err
 	})
-	return segment, err
+	if err != nil {
+		return segment, err
+	}
+	fn.byShard = make([][]parcel.Parcel, fn.Job.Shards)
+	fn.rejects = nil
+	if fn.decoder == nil {
+		fn.decoder = fn.newDecoder()
+	}
+	// The segment's own time stands for the present, so it reads the same every time.
+	fn.decoder.Begin(fmt.Sprint("decode-", segment.Number), segment.Newest)
+	err = messages.Each(func(chunk *files.Chunk) error { return fn.decoder.Decode(chunk, 0, nil) })
+	return segment, cmp.Or(err, fn.decoder.Flush())
+}
+
+func (fn *sourceFn) newDecoder() *decode.Worker {
+	keepEvents := func(shard int, p parcel.Parcel) { fn.byShard[shard] = append(fn.byShard[shard], p) }
+	keepRejects := func(rows tables.Batch) { fn.rejects = append(fn.rejects, rows) }
+	packer := decode.NewIdentityPacker(fn.Job.Shards, parcel.NewStore(""), keepEvents)
+	return decode.NewWorker(fn.config, fn.Job.RunID, time.Time{}, packer, keepRejects)
 }

@@ -1,8 +1,9 @@
-package pubsub
+package ingest
 
 import (
 	"context"
 	"net"
+	"sync"
 	"testing"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"tallyline/io/ingest/pubsub"
 )
 
 // service answers questions about a subscription, whatever becomes of pulls.
@@ -47,23 +50,24 @@ func answerAtOnce(messages ...*pubsubpb.ReceivedMessage) *service {
 	return &service{pull: pull}
 }
 
-func receiverOf(t *testing.T, s *service) *Receiver {
+// receiverOf starts a receiver of the service, and returns it with its deliveries.
+func receiverOf(t *testing.T, s *service) (*pubSubReceiver, <-chan Delivery) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	server := grpc.NewServer()
 	pubsubpb.RegisterSubscriberServer(server, s)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	t.Setenv("PUBSUB_EMULATOR_HOST", listener.Addr().String())
-	receiver, err := NewReceiver(t.Context(), "projects/p/subscriptions/s")
-	if err != nil {
-		t.Fatal(err)
-	}
+
+	receiver, err := openPubSub(Options{Subscription: "projects/p/subscriptions/s"}, false)
+	check(t, err)
+	deliveries := make(chan Delivery)
+	var receiving sync.WaitGroup
+	receiving.Go(func() { _ = receiver.Receive(t.Context(), deliveries) })
 	t.Cleanup(receiver.Close)
-	go func() { _ = receiver.Run(t.Context()) }()
-	return receiver
+	t.Cleanup(receiving.Wait)
+	return receiver.(*pubSubReceiver), deliveries
 }
 
 func TestOnlyAnAnsweredPullShowsThatThereAreNoMessages(t *testing.T) {
@@ -78,7 +82,8 @@ func TestOnlyAnAnsweredPullShowsThatThereAreNoMessages(t *testing.T) {
 		"pulls hang":                    {&service{pull: hang}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := receiverOf(t, c.service).Listening(t.Context()); got != c.listening {
+			receiver, _ := receiverOf(t, c.service)
+			if got := receiver.listening(t.Context()); got != c.listening {
 				t.Errorf("listening is %t", got)
 			}
 		})
@@ -86,14 +91,14 @@ func TestOnlyAnAnsweredPullShowsThatThereAreNoMessages(t *testing.T) {
 }
 
 func TestAMessageThatListeningComesUponIsDelivered(t *testing.T) {
-	receiver := receiverOf(t, answerAtOnce(&pubsubpb.ReceivedMessage{AckId: "a"}))
-	receiver.Listening(t.Context())
+	receiver, deliveries := receiverOf(t, answerAtOnce(&pubsubpb.ReceivedMessage{AckId: "a"}))
+	receiver.listening(t.Context())
 	select {
-	case delivery := <-receiver.Deliveries:
-		if len(delivery.AckIDs) != 1 {
-			t.Errorf("got %v", delivery.AckIDs)
+	case delivery := <-deliveries:
+		if len(delivery.Messages) != 1 {
+			t.Errorf("got %v", delivery.Messages)
 		}
-	case <-time.After(pullTime - time.Second): // after which the other pulls would find it too
+	case <-time.After(pubsub.PullTime - time.Second): // after which the other pulls would find it too
 		t.Error("the message was dropped")
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"tallyline/schemas/job"
 )
 
-// source calls on an ingest as the source's turns do.
+// source calls on an archiver as the source's turns do.
 type source struct {
 	*testing.T
 	topic   *demo.Topic
@@ -25,7 +25,8 @@ type source struct {
 
 func newSource(t *testing.T) *source {
 	t.Setenv("PUBSUB_EMULATOR_HOST", "") // restored afterwards
-	s := &source{T: t, job: &job.Job{RunID: t.TempDir(), Reports: t.TempDir(), Live: &job.Live{Subscription: demo.Subscription, Delay: 100 * time.Millisecond}}}
+	live := &job.Live{Subscription: demo.Subscription, Delay: 100 * time.Millisecond}
+	s := &source{T: t, job: &job.Job{RunID: t.TempDir(), Reports: t.TempDir(), Live: live}}
 	var err error
 	s.topic, err = demo.NewTopic()
 	s.check(err)
@@ -44,33 +45,35 @@ func (s *source) check(err error) {
 	}
 }
 
-func (s *source) ingest() *ingest {
+func (s *source) archiver() *archiver {
 	s.Helper()
-	in, err := ingestOf(s.job, s.config, s.archive)
+	a, err := archiverOf(s.job, s.config, s.archive)
 	s.check(err)
-	return in
+	return a
 }
+
+func turn(a *archiver) (ended bool, err error) { return a.await(a.Last() + 1) }
 
 // expectToGoOn takes turns until a new message is archived.
 func (s *source) expectToGoOn() {
 	s.Helper()
 	s.topic.Publish(demo.TopicName, []byte("{}"), nil)
 	for !s.topic.Drained() {
-		if in := s.ingest(); in.await(in.last.Load()+1, false) {
-			s.Fatalf("the source ends, with the error %v", in.err)
+		if ended, err := turn(s.archiver()); ended {
+			s.Fatalf("the source ends, with the error %v", err)
 		}
 	}
-	in := s.ingest()
-	in.stop()
-	<-in.done
+	a := s.archiver()
+	a.Stop()
+	<-a.Done()
 }
 
 func TestASourceGoesOnAfterItsMachineSleptWithinATurn(t *testing.T) {
 	s := newSource(t)
-	in := s.ingest()
-	in.watched.Add(-int64(time.Hour))
-	<-in.done
-	if in.await(in.last.Load()+1, false) {
+	a := s.archiver()
+	a.usedAt.Add(-int64(time.Hour))
+	<-a.Done()
+	if ended, _ := turn(a); ended {
 		t.Fatal("the source ends as if it had been asked to")
 	}
 	s.expectToGoOn()
@@ -78,13 +81,13 @@ func TestASourceGoesOnAfterItsMachineSleptWithinATurn(t *testing.T) {
 
 func TestASourceGoesOnAfterItsIngestFailedToStartAgain(t *testing.T) {
 	s := newSource(t)
-	in := s.ingest()
-	in.watched.Add(-int64(abandonedAfter / 2))
+	a := s.archiver()
+	a.usedAt.Add(-int64(abandonedAfter / 2))
 	unreadable := filepath.Join(s.archive.Dir, "journal", "999999999999.avro")
 	s.check(os.MkdirAll(filepath.Dir(unreadable), 0o777))
 	s.check(os.WriteFile(unreadable, nil, 0o666))
-	if _, err := ingestOf(s.job, s.config, s.archive); err == nil {
-		t.Fatal("an ingest started without the archive's head")
+	if _, err := archiverOf(s.job, s.config, s.archive); err == nil {
+		t.Fatal("an archiver started without the archive's head")
 	}
 	s.check(os.Remove(unreadable))
 	s.expectToGoOn()
@@ -93,13 +96,13 @@ func TestASourceGoesOnAfterItsIngestFailedToStartAgain(t *testing.T) {
 func TestASourceThatIsRetriedGoesOnOnceItsFaultIsMended(t *testing.T) {
 	s := newSource(t)
 	subscription := &pubsubpb.Subscription{Name: demo.Subscription, Topic: demo.TopicName, AckDeadlineSeconds: 10}
-	_, err := s.topic.GServer.DeleteSubscription(t.Context(), &pubsubpb.DeleteSubscriptionRequest{Subscription: subscription.Name})
+	request := &pubsubpb.DeleteSubscriptionRequest{Subscription: subscription.Name}
+	_, err := s.topic.GServer.DeleteSubscription(t.Context(), request)
 	s.check(err)
-	in := s.ingest()
-	for !in.await(in.last.Load()+1, false) {
-		in = s.ingest()
+	for ended := false; !ended; {
+		ended, err = turn(s.archiver())
 	}
-	if in.err == nil {
+	if err == nil {
 		t.Fatal("a missing subscription is no error")
 	}
 	_, err = s.topic.GServer.CreateSubscription(t.Context(), subscription)

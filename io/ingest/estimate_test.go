@@ -1,4 +1,4 @@
-package live
+package ingest
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 func TestTheWatermark(t *testing.T) {
 	start := time.Date(2026, 3, 12, 8, 0, 0, 0, time.UTC)
 	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
-	w := watermark{delay: 5 * time.Second, redelivery: 25 * time.Second}
+	w := estimate{delay: 5 * time.Second, redelivery: 25 * time.Second}
 	expect := func(why string, now, want int) {
 		t.Helper()
 		if got := w.at(at(now)); got != at(want).UnixNano() {
@@ -37,4 +37,12 @@ func TestTheWatermark(t *testing.T) {
 		t.Errorf("before the leases of a dead pull have ended it is %d", got)
 	}
 	expect("after they have, it goes on", 745, 740)
+
+	w.checkPause(at(746))
+	w.checkPause(at(753))
+	expect("the usual time between flushes is no pause", 753, 748)
+	w.checkPause(at(761))
+	if got := w.at(at(761)); got != 0 {
+		t.Errorf("after a pause in which leases may have ended it is %d", got)
+	}
 }
