@@ -1,5 +1,5 @@
-// Package blob reads and writes whole files, on disk or in Cloud Storage. A missing file is always
-// fs.ErrNotExist.
+// Package blob reads and writes whole files, on disk or in an object store such as Cloud Storage.
+// A missing file is always fs.ErrNotExist.
 package blob
 
 import (
@@ -40,28 +40,27 @@ type Store interface {
 	Remove(path string) error
 }
 
-const remotePrefix = "gs://"
-
-// IsRemote reports whether the path is in Cloud Storage.
-func IsRemote(path string) bool { return strings.HasPrefix(path, remotePrefix) }
+// IsRemote reports whether the path is in an object store.
+func IsRemote(path string) bool { return providerOf(path) != nil }
 
 // IsBucket reports whether the path is the top of a bucket.
 func IsBucket(path string) bool {
-	return IsRemote(path) && !strings.Contains(path[len(remotePrefix):], "/")
+	p := providerOf(path)
+	return p != nil && !strings.Contains(path[len(p.prefix):], "/")
 }
 
 // At returns the store of a path.
 func At(path string) Store {
-	if IsRemote(path) {
-		return cloudStorage{}
+	if p := providerOf(path); p != nil {
+		return p
 	}
 	return disk{}
 }
 
 // Join joins the parts of a path.
 func Join(dir string, names ...string) string {
-	if IsRemote(dir) {
-		return remotePrefix + path.Join(dir[len(remotePrefix):], path.Join(names...))
+	if p := providerOf(dir); p != nil {
+		return p.prefix + path.Join(dir[len(p.prefix):], path.Join(names...))
 	}
 	return filepath.Join(dir, filepath.Join(names...))
 }
@@ -116,18 +115,24 @@ func Names(dir, prefix string) (names []string, err error) {
 }
 
 // Walk returns all files under a folder.
-func Walk(dir string) (files []Entry, err error) {
+func Walk(dir string) ([]Entry, error) {
 	entries, err := At(dir).List(dir)
+	if err != nil {
+		return nil, err
+	}
+	var files []Entry
 	for _, entry := range entries {
-		found := []Entry{entry}
-		if entry.IsDir {
-			if found, err = Walk(entry.Path); err != nil {
-				break
-			}
+		if !entry.IsDir {
+			files = append(files, entry)
+			continue
+		}
+		found, err := Walk(entry.Path)
+		if err != nil {
+			return nil, err
 		}
 		files = append(files, found...)
 	}
-	return files, err
+	return files, nil
 }
 
 // Bytes returns a function for Store.Create that writes the parts.

@@ -4,151 +4,139 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 
-	"cloud.google.com/go/storage"
-	"google.golang.org/api/googleapi"
-	"google.golang.org/api/iterator"
+	gocloud "gocloud.dev/blob"
 )
 
-type cloudStorage struct{}
+// provider is the Store of a kind of object store. Its functions are what gocloud.dev leaves to each kind.
+type provider struct {
+	prefix     string // of its paths, which go on with a bucket and a key
+	openBucket func(ctx context.Context, name string) (*gocloud.Bucket, error)
+	// exactly returns options that read one version of an object, as it is stored.
+	exactly func(*gocloud.Attributes) *gocloud.ReaderOptions
+	// asOnDisk gives an error the cause that it would have for a file on disk.
+	asOnDisk func(error) error
 
-// The client needs no credentials if STORAGE_EMULATOR_HOST is set.
-var cloudClient = sync.OnceValues(func() (*storage.Client, error) {
-	client, err := storage.NewClient(context.Background()) // not WithJSONReads, which refuses ReadCompressed
-	if err == nil {
-		client.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(4))
-	}
-	return client, err
-})
+	buckets sync.Map // of *gocloud.Bucket, by name
+}
 
-func withObject(operation, path string, do func(ctx context.Context, bucket *storage.BucketHandle, name string) error) error {
-	bucket, name, _ := strings.Cut(path[len(remotePrefix):], "/")
-	client, err := cloudClient()
-	if err == nil {
-		err = do(context.Background(), client.Bucket(bucket), name)
-	}
-	if err != nil {
-		return &fs.PathError{Op: operation, Path: path, Err: asOnDisk(err)}
+var providers = []*provider{
+	{prefix: "gs://", openBucket: openGCSBucket, exactly: gcsGeneration, asOnDisk: gcsErrorAsOnDisk},
+}
+
+// providerOf returns nil for a path on disk.
+func providerOf(path string) *provider {
+	for _, p := range providers {
+		if strings.HasPrefix(path, p.prefix) {
+			return p
+		}
 	}
 	return nil
 }
 
-// asOnDisk gives an error the cause that it would have for a file on disk.
-func asOnDisk(err error) error {
-	var refusal *googleapi.Error
-	switch {
-	case errors.Is(err, storage.ErrObjectNotExist):
-		return fs.ErrNotExist
-	case errors.As(err, &refusal) && refusal.Code == http.StatusPreconditionFailed:
-		return fs.ErrExist
-	case refusal != nil && refusal.Code == http.StatusForbidden:
-		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
+// location is where a path leads.
+type location struct {
+	bucket *gocloud.Bucket
+	root   string // the bucket's own path
+	key    string
+}
+
+// with does an operation at a path, and returns its error as the package os would.
+func (p *provider) with(operation, path string, do func(context.Context, location) error) error {
+	ctx := context.Background()
+	name, key, _ := strings.Cut(strings.TrimPrefix(path, p.prefix), "/")
+	bucket, err := p.bucket(ctx, name)
+	if err == nil {
+		err = do(ctx, location{bucket: bucket, root: p.prefix + name, key: key})
+	}
+	if err != nil {
+		return &fs.PathError{Op: operation, Path: path, Err: p.asOnDisk(err)}
+	}
+	return nil
+}
+
+func (p *provider) bucket(ctx context.Context, name string) (*gocloud.Bucket, error) {
+	if known, ok := p.buckets.Load(name); ok {
+		return known.(*gocloud.Bucket), nil
+	}
+	bucket, err := p.openBucket(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	p.buckets.Store(name, bucket)
+	return bucket, nil
+}
+
+// cause takes gocloud.dev's wrapper off an error. That repeats the key, and calls a refusal NotFound.
+func cause(err error) error {
+	if wrapper, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost
+		return cmp.Or(wrapper.Unwrap()[0], err)
 	}
 	return err
 }
 
-// object reads one generation, as it is stored: one with gzip content encoding stays compressed,
-// so its size and its ranges are true.
-type object struct {
-	handle *storage.ObjectHandle
-	size   int64
-	stream *storage.Reader
-}
-
-func (cloudStorage) Open(path string) (File, error) {
-	o := new(object)
-	return o, withObject("open", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		attributes, err := bucket.Object(name).Attrs(ctx)
-		if err == nil {
-			o.handle = bucket.Object(name).Generation(attributes.Generation).ReadCompressed(true)
-			o.size = attributes.Size
+func (p *provider) Open(path string) (File, error) {
+	var file File
+	err := p.with("open", path, func(ctx context.Context, at location) error {
+		attributes, err := at.bucket.Attributes(ctx, at.key)
+		if err != nil {
+			return cause(err)
 		}
-		return err
-	})
-}
-
-func (o *object) Size() int64 { return o.size }
-
-func (o *object) Read(p []byte) (n int, err error) {
-	if o.stream == nil {
-		if o.stream, err = o.handle.NewReader(context.Background()); err != nil {
-			return 0, asOnDisk(err)
-		}
-	}
-	return o.stream.Read(p)
-}
-
-func (o *object) ReadAt(p []byte, offset int64) (int, error) {
-	length := min(int64(len(p)), o.size-offset)
-	if length <= 0 {
-		return 0, io.EOF
-	}
-	part, err := o.handle.NewRangeReader(context.Background(), offset, length)
-	if err != nil {
-		return 0, asOnDisk(err)
-	}
-	defer part.Close()
-	n, err := io.ReadFull(part, p[:length])
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return n, err
-}
-
-func (o *object) Close() error {
-	if o.stream == nil {
+		file = &object{location: at, provider: p, options: p.exactly(attributes), size: attributes.Size}
 		return nil
-	}
-	return o.stream.Close()
-}
-
-func upload(ctx context.Context, handle *storage.ObjectHandle, write func(io.Writer) error) error {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	w := handle.NewWriter(ctx)
-	w.ChunkSize = 4 << 20
-	w.ContentType = "application/octet-stream"
-	if err := write(w); err != nil {
-		return err
-	}
-	return w.Close()
-}
-
-func (cloudStorage) Create(path string, write func(io.Writer) error) error {
-	return withObject("create", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		return upload(ctx, bucket.Object(name).If(storage.Conditions{DoesNotExist: true}), write)
 	})
+	return file, err
 }
 
-func (c cloudStorage) Put(path string, content []byte) error { return c.Replace(path, Bytes(content)) }
-
-func (cloudStorage) Replace(path string, write func(io.Writer) error) error {
-	return withObject("write", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		return upload(ctx, bucket.Object(name), write)
-	})
+func (p *provider) Create(path string, write func(io.Writer) error) error {
+	return p.with("create", path, upload(gocloud.WriterOptions{IfNotExist: true}, write))
 }
 
-func (cloudStorage) List(dir string) (entries []Entry, err error) {
-	err = withObject("list", dir, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		prefix := strings.TrimPrefix(strings.TrimSuffix(name, "/")+"/", "/")
-		objects := bucket.Objects(ctx, &storage.Query{Prefix: prefix, Delimiter: "/"})
+func (p *provider) Replace(path string, write func(io.Writer) error) error {
+	return p.with("write", path, upload(gocloud.WriterOptions{}, write))
+}
+
+func (p *provider) Put(path string, content []byte) error { return p.Replace(path, Bytes(content)) }
+
+func upload(options gocloud.WriterOptions, write func(io.Writer) error) func(context.Context, location) error {
+	options.BufferSize = 4 << 20
+	options.ContentType = "application/octet-stream"
+	return func(ctx context.Context, at location) error {
+		ctx, abandon := context.WithCancel(ctx)
+		defer abandon()
+		w, err := at.bucket.NewWriter(ctx, at.key, &options)
+		if err != nil {
+			return cause(err)
+		}
+		if err := write(w); err != nil {
+			abandon() // so that Close stores nothing
+			_ = w.Close()
+			return err
+		}
+		return cause(w.Close())
+	}
+}
+
+func (p *provider) List(dir string) ([]Entry, error) {
+	var entries []Entry
+	err := p.with("list", dir, func(ctx context.Context, at location) error {
+		prefix := strings.TrimPrefix(strings.TrimSuffix(at.key, "/")+"/", "/")
+		objects := at.bucket.List(&gocloud.ListOptions{Prefix: prefix, Delimiter: "/"})
 		for {
-			found, err := objects.Next()
-			if errors.Is(err, iterator.Done) {
+			found, err := objects.Next(ctx)
+			if err == io.EOF {
 				return nil
 			}
 			if err != nil {
-				return err
+				return cause(err)
 			}
-			if name := cmp.Or(found.Prefix, found.Name); name != prefix { // which a console makes, to show a folder
-				entries = append(entries, Entry{Path: Join(remotePrefix+bucket.BucketName(), name), Size: found.Size, IsDir: found.Prefix != ""})
+			if found.Key != prefix { // a console makes such an object to show an empty folder
+				entries = append(entries, Entry{Path: Join(at.root, found.Key), Size: found.Size, IsDir: found.IsDir})
 			}
 		}
 	})
@@ -156,11 +144,66 @@ func (cloudStorage) List(dir string) (entries []Entry, err error) {
 	return entries, err
 }
 
-func (cloudStorage) Remove(path string) error {
-	return withObject("remove", path, func(ctx context.Context, bucket *storage.BucketHandle, name string) error {
-		if err := bucket.Object(name).Delete(ctx); !errors.Is(err, storage.ErrObjectNotExist) {
-			return err
-		}
-		return nil
+func (p *provider) Remove(path string) error {
+	err := p.with("remove", path, func(ctx context.Context, at location) error {
+		return cause(at.bucket.Delete(ctx, at.key))
 	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// object is a File in an object store.
+type object struct {
+	location
+	provider *provider
+	options  *gocloud.ReaderOptions
+	size     int64
+	stream   *gocloud.Reader // nil until the first Read
+}
+
+func (o *object) Size() int64 { return o.size }
+
+// reader opens a range. A negative length reaches the end.
+func (o *object) reader(offset, length int64) (*gocloud.Reader, error) {
+	reader, err := o.bucket.NewRangeReader(context.Background(), o.key, offset, length, o.options)
+	if err != nil {
+		return nil, o.provider.asOnDisk(cause(err))
+	}
+	return reader, nil
+}
+
+func (o *object) Read(p []byte) (n int, err error) {
+	if o.stream == nil {
+		if o.stream, err = o.reader(0, -1); err != nil {
+			return 0, err
+		}
+	}
+	n, err = o.stream.Read(p)
+	return n, cause(err)
+}
+
+func (o *object) ReadAt(p []byte, offset int64) (int, error) {
+	length := min(int64(len(p)), o.size-offset)
+	if length <= 0 {
+		return 0, io.EOF
+	}
+	part, err := o.reader(offset, length)
+	if err != nil {
+		return 0, err
+	}
+	defer part.Close()
+	n, err := io.ReadFull(part, p[:length])
+	if err == nil && n < len(p) {
+		return n, io.EOF
+	}
+	return n, cause(err)
+}
+
+func (o *object) Close() error {
+	if o.stream == nil {
+		return nil
+	}
+	return o.stream.Close()
 }

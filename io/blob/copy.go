@@ -10,11 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Parallel is how many calls to Cloud Storage are worth making at once.
+// Parallel is how many calls to an object store are worth making at once.
 const Parallel = 16
 
-// CreateUnique is Store.Create for a name that nobody else can have chosen. If the file is there, the
-// answer to an earlier attempt was lost. On disk it syncs no folder, which is left to whoever publishes the file.
+// CreateUnique is Store.Create for a name that nobody else can have chosen. A file that is already
+// there came from an earlier attempt whose answer was lost. On disk it leaves the sync of the folder
+// to whoever publishes the file.
 func CreateUnique(path string, write func(io.Writer) error) error {
 	if !IsRemote(path) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

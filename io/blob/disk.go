@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+// disk is the Store of local paths. gocloud.dev's fileblob cannot keep Store's promises: it syncs
+// nothing, and two processes that create the same file can both succeed.
 type disk struct{}
 
 type diskFile struct {
@@ -49,14 +51,14 @@ func (disk) Replace(path string, write func(io.Writer) error) error {
 }
 
 func writeDurably(path string, write func(io.Writer) error, name func(draft, path string) error) error {
-	err := MakeFolder(filepath.Dir(path))
-	if err == nil {
-		err = writeWhole(path, write, name)
-	}
-	if err != nil {
+	dir := filepath.Dir(path)
+	if err := MakeFolder(dir); err != nil {
 		return err
 	}
-	return Sync(filepath.Dir(path))
+	if err := writeWhole(path, write, name); err != nil {
+		return err
+	}
+	return Sync(dir)
 }
 
 // writeWhole gives a draft its name once the content is durable.
@@ -73,16 +75,15 @@ func writeWhole(path string, write func(io.Writer) error, name func(draft, path 
 }
 
 func (disk) Put(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
 	draft := draftOf(path)
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		err = os.WriteFile(draft, content, 0o666)
+	if err := os.WriteFile(draft, content, 0o666); err != nil {
+		_ = os.Remove(draft) // if it was made at all
+		return err
 	}
-	if err == nil {
-		return os.Rename(draft, path)
-	}
-	_ = os.Remove(draft) // if it was made at all
-	return err
+	return os.Rename(draft, path)
 }
 
 func (disk) List(dir string) ([]Entry, error) {
@@ -92,11 +93,14 @@ func (disk) List(dir string) ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, entry := range found {
-		if info, err := entry.Info(); err == nil {
-			entries = append(entries, Entry{Path: filepath.Join(dir, entry.Name()), Size: info.Size(), IsDir: info.IsDir()})
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		info, err := entry.Info()
+		if errors.Is(err, fs.ErrNotExist) { // it was removed meanwhile
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		entries = append(entries, Entry{Path: filepath.Join(dir, entry.Name()), Size: info.Size(), IsDir: info.IsDir()})
 	}
 	return entries, err
 }
