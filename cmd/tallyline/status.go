@@ -10,9 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tallyline/io/notice"
-
 	"tallyline/internal/stream"
+	"tallyline/io/notice"
 )
 
 // statusBoard shows a live stream's status: on a terminal in one line that changes, and else in a
@@ -60,9 +59,14 @@ func (b *statusBoard) update(s stream.Status) {
 	if !s.Mark.IsZero() {
 		lag = time.Since(s.Mark).Round(time.Second).String()
 	}
+	perSecond := float64(s.Read-b.shown.Read) / elapsed.Seconds()
 	line := fmt.Sprintf("%s/s  lag %s  read %s  duplicates %s  late %s  rejects %s",
-		humanize.Comma(int64(float64(s.Read-b.shown.Read)/elapsed.Seconds())), lag, humanize.Comma(s.Read),
-		humanize.Comma(s.Duplicate+s.Conflict), humanize.Comma(s.Late+s.Missed), humanize.Comma(s.Rejected))
+		humanize.Comma(int64(perSecond)),
+		lag,
+		humanize.Comma(s.Read),
+		humanize.Comma(s.Duplicate+s.Conflict),
+		humanize.Comma(s.Late+s.Missed),
+		humanize.Comma(s.Rejected))
 	b.shown, b.shownAt = s, time.Now()
 	if b.terminal {
 		fmt.Fprint(b.out, eraseLine, line)
@@ -71,36 +75,22 @@ func (b *statusBoard) update(s stream.Status) {
 	}
 }
 
-// serve answers Prometheus. The metrics are counts and times only, and name no tenant.
+// serve answers Prometheus at an address, until stop is called.
 func (b *statusBoard) serve(address string) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--metrics: %w", err)
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /metrics", b.writeMetrics)
+	routes.Handle("GET /metrics", stream.Metrics(b.status))
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 5 * time.Second}
 	go server.Serve(listener) //nolint:errcheck // it ends when it is closed
 	notice.Printf("Metrics are at http://%s/metrics", listener.Addr())
 	return func() { _ = server.Close() }, nil
 }
 
-func (b *statusBoard) writeMetrics(w http.ResponseWriter, _ *http.Request) {
+func (b *statusBoard) status() stream.Status {
 	b.mutex.Lock()
-	s := b.latest
-	b.mutex.Unlock()
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	describe := func(name, kind, help string) { fmt.Fprintf(w, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind) }
-	describe("tallyline_records_read_total", "counter", "Records read since the stream started.")
-	fmt.Fprintln(w, "tallyline_records_read_total", s.Read)
-	describe("tallyline_records_total", "counter", "Records by what became of them.")
-	for name, n := range s.All() {
-		if name != "read" {
-			fmt.Fprintf(w, "tallyline_records_total{disposition=%q} %d\n", name, n)
-		}
-	}
-	if !s.Mark.IsZero() {
-		describe("tallyline_watermark_timestamp_seconds", "gauge", "The arrival time up to which the stream has read everything.")
-		fmt.Fprintln(w, "tallyline_watermark_timestamp_seconds", s.Mark.Unix())
-	}
+	defer b.mutex.Unlock()
+	return b.latest
 }

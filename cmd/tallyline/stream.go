@@ -44,7 +44,9 @@ It refuses to replace fast numbers that came from files that it was not given, o
 			if err != nil {
 				return err
 			}
-			return common.meter(cmd, input, func() (*run.Summary, error) { return stream.Replay(cmd.Context(), setup, input, stream.Replace(replace)) })
+			return common.meter(cmd, input, func() (*run.Summary, error) {
+				return stream.Replay(cmd.Context(), setup, input, stream.Replace(replace))
+			})
 		},
 	}
 	cmd.Flags().StringVar(&options.Subscription, "subscription", "", "the subscription's `NAME`, as projects/P/subscriptions/S")
