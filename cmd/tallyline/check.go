@@ -1,22 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"tallyline/internal/explain"
 	"tallyline/io/files"
 	"tallyline/schemas/config"
-	"tallyline/schemas/decimal"
-	"tallyline/schemas/event"
-	"tallyline/schemas/instant"
-	"tallyline/schemas/wire"
-	"tallyline/transforms/decode"
 )
 
 func newCheck() *cobra.Command {
@@ -35,12 +29,15 @@ fails if the file is unreadable or most of those records are rejected. It writes
 			if err != nil {
 				return err
 			}
-			w, check := cmd.OutOrStdout(), checkFile
+			w := cmd.OutOrStdout()
+			check := checkFile
 			if len(c.Meters) == 0 {
 				check = checkDocuments
-				say(w, "%s is valid for settle alone: no meters, %s, billing days in %s.", path, counted(len(c.Settlement.Tables), "table"), c.Timezone)
+				say(w, "%s is valid for settle alone: no meters, %s, billing days in %s.",
+					path, counted(len(c.Settlement.Tables), "table"), c.Timezone)
 			} else {
-				say(w, "%s is valid: %s, windows of %s, billing days in %s.", path, counted(len(c.Meters), "meter"), c.Window, c.Timezone)
+				say(w, "%s is valid: %s, windows of %s, billing days in %s.",
+					path, counted(len(c.Meters), "meter"), c.Window, c.Timezone)
 			}
 			if unused := c.Unused(); len(unused) > 0 {
 				say(w, "No command acts on: %s.", strings.Join(unused, ", "))
@@ -63,31 +60,20 @@ const (
 )
 
 func checkFile(w io.Writer, c *config.Config, path string) error {
-	decoder := decode.NewDecoder(c, time.Now())
-	var read, rejected int
-	var ordinals decode.Ordinals
-	err := files.Head(path, decoder.Hints(), func(format string, chunk *files.Chunk) (more bool, err error) {
-		if read == 0 {
-			say(w, "%s: %s%s", path, format, describeLayout(chunk.Layout))
+	head, err := explain.ReadHead(c, path, checkedRecords, shownRecords)
+	if head.Format != "" {
+		say(w, "%s: %s%s", path, head.Format, describeLayout(head.Layout))
+	}
+	for _, example := range head.Examples {
+		say(w, "  %s: %s", example.Position, example.Text)
+		for _, reading := range example.Readings {
+			say(w, "      %s", reading)
 		}
-		err = decoder.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
-			read++
-			if fault != nil {
-				rejected++
-				if rejected <= shownRecords {
-					say(w, "  %s: rejected: %s", record.Position(), fault)
-				}
-			} else if read-rejected <= shownRecords {
-				describeEvent(w, c, decoder, record.Position())
-			}
-			return nil
-		})
-		return read < checkedRecords, err
-	})
+	}
 	if err != nil {
 		return err
 	}
-	return judgeHead(w, path, read, rejected)
+	return judgeHead(w, path, head.Read, head.Rejected)
 }
 
 func judgeHead(w io.Writer, path string, read, rejected int) error {
@@ -105,47 +91,6 @@ func describeLayout(l *files.Layout) string {
 	text := fmt.Sprintf(", cells split at %q, header on line %d", l.Delimiter, l.HeaderLine)
 	if l.Decimal == ',' {
 		text += ", decimal commas"
-	}
-	return text
-}
-
-func describeEvent(w io.Writer, c *config.Config, d *decode.Decoder, position string) {
-	e := &d.Event
-	identity, parts := d.Identity()
-	if len(parts) > 0 {
-		identity += fmt.Sprintf(" %q", parts)
-	}
-	kind := [...]string{event.Original: "", event.Amend: "amend of ", event.Void: "void of "}[e.Kind]
-	say(w, "  %s: %s%s for %s at %s, identity %s", position, kind, d.EventType(), e.Tenant, instant.Format(e.Occurred), identity)
-	if len(e.Readings) == 0 && e.Kind != event.Void {
-		say(w, "      no meter takes it")
-	}
-	for reading := range e.EachReading {
-		say(w, "      %s: %s", c.Meters[reading.Meter].Slug, describeReading(&c.Meters[reading.Meter], reading))
-	}
-}
-
-// spellReading spells a measured value.
-func spellReading(m *config.Meter, reading event.Reading) string {
-	if m.Aggregation.Numeric() {
-		return decimal.FromBytes(reading.Value).String()
-	}
-	return cmp.Or(string(reading.Value), "1")
-}
-
-func describeReading(m *config.Meter, reading event.Reading) string {
-	if reading.Outcome == event.Absent {
-		return "skipped, as it has no value"
-	}
-	if reading.Outcome == event.Unreadable {
-		return "rejected: " + string(reading.Value)
-	}
-	unit, rest := wire.CutBytes(reading.Group)
-	text := strings.TrimSpace(spellReading(m, reading) + " " + string(unit))
-	for _, name := range m.Dimensions() {
-		var value []byte
-		value, rest = wire.CutBytes(rest)
-		text += ", " + name + " = " + cmp.Or(string(value), "null")
 	}
 	return text
 }

@@ -1,24 +1,18 @@
 package main
 
 import (
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"tallyline/internal/explain"
-	"tallyline/io/archive"
-	"tallyline/schemas/calendar"
 )
 
 func newCorrect() *cobra.Command {
 	var (
-		evidence   evidenceFlags
-		q          explain.Question
-		correction = explain.Correction{Set: map[string]string{}}
-		dir        string
-		changes    []string
+		correction      = explain.Correction{Set: map[string]string{}}
+		configPath, dir string
+		changes, inputs []string
 	)
 	cmd := &cobra.Command{
 		Use:   "correct (--void | --amend --set NAME=VALUE...) --key K --reason TEXT --archive DIR",
@@ -31,38 +25,28 @@ copy, into the folder corrections of the archive. The next backfill applies it t
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, change := range changes {
 				name, value, ok := strings.Cut(change, "=")
-				correction.Set[name] = value
 				if !ok {
 					return wrongCall("--set %q is not of the form NAME=VALUE", change)
 				}
+				correction.Set[name] = value
 			}
-			if correction.Void == (len(changes) > 0) || q.Key == "" || dir == "" || strings.TrimSpace(correction.Reason) == "" {
+			anyEmpty := correction.Key == "" || dir == "" || strings.TrimSpace(correction.Reason) == ""
+			if anyEmpty || correction.Void == (len(changes) > 0) {
 				return wrongCall("--key, --reason and --archive cannot be empty, and --set goes with --amend only")
 			}
-			c, err := loadConfig(evidence.config)
+			c, err := loadConfig(configPath)
 			if err != nil {
 				return err
 			}
-			evidence.inputs = append(evidence.inputs, dir)
-			inputs, err := evidence.files(cmd, c, calendar.Span{})
+			written, err := explain.Correct(cmd.Context(), c, correction, dir, inputs)
 			if err != nil {
 				return err
-			}
-			answer, err := explain.Ask(cmd.Context(), c, inputs, q)
-			if err != nil {
-				return err
-			}
-			written, err := correction.Write(c, answer.Deliveries, dir, time.Now())
-			if err != nil {
-				return err
-			}
-			if err := archive.ListCorrection(written.Path); err != nil {
-				return fmt.Errorf("wrote %s, but cannot add it to the archive's manifest: %w", written.Path, err)
 			}
 			say(cmd.OutOrStdout(), "Wrote %s, which the next backfill applies:", written.Path)
 			say(cmd.OutOrStdout(), "%s", strings.TrimSpace(string(written.Record)))
 			for _, name := range written.Idle {
-				say(cmd.ErrOrStderr(), "--set %s changes no number: each meter reads the event the same without it.", name)
+				say(cmd.ErrOrStderr(),
+					"--set %s changes no number: each meter reads the event the same without it.", name)
 			}
 			return nil
 		},
@@ -70,14 +54,16 @@ copy, into the folder corrections of the archive. The next backfill applies it t
 	flags := cmd.Flags()
 	flags.BoolVar(&correction.Void, "void", false, "remove the event")
 	flags.Bool("amend", false, "replace the event with a changed copy")
-	flags.StringArrayVar(&changes, "set", nil, "a change, as `NAME=VALUE`, such as dimensions.region=eu; the flag can repeat")
-	flags.StringVar(&q.Key, "key", "", "the event's `KEY` or id")
-	flags.StringVar(&q.Tenant, "tenant", "", "its `TENANT`, if several events have the key")
+	flags.StringArrayVar(&changes, "set", nil,
+		"a change, as `NAME=VALUE`, such as dimensions.region=eu; the flag can repeat")
+	flags.StringVar(&correction.Key, "key", "", "the event's `KEY` or id")
+	flags.StringVar(&correction.Tenant, "tenant", "", "its `TENANT`, if several events have the key")
 	flags.StringVar(&correction.EventType, "type", "", "its event `TYPE`, if several events have the key")
 	flags.StringVar(&correction.Reason, "reason", "", "why, for the record, as `TEXT`")
-	flags.StringVar(&dir, "archive", "", "the archive, or other `FOLDER` of events, to search and to write into")
-	flags.StringArrayVar(&evidence.inputs, "input", nil, "another `PATH` to search")
-	addConfigFlag(cmd, &evidence.config)
+	flags.StringVar(&dir, "archive", "",
+		"the archive, or other `FOLDER` of events, to search and to write into")
+	flags.StringArrayVar(&inputs, "input", nil, "another `PATH` to search")
+	addConfigFlag(cmd, &configPath)
 	cmd.MarkFlagsOneRequired("void", "amend")
 	cmd.MarkFlagsMutuallyExclusive("void", "amend")
 	for _, name := range []string{"key", "reason", "archive"} {

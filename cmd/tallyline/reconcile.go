@@ -10,9 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"tallyline/io/files"
-
 	"tallyline/internal/reconcile"
+	"tallyline/io/files"
 	"tallyline/schemas/tally"
 )
 
@@ -63,25 +62,31 @@ alerts.webhook once.`,
 			} else {
 				printReconciliation(cmd.OutOrStdout(), found, pending)
 			}
-			for _, u := range found.Unproven {
-				say(cmd.ErrOrStderr(), "The stream had other rules for %s on %s. Their effect could not be proven, so differences there are unexplained, and nothing counts as agreeing: %s.",
-					abridged(u.Meters), abridged(u.Days), u.Reason)
-			}
-			if found.AlertError != "" {
-				say(cmd.ErrOrStderr(), "An alert was not sent, so the next reconcile will send it: %s", found.AlertError)
-			}
+			printReconcileWarnings(cmd.ErrOrStderr(), found)
 			if err == nil && len(found.Findings) > 0 {
 				return errDivergence
 			}
 			return err
 		},
 	}
-	cmd.Flags().StringArrayVar(&inputs, "input", nil, "a `PATH` to which a backfill's files have moved; they are read only where a meter has changed")
+	cmd.Flags().StringArrayVar(&inputs, "input", nil,
+		"a `PATH` to which a backfill's files have moved; they are read only where a meter has changed")
 	cmd.Flags().BoolVar(&pending, "pending", false, "take each day whose current numbers have not been compared yet")
 	windows.addTo(cmd)
 	cmd.MarkFlagsMutuallyExclusive("pending", "from", "day", "period")
 	common.addTo(cmd)
 	return cmd
+}
+
+func printReconcileWarnings(w io.Writer, r *reconcile.Reconciliation) {
+	for _, u := range r.Unproven {
+		say(w, "The stream had other rules for %s on %s. Their effect could not be proven, "+
+			"so differences there are unexplained, and nothing counts as agreeing: %s.",
+			abridged(u.Meters), abridged(u.Days), u.Reason)
+	}
+	if r.AlertError != "" {
+		say(w, "An alert was not sent, so the next reconcile will send it: %s", r.AlertError)
+	}
 }
 
 func printReconciliation(w io.Writer, r *reconcile.Reconciliation, pending bool) {
@@ -96,11 +101,7 @@ func printReconciliation(w io.Writer, r *reconcile.Reconciliation, pending bool)
 	default:
 		say(w, "Run %s compared %s in %s.", r.RunID, counted(r.Compared, "row"), counted(r.Windows, "meter window"))
 		say(w, "")
-		agree := r.Compared
-		for _, n := range r.Causes {
-			agree -= n
-		}
-		say(w, "  %-22s %13s", "agree", humanize.Comma(agree))
+		say(w, "  %-22s %13s", "agree", humanize.Comma(r.Agreeing()))
 		for _, cause := range slices.Sorted(maps.Keys(r.Causes)) {
 			say(w, "  %-22s %13s", cause, humanize.Comma(r.Causes[cause]))
 		}
@@ -116,12 +117,12 @@ func printReconciliation(w io.Writer, r *reconcile.Reconciliation, pending bool)
 	if len(r.Retired) > 0 {
 		say(w, "Not compared, as the config lacks them: the meters %s.", abridged(r.Retired))
 	}
-	const shown = 10
-	for _, d := range r.Findings[:min(len(r.Findings), shown)] {
+	for _, d := range r.Findings[:min(len(r.Findings), shownFindings)] {
 		say(w, "Alarm: %s", describeDifference(d))
 	}
-	if len(r.Findings) > shown {
-		say(w, "The view divergence has the rows of these and of %s.", counted(len(r.Findings)-shown, "other alarm"))
+	if len(r.Findings) > shownFindings {
+		say(w, "The view divergence has the rows of these and of %s.",
+			counted(len(r.Findings)-shownFindings, "other alarm"))
 	}
 	for _, d := range r.Explained[:min(len(r.Explained), shownExplained)] {
 		say(w, "Within the tolerance: %s", describeDifference(d))
@@ -131,7 +132,10 @@ func printReconciliation(w io.Writer, r *reconcile.Reconciliation, pending bool)
 	}
 }
 
-const shownExplained = 3
+const (
+	shownFindings  = 10
+	shownExplained = 3
+)
 
 func describeDifference(d tally.Difference) string {
 	var rows []string
@@ -139,5 +143,6 @@ func describeDifference(d tally.Difference) string {
 		rows = append(rows, humanize.Comma(d.Rows[cause])+" "+cause)
 	}
 	return fmt.Sprintf("%s of %s on %s: %s fast, %s final; rows: %s.",
-		strings.TrimSpace(d.Meter+" "+d.Unit), d.TenantID, d.Day, counted(d.FastEvents, "event"), humanize.Comma(d.FinalEvents), strings.Join(rows, "; "))
+		strings.TrimSpace(d.Meter+" "+d.Unit), d.TenantID, d.Day,
+		counted(d.FastEvents, "event"), humanize.Comma(d.FinalEvents), strings.Join(rows, "; "))
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,13 +14,13 @@ import (
 
 	"github.com/valyala/fastjson"
 
+	"tallyline/io/archive"
 	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
 	"tallyline/transforms/decode"
-	"tallyline/transforms/dedup"
 )
 
 // CorrectionsFolder is where, within an archive or a folder of events, corrections are written.
@@ -27,16 +28,17 @@ const CorrectionsFolder = "corrections"
 
 var correctionName = regexp.MustCompile(`/\d{4}-\d\d-\d\d-\d{6}-\w{8}\.jsonl$`)
 
-// IsCorrection reports whether a file in that folder has a name that Write gives.
+// IsCorrection reports whether a file in that folder has a name that Correct gives.
 func IsCorrection(path string) bool { return correctionName.MatchString(path) }
 
 // Correction voids or amends one event.
 type Correction struct {
+	// Key selects the event. Tenant and EventType narrow the choice, if several share the key.
+	Key, Tenant, EventType string
+
 	Void   bool
 	Set    map[string]string // for an amend, new values by dotted name
 	Reason string
-	// EventType narrows the choice of events, if they share a key.
-	EventType string
 }
 
 // Written is a correction in its file.
@@ -47,100 +49,140 @@ type Written struct {
 	Idle []string
 }
 
-// Write puts the correction of the one event among the deliveries into a new file under dir. It is
-// that event's record as it stands, so it has its identity in any format and under any mapping.
-func (c *Correction) Write(conf *config.Config, deliveries []Delivery, dir string, now time.Time) (*Written, error) {
-	target, latest, err := c.target(deliveries)
+// Correct finds the event in dir and the other paths, and writes its correction into a new file
+// under dir. That is the event's own record, changed, so it has the event's identity in any format
+// and under any mapping.
+func Correct(ctx context.Context, conf *config.Config, c Correction, dir string, others []string) (*Written, error) {
+	evidence := Evidence{Paths: append(slices.Clip(others), dir)}
+	answer, err := Ask(ctx, conf, evidence, Question{Key: c.Key, Tenant: c.Tenant})
 	if err != nil {
 		return nil, err
 	}
-	at := max(now.UnixNano(), latest+1) // so that it wins, whatever the clocks say
-	record, made, err := c.apply(conf, target, at, now)
+	deliveries := slices.DeleteFunc(answer.Deliveries, func(d Delivery) bool {
+		return d.fault != nil || c.EventType != "" && d.EventType != c.EventType
+	})
+	if err := requireOneEvent(deliveries); err != nil {
+		return nil, err
+	}
+
+	now := time.Now()
+	d := draft{Correction: c, config: conf, target: targetAmong(deliveries), now: now}
+	d.correctedAt = max(now.UnixNano(), lastCorrectedAt(deliveries)+1) // it wins, whatever the clocks say
+	record, made, err := d.apply()
 	if err == nil {
-		err = c.check(made, &target.Event)
+		err = d.check(made)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("nothing was written: %w", err)
 	}
-	w := &Written{Record: record, Path: blob.Join(dir, CorrectionsFolder, now.UTC().Format("2006-01-02-150405-")+strings.ToLower(rand.Text()[:8])+".jsonl")}
-	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
-		others := Correction{Set: maps.Clone(c.Set), Reason: c.Reason}
-		delete(others.Set, name)
-		if _, e, err := others.apply(conf, target, at, now); err == nil && e.Occurred == made.Occurred && bytes.Equal(e.Readings, made.Readings) {
-			w.Idle = append(w.Idle, name)
-		}
+
+	name := now.UTC().Format("2006-01-02-150405-") + strings.ToLower(rand.Text()[:8]) + ".jsonl"
+	path := blob.Join(dir, CorrectionsFolder, name)
+	if err := blob.At(path).Create(path, blob.Bytes(record)); err != nil {
+		return nil, err
 	}
-	return w, blob.At(w.Path).Create(w.Path, blob.Bytes(record))
+	if err := archive.ListCorrection(path); err != nil {
+		return nil, fmt.Errorf("wrote %s, but cannot add it to the archive's manifest: %w", path, err)
+	}
+	return &Written{Path: path, Record: record, Idle: d.idleNames(made)}, nil
 }
 
-// apply returns the correction's record, and the event that it is read as.
-func (c *Correction) apply(conf *config.Config, target *Delivery, correctedAt int64, now time.Time) ([]byte, *event.Event, error) {
-	object, err := fastjson.ParseBytes(target.Record)
-	if err != nil {
-		return nil, nil, err
-	}
-	d, err := decodeOne(conf, target.Record, now)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Set)) {
-		if err := set(conf, object, name, c.Set[name], d); err != nil {
-			return nil, nil, err
+// requireOneEvent refuses deliveries that are of no event, or of several.
+func requireOneEvent(deliveries []Delivery) error {
+	events := map[event.Fingerprint]string{}
+	var countedAt []string
+	for _, d := range deliveries {
+		events[d.Event.Fingerprint] = fmt.Sprintf("%s of %s", d.EventType, d.Event.Tenant)
+		if d.wins() {
+			countedAt = append(countedAt, instant.Format(d.Event.Occurred))
 		}
 	}
-	kind, at := d.CorrectionProperties()
-	object.Set(kind, quoted(map[bool]string{true: "void", false: "amend"}[c.Void]))
-	object.Set(at, quoted(instant.Format(correctedAt)))
-	if d.IsCloudEvent() { // whose own properties are in its data
-		object.Set("reason", quoted(c.Reason))
-	} else {
-		object.Set("correction_reason", quoted(c.Reason))
+	switch {
+	case len(events) == 0:
+		return errors.New("no readable event has that key; 'tallyline explain --key' also shows rejects")
+	case len(events) > 1:
+		shown := slices.Sorted(maps.Values(events))[:min(len(events), 5)]
+		return fmt.Errorf("%d events have that key: %s; choose one with --tenant and --type",
+			len(events), strings.Join(shown, ", "))
+	case len(countedAt) > 1:
+		return fmt.Errorf("that key counts at %s, which are further apart than dedup.finalHorizon, "+
+			"and a correction would replace them all; if you want that, send the correction as an event",
+			strings.Join(countedAt, " and "))
 	}
-	record := append(object.MarshalTo(nil), '\n')
-	d, err = decodeOne(conf, record, now)
-	return record, &d.Event, err
+	return nil
 }
 
-// target returns the delivery that counts, or would but for a void, and the time of the last correction.
-func (c *Correction) target(deliveries []Delivery) (target *Delivery, latest int64, err error) {
-	var events, counted []string
-	seen := map[event.Fingerprint]bool{}
-	for i := range deliveries {
-		d := &deliveries[i]
-		if d.Fault != nil || c.EventType != "" && d.EventType != c.EventType {
-			continue
-		}
-		if !seen[d.Event.Fingerprint] {
-			seen[d.Event.Fingerprint], events = true, append(events, fmt.Sprintf("%s of %s", d.EventType, d.Event.Tenant))
-		}
-		if d.Verdict.Final == dedup.Won {
-			counted = append(counted, instant.Format(d.Event.Occurred))
-		}
-		if d.Event.Kind != event.Original {
-			latest = max(latest, d.Event.Arrival)
-		}
-		if target == nil || d.Verdict.Final == dedup.Won || target.Verdict.Final != dedup.Won && d.Event.Kind == event.Amend || target.Event.Kind == event.Void {
+// targetAmong returns the delivery that counts, or that would but for a void.
+func targetAmong(deliveries []Delivery) Delivery {
+	target := deliveries[0]
+	for _, d := range deliveries[1:] {
+		laterAmend := !target.wins() && d.Event.Kind == event.Amend
+		if d.wins() || laterAmend || target.Event.Kind == event.Void {
 			target = d
 		}
 	}
-	slices.Sort(events)
-	if len(events) > 1 {
-		err = fmt.Errorf("%d events have that key: %s; choose one with --tenant and --type", len(events), strings.Join(events[:min(len(events), 5)], ", "))
-	} else if len(counted) > 1 {
-		err = fmt.Errorf("that key counts at %s, which are further apart than dedup.finalHorizon, and a correction would replace them all; "+
-			"if you want that, send the correction as an event", strings.Join(counted, " and "))
-	} else if target == nil {
-		err = errors.New("no readable event has that key; 'tallyline explain --key' also shows rejects")
-	}
-	return target, latest, err
+	return target
 }
 
-func (c *Correction) check(correction, target *event.Event) error {
-	if correction.Fingerprint != target.Fingerprint {
-		return errors.New("the correction would have another identity than the event: a part of that cannot be changed, " +
-			"and an event whose identity is its whole row cannot be corrected")
+func lastCorrectedAt(deliveries []Delivery) (last int64) {
+	for _, d := range deliveries {
+		if d.Event.Kind != event.Original {
+			last = max(last, d.Event.Arrival)
+		}
 	}
-	for reading := range correction.EachReading {
+	return last
+}
+
+// draft is a correction whose target has been found.
+type draft struct {
+	Correction
+	config      *config.Config
+	target      Delivery
+	correctedAt int64
+	now         time.Time
+}
+
+// apply returns the correction's record, and the event that it is read as.
+func (d draft) apply() ([]byte, *event.Event, error) {
+	object, err := fastjson.ParseBytes(d.target.record)
+	if err != nil {
+		return nil, nil, err
+	}
+	decoder, err := d.decode(d.target.record)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Set)) {
+		if err := set(d.config, object, name, d.Set[name], decoder); err != nil {
+			return nil, nil, err
+		}
+	}
+
+	kind := "amend"
+	if d.Void {
+		kind = "void"
+	}
+	reasonName := "correction_reason"
+	if decoder.IsCloudEvent() { // whose own properties are in its data
+		reasonName = "reason"
+	}
+	kindName, timeName := decoder.CorrectionProperties()
+	object.Set(kindName, quoted(kind))
+	object.Set(timeName, quoted(instant.Format(d.correctedAt)))
+	object.Set(reasonName, quoted(d.Reason))
+
+	record := append(object.MarshalTo(nil), '\n')
+	decoder, err = d.decode(record)
+	return record, &decoder.Event, err
+}
+
+// check refuses a correction that would not do what it says.
+func (d draft) check(made *event.Event) error {
+	if made.Fingerprint != d.target.Event.Fingerprint {
+		return errors.New("the correction would have another identity than the event: " +
+			"a part of that cannot be changed, and an event whose identity is its whole row cannot be corrected")
+	}
+	for reading := range made.EachReading {
 		if reading.Outcome == event.Unreadable {
 			return errors.New(string(reading.Value))
 		}
@@ -148,13 +190,29 @@ func (c *Correction) check(correction, target *event.Event) error {
 	return nil
 }
 
-// decodeOne reads a record as a backfill will read the correction's file.
-func decodeOne(c *config.Config, record []byte, now time.Time) (*decode.Decoder, error) {
-	d := decode.NewDecoder(c, now)
-	return d, d.Each(files.LineChunk(bytes.TrimSpace(record)), new(decode.Ordinals), func(_ *files.Record, fault *decode.Fault) error {
+// idleNames returns Written.Idle, given the event that the whole correction makes.
+func (d draft) idleNames(made *event.Event) (idle []string) {
+	for _, name := range slices.Sorted(maps.Keys(d.Set)) {
+		without := d
+		without.Set = maps.Clone(d.Set)
+		delete(without.Set, name)
+		_, e, err := without.apply()
+		if err == nil && e.Occurred == made.Occurred && bytes.Equal(e.Readings, made.Readings) {
+			idle = append(idle, name)
+		}
+	}
+	return idle
+}
+
+// decode reads a record as a backfill will read the correction's file.
+func (d draft) decode(record []byte) (*decode.Decoder, error) {
+	decoder := decode.NewDecoder(d.config, d.now)
+	chunk := files.LineChunk(bytes.TrimSpace(record))
+	err := decoder.Each(chunk, new(decode.Ordinals), func(_ *files.Record, fault *decode.Fault) error {
 		if fault != nil {
 			return errors.New(fault.String())
 		}
 		return nil
 	})
+	return decoder, err
 }

@@ -1,5 +1,7 @@
-// Package explain finds the records behind a number, or behind a key, and judges them by the
-// pipeline's own decoder, dedup rule and arithmetic.
+// Package explain answers questions about single records: which of them are behind a number, what
+// became of one, and how a file's first ones are read. It also writes the correction of one.
+//
+// It has no rule of its own. It calls the pipeline's decoder, dedup rule, dispositions and arithmetic.
 package explain
 
 import (
@@ -10,164 +12,161 @@ import (
 	"time"
 
 	"tallyline/internal/overlap"
+	"tallyline/internal/run"
 	"tallyline/io/files"
 	"tallyline/io/parcel"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/transforms/decode"
-	"tallyline/transforms/dedup"
 )
 
-// Question selects records: those with a key, or those of a tenant in a range.
+// Question selects records: those with a key, or else those behind a tenant's meter in a range.
 type Question struct {
 	Key    string
 	Tenant string // with a key, optional
+	Meter  string // its slug; only without a key
 	Range  calendar.Span
-	Meter  int // its index in the config; only without a key
-}
-
-// Delivery is one record, and its fate.
-type Delivery struct {
-	Source, Position string
-	// Fault is why the record was rejected. Else it has an event and a verdict.
-	Fault     *decode.Fault
-	Event     event.Event
-	EventType string
-	Verdict   dedup.Verdict
-	// Replaced says that another delivery restates its day, so that it is corrected in a stream too.
-	Replaced bool
-	// WhyNot says, for the question's meter, why the event has no reading.
-	WhyNot string
-	// Record is the record as one line of JSON. Only a question with a key keeps it.
-	Record []byte
-}
-
-// Answer is what the files hold for a question.
-type Answer struct {
-	Deliveries []Delivery // in order of arrival
-	// OtherTenants are a few of those that have events in the range.
-	OtherTenants []string
 }
 
 // Ask reads the files twice: for the identities that the question selects, and then for all their
-// deliveries. So its memory follows the answer, and not the files.
-func Ask(ctx context.Context, c *config.Config, inputs []files.File, q Question) (*Answer, error) {
-	type finds struct {
-		identities []event.Fingerprint
-		tenants    []string
-		deliveries []Delivery
-	}
-	inputs, err := overlap.Resolve(ctx, c, time.Now(), inputs)
+// deliveries. So its memory follows the size of the answer, and not that of the files.
+func Ask(ctx context.Context, c *config.Config, evidence Evidence, q Question) (*Answer, error) {
+	input, err := run.OpenInput(evidence.Paths, 1)
 	if err != nil {
 		return nil, err
 	}
-	found := make([]finds, parcel.Workers())
-	answer := new(Answer)
-	err = scan(ctx, c, inputs, func(worker int, d *decode.Decoder, _ *files.Chunk, _ *files.Record, fault *decode.Fault) {
-		const keptTenants = 5
-		switch f, e := &found[worker], &d.Event; {
-		case fault != nil || q.Key == "" && !q.Range.Contains(e.Occurred):
-		case q.ofTenant(e) && (q.Key == "" || d.HasKey(q.Key)):
-			f.identities = append(f.identities, e.Fingerprint)
-		case len(f.tenants) < keptTenants && !slices.Contains(f.tenants, string(e.Tenant)):
-			f.tenants = append(f.tenants, string(e.Tenant))
-		}
-	})
-	wanted := map[event.Fingerprint]bool{}
-	for _, f := range found {
-		answer.OtherTenants = append(answer.OtherTenants, f.tenants...)
-		for _, identity := range f.identities {
-			wanted[identity] = true
-		}
-	}
-	slices.Sort(answer.OtherTenants)
-	answer.OtherTenants = slices.Compact(answer.OtherTenants)
+	inputs, err := overlap.Resolve(ctx, c, time.Now(), input.Files)
 	if err != nil {
 		return nil, err
 	}
-	err = scan(ctx, c, inputs, func(worker int, d *decode.Decoder, chunk *files.Chunk, record *files.Record, fault *decode.Fault) {
-		if fault == nil && wanted[d.Event.Fingerprint] || fault != nil && q.mayConcern(&d.Event, record) {
-			found[worker].deliveries = append(found[worker].deliveries, q.keep(d, chunk, record, fault))
-		}
-	})
-	for _, f := range found {
-		answer.Deliveries = append(answer.Deliveries, f.deliveries...)
+	s := &search{Question: q, config: c, inputs: inputs, meter: slices.Index(c.Slugs(), q.Meter)}
+	identities, otherTenants, err := s.findIdentities(ctx)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(answer.Deliveries, func(a, b Delivery) int {
-		return cmp.Or(cmp.Compare(a.Event.Arrival, b.Event.Arrival), cmp.Compare(a.Source, b.Source))
-	})
-	judge(c, answer.Deliveries)
-	return answer, err
+	deliveries, err := s.findDeliveries(ctx, identities)
+	if err != nil {
+		return nil, err
+	}
+	judge(c, deliveries)
+	answer := s.answer(deliveries)
+	answer.OtherTenants = otherTenants
+	return answer, nil
 }
 
-func (q *Question) ofTenant(e *event.Event) bool {
-	return q.Tenant == "" || string(e.Tenant) == q.Tenant
+// search is a question, and the files in which to look.
+type search struct {
+	Question
+	config *config.Config
+	inputs []files.File
+	meter  int // its index in the config
 }
 
-// mayConcern reports whether nothing that is known of a reject rules it out.
-func (q *Question) mayConcern(e *event.Event, record *files.Record) bool {
-	if q.Key != "" {
-		return bytes.Contains(record.Raw, []byte(q.Key))
-	}
-	when := cmp.Or(e.Occurred, e.Arrival)
-	return (len(e.Tenant) == 0 || q.ofTenant(e)) && (when == 0 || q.Range.Contains(when))
+// scanned is one record, while the decoder still holds it.
+type scanned struct {
+	decoder *decode.Decoder
+	chunk   *files.Chunk
+	record  *files.Record
+	fault   *decode.Fault
 }
 
-func (q *Question) keep(d *decode.Decoder, chunk *files.Chunk, record *files.Record, fault *decode.Fault) Delivery {
-	kept := Delivery{Source: files.Label(chunk.Source), Position: record.Position(), Fault: fault}
-	event.Packed(d.Event.Append(nil)).Unpack(&kept.Event)
-	if fault != nil {
-		return kept
-	}
-	kept.Replaced = d.IsReplaced()
-	kept.EventType = d.EventType()
-	if q.Key != "" {
-		kept.Record = recordOf(d, chunk, record)
-	} else if _, has := kept.Reading(q.Meter); !has && kept.Event.Kind != event.Void {
-		kept.WhyNot = d.WhyNot(q.Meter)
-	}
-	return kept
-}
-
-// Reading returns what the delivery means to the meter with the given index.
-func (d *Delivery) Reading(meter int) (event.Reading, bool) {
-	for reading := range d.Event.EachReading {
-		if reading.Meter == meter {
-			return reading, true
-		}
-	}
-	return event.Reading{}, false
-}
-
-func scan(ctx context.Context, c *config.Config, inputs []files.File, visit func(int, *decode.Decoder, *files.Chunk, *files.Record, *decode.Fault)) error {
-	return parcel.Share(inputs, func(worker int, input files.File) error {
-		d := decode.NewDecoder(c, time.Now())
+// scan decodes all records, from up to parcel.Workers goroutines.
+func (s *search) scan(ctx context.Context, visit func(worker int, r scanned)) error {
+	return parcel.Share(s.inputs, func(worker int, input files.File) error {
+		d := decode.NewDecoder(s.config, time.Now())
 		var ordinals decode.Ordinals
 		return files.Head(input.Path, d.Hints(), func(_ string, chunk *files.Chunk) (bool, error) {
+			if ctx.Err() != nil {
+				return false, ctx.Err()
+			}
 			chunk.Overlap = input.Overlap
-			return true, cmp.Or(ctx.Err(), d.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
-				visit(worker, d, chunk, record, fault)
+			return true, d.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
+				visit(worker, scanned{decoder: d, chunk: chunk, record: record, fault: fault})
 				return nil
-			}))
+			})
 		})
 	})
 }
 
-func judge(c *config.Config, deliveries []Delivery) {
-	byIdentity := map[event.Fingerprint][]event.Event{}
-	rule := dedup.NewRule(c)
-	for i, d := range deliveries {
-		d.Event.File = uint32(i) // by which to find it again
-		if d.Replaced {
-			deliveries[i].Verdict = dedup.Verdict{Final: dedup.Corrected, Fast: dedup.Corrected}
-		} else if d.Fault == nil {
-			byIdentity[d.Event.Fingerprint] = append(byIdentity[d.Event.Fingerprint], d.Event)
+// findIdentities returns those that the question selects, and a few of the tenants that it does not.
+func (s *search) findIdentities(ctx context.Context) (map[event.Fingerprint]bool, []string, error) {
+	const keptTenants = 5
+	identities := make([][]event.Fingerprint, parcel.Workers())
+	tenants := make([][]string, parcel.Workers())
+	err := s.scan(ctx, func(worker int, r scanned) {
+		e := &r.decoder.Event
+		switch {
+		case r.fault != nil:
+		case s.Key == "" && !s.Range.Contains(e.Occurred):
+		case s.ofTenant(e) && (s.Key == "" || r.decoder.HasKey(s.Key)):
+			identities[worker] = append(identities[worker], e.Fingerprint)
+		case len(tenants[worker]) < keptTenants && !slices.Contains(tenants[worker], string(e.Tenant)):
+			tenants[worker] = append(tenants[worker], string(e.Tenant))
+		}
+	})
+	selected := map[event.Fingerprint]bool{}
+	for _, identity := range slices.Concat(identities...) {
+		selected[identity] = true
+	}
+	others := slices.Concat(tenants...)
+	slices.Sort(others)
+	return selected, slices.Compact(others), err
+}
+
+// findDeliveries returns those of the identities and the rejects that may belong, in order of arrival.
+func (s *search) findDeliveries(ctx context.Context, identities map[event.Fingerprint]bool) ([]Delivery, error) {
+	found := make([][]Delivery, parcel.Workers())
+	err := s.scan(ctx, func(worker int, r scanned) {
+		e := &r.decoder.Event
+		if r.fault == nil && identities[e.Fingerprint] || r.fault != nil && s.mayConcern(e, r.record) {
+			found[worker] = append(found[worker], s.keep(r))
+		}
+	})
+	deliveries := slices.Concat(found...)
+	slices.SortStableFunc(deliveries, func(a, b Delivery) int {
+		return cmp.Or(cmp.Compare(a.Event.Arrival, b.Event.Arrival), cmp.Compare(a.Source, b.Source))
+	})
+	return deliveries, err
+}
+
+func (s *search) ofTenant(e *event.Event) bool {
+	return s.Tenant == "" || string(e.Tenant) == s.Tenant
+}
+
+// mayConcern reports whether nothing that is known of a reject rules it out.
+func (s *search) mayConcern(e *event.Event, record *files.Record) bool {
+	if s.Key != "" {
+		return bytes.Contains(record.Raw, []byte(s.Key))
+	}
+	when := cmp.Or(e.Occurred, e.Arrival)
+	return (len(e.Tenant) == 0 || s.ofTenant(e)) && (when == 0 || s.Range.Contains(when))
+}
+
+// keep copies what the answer needs of a record out of the decoder.
+func (s *search) keep(r scanned) Delivery {
+	d := Delivery{Source: files.Label(r.chunk.Source), Position: r.record.Position(), fault: r.fault}
+	event.Packed(r.decoder.Event.Append(nil)).Unpack(&d.Event)
+	if r.fault != nil {
+		return d
+	}
+	d.replaced = r.decoder.IsReplaced()
+	d.EventType = r.decoder.EventType()
+	if s.Key != "" {
+		d.record = recordOf(r.decoder, r.chunk, r.record)
+	} else if len(s.readings(&d)) == 0 && d.Event.Kind != event.Void {
+		d.whyNot = r.decoder.WhyNot(s.meter)
+	}
+	return d
+}
+
+// readings returns those of a delivery that the question is about.
+func (s *search) readings(d *Delivery) []event.Reading {
+	var readings []event.Reading
+	for reading := range d.Event.EachReading {
+		if s.Key != "" || reading.Meter == s.meter {
+			readings = append(readings, reading)
 		}
 	}
-	for _, events := range byIdentity {
-		for i, verdict := range rule.Judge(events) {
-			deliveries[events[i].File].Verdict = verdict
-		}
-	}
+	return readings
 }

@@ -81,15 +81,18 @@ func columnFor(object *fastjson.Value, name string) string {
 	return found[0]
 }
 
-// holderOf finds where a property is or would be, be it nested or a column with dots in its name.
+// holderOf finds the object that has or would have a property, which may be nested or may be a
+// column with dots in its name.
 func holderOf(object *fastjson.Value, name string) (parent *fastjson.Value, key string) {
-	if step, below, nested := strings.Cut(name, "."); nested && !object.Exists(name) && object.Get(step).GetObject() != nil {
+	step, below, nested := strings.Cut(name, ".")
+	if nested && !object.Exists(name) && object.Get(step).GetObject() != nil {
 		return holderOf(object.Get(step), below)
 	}
 	return object, name
 }
 
-// mappedName returns the record's property that the config maps to a field, and that would hide one of the field's own name.
+// mappedName returns the record's property that the config maps to a field. The decoder prefers it
+// to a property of the field's own name.
 func mappedName(conf *config.Config, object *fastjson.Value, field string) string {
 	paths := []config.Path{conf.Input.Fields[field]}
 	for _, major := range slices.Sorted(maps.Keys(conf.Input.Versions)) {

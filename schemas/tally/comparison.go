@@ -35,10 +35,14 @@ const keptExplained = 10
 
 // Note takes one difference, and returns its id.
 func (c *Comparison) Note(d Difference, alarming bool) string {
-	d.ID = fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s %t", d.Meter, d.TenantID, d.Unit, d.Day, d.Unexplained > 0)))
+	name := fmt.Appendf(nil, "%q %q %q %s %t", d.Meter, d.TenantID, d.Unit, d.Day, d.Unexplained > 0)
+	d.ID = fmt.Sprintf("%.12x", sha256.Sum256(name))
 	if alarming {
 		c.Findings = append(c.Findings, d)
-	} else if c.Explained = append(c.Explained, d); len(c.Explained) > 100*keptExplained {
+		return d.ID
+	}
+	c.Explained = append(c.Explained, d)
+	if len(c.Explained) > 100*keptExplained {
 		c.Explained = worstFirst(c.Explained)[:keptExplained]
 	}
 	return d.ID
@@ -47,16 +51,30 @@ func (c *Comparison) Note(d Difference, alarming bool) string {
 // Add adds other to c, and puts the worst differences first.
 func (c *Comparison) Add(other *Comparison) {
 	c.Compared += other.Compared
-	c.Findings, c.Explained = worstFirst(append(c.Findings, other.Findings...)), worstFirst(append(c.Explained, other.Explained...))
+	c.Findings = worstFirst(append(c.Findings, other.Findings...))
+	c.Explained = worstFirst(append(c.Explained, other.Explained...))
 	c.Explained = c.Explained[:min(len(c.Explained), keptExplained)]
 	for cause, n := range other.Causes {
 		Increase(&c.Causes, cause, n)
 	}
 }
 
+// Agreeing returns the number of compared rows that do not differ.
+func (c *Comparison) Agreeing() int64 {
+	agreeing := c.Compared
+	for _, n := range c.Causes {
+		agreeing -= n
+	}
+	return agreeing
+}
+
 func worstFirst(differences []Difference) []Difference {
 	slices.SortFunc(differences, func(a, b Difference) int {
-		return cmp.Or(cmp.Compare(b.Unexplained, a.Unexplained), cmp.Compare(b.DifferingEvents, a.DifferingEvents), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(
+			cmp.Compare(b.Unexplained, a.Unexplained),
+			cmp.Compare(b.DifferingEvents, a.DifferingEvents),
+			cmp.Compare(a.ID, b.ID),
+		)
 	})
 	return differences
 }

@@ -7,8 +7,8 @@ import (
 	"tallyline/schemas/event"
 )
 
-// Correction is one that does not stay within a day: it changes another day than its own, or has
-// no original among the files of the run.
+// Correction is a correction that a backfill has to follow up: it changes another day than its own,
+// or has no original among the files of the run.
 type Correction struct {
 	Identity uint64 // half of its fingerprint
 	File     uint32
@@ -17,7 +17,7 @@ type Correction struct {
 	Void     *Void        // set if it is a void with nothing to remove
 }
 
-// Void is what a list of rejects needs of one that has met no event.
+// Void is what the list of rejects needs to know of a void that matches no event.
 type Void struct {
 	Number   int64 // its position in the file
 	Origin   event.Origin

@@ -21,23 +21,43 @@ type Counts struct {
 	Unreadable map[string]int64 `json:"unreadable,omitempty"`
 }
 
+// Of returns the count of one disposition.
+func (c *Counts) Of(d Disposition) *int64 {
+	switch d {
+	case Counted:
+		return &c.Counted
+	case Duplicate:
+		return &c.Duplicate
+	case Conflict:
+		return &c.Conflict
+	case Corrected:
+		return &c.Corrected
+	case Unmatched:
+		return &c.Unmatched
+	case OutOfRange:
+		return &c.OutOfRange
+	case Late:
+		return &c.Late
+	case Missed:
+		return &c.Missed
+	}
+	return &c.Rejected
+}
+
 // Disposed returns the number of records that have a disposition. It equals Read in a whole run.
-func (c *Counts) Disposed() int64 {
-	return c.Counted + c.Duplicate + c.Conflict + c.Corrected + c.Unmatched + c.OutOfRange + c.Rejected + c.Late + c.Missed
+func (c *Counts) Disposed() (total int64) {
+	for d := range DispositionCount {
+		total += *c.Of(d)
+	}
+	return total
 }
 
 // Add adds other to c.
 func (c *Counts) Add(other *Counts) {
 	c.Read += other.Read
-	c.Counted += other.Counted
-	c.Duplicate += other.Duplicate
-	c.Conflict += other.Conflict
-	c.Corrected += other.Corrected
-	c.Unmatched += other.Unmatched
-	c.OutOfRange += other.OutOfRange
-	c.Rejected += other.Rejected
-	c.Late += other.Late
-	c.Missed += other.Missed
+	for d := range DispositionCount {
+		*c.Of(d) += *other.Of(d)
+	}
 	for meter, n := range other.Skipped {
 		Increase(&c.Skipped, meter, n)
 	}
@@ -57,8 +77,13 @@ func Increase(counts *map[string]int64, key string, n int64) {
 // All yields the number read, and then each disposition, under the summary's names.
 func (c *Counts) All() iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
-		_ = yield("read", c.Read) && yield("counted", c.Counted) && yield("duplicate", c.Duplicate) && yield("conflict", c.Conflict) &&
-			yield("corrected", c.Corrected) && yield("unmatched", c.Unmatched) && yield("out_of_range", c.OutOfRange) &&
-			yield("late", c.Late) && yield("missed", c.Missed) && yield("rejected", c.Rejected)
+		if !yield("read", c.Read) {
+			return
+		}
+		for d := range DispositionCount {
+			if !yield(d.String(), *c.Of(d)) {
+				return
+			}
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"cmp"
 	"maps"
 
 	"tallyline/schemas/calendar"
@@ -44,7 +45,8 @@ type Day struct {
 	Files  map[uint32]bool // that its numbers depend on
 }
 
-// TypeNote says that a day had events of a type or, with a meter, why that left out some of a sample.
+// TypeNote says that a day had events of a type. With a meter, it says why that meter left out
+// some of the day's sampled events.
 type TypeNote struct {
 	Day                      calendar.Day
 	EventType, Meter, Reason string
@@ -67,9 +69,14 @@ type Output struct {
 // NewReport returns an empty report.
 func NewReport(id string) *Report {
 	return &Report{
-		ID: id, Days: map[calendar.Day]*Day{}, Digests: map[uint32]string{}, Reasons: map[string]Reason{},
-		Identities: map[string]map[string]bool{}, Windows: map[int64]bool{},
-		Sizes: map[uint32]int64{}, Aside: map[uint32]Aside{},
+		ID:         id,
+		Days:       map[calendar.Day]*Day{},
+		Digests:    map[uint32]string{},
+		Sizes:      map[uint32]int64{},
+		Aside:      map[uint32]Aside{},
+		Reasons:    map[string]Reason{},
+		Identities: map[string]map[string]bool{},
+		Windows:    map[int64]bool{},
 	}
 }
 
@@ -81,10 +88,12 @@ func (r *Report) Day(day calendar.Day) *Day {
 	return r.Days[day]
 }
 
-// Reject notes rejects of one cause. Of several examples the least stays, so that runs repeat.
+// Reject notes rejects of one cause. Of several examples it keeps the shortest, and then the first
+// in the alphabet, so that every run shows the same one.
 func (r *Report) Reject(cause string, reason Reason) {
 	known, ok := r.Reasons[cause]
-	if ok && (len(known.Example) < len(reason.Example) || len(known.Example) == len(reason.Example) && known.Example < reason.Example) {
+	order := cmp.Or(len(known.Example)-len(reason.Example), cmp.Compare(known.Example, reason.Example))
+	if ok && order < 0 {
 		reason.Example = known.Example
 	}
 	r.Reasons[cause] = Reason{Count: known.Count + reason.Count, Example: reason.Example}

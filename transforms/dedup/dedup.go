@@ -72,7 +72,8 @@ func (fn *dedupFn) Setup() error {
 }
 
 func (fn *dedupFn) ProcessElement(
-	ctx context.Context, p state.Provider, shard int, batch parcel.Batch, partials func(beam.EventTime, int, parcel.Batch), rows func(tables.Batch),
+	ctx context.Context, p state.Provider, shard int, batch parcel.Batch,
+	partials func(beam.EventTime, int, parcel.Batch), rows func(tables.Batch),
 ) (err error) {
 	defer tick.Taken(&fn.Job, batch)
 	if fn.Job.Streaming() {
@@ -83,18 +84,26 @@ func (fn *dedupFn) ProcessElement(
 	if err != nil {
 		return job.Mark(err)
 	}
-	return job.Mark(aggregate.Drain(fn.combiners, fn.Job.Stride(fn.workers[0].calendar.Window), func(end time.Time, shard int, parcels []parcel.Parcel) {
-		partials(mtime.FromTime(end.Add(-time.Millisecond)), shard, tick.Sent(&fn.Job, parcel.Batch{Parcels: parcels, Watermark: batch.Watermark}))
-	}))
+
+	emit := func(windowEnd time.Time, seriesShard int, parcels []parcel.Parcel) {
+		lastInstant := mtime.FromTime(windowEnd.Add(-time.Millisecond))
+		out := parcel.Batch{Parcels: parcels, Watermark: batch.Watermark}
+		partials(lastInstant, seriesShard, tick.Sent(&fn.Job, out))
+	}
+	stride := fn.Job.Stride(fn.workers[0].calendar.Window)
+	return job.Mark(aggregate.Drain(fn.combiners, stride, emit))
 }
 
-func (fn *dedupFn) processTick(ctx context.Context, p state.Provider, shard int, batch parcel.Batch, rows func(tables.Batch)) error {
+// processTick is process for a stream, which remembers identities from one batch to the next.
+func (fn *dedupFn) processTick(
+	ctx context.Context, p state.Provider, shard int, batch parcel.Batch, rows func(tables.Batch),
+) error {
 	key := memo.Key{RunID: fn.Job.RunID, Shard: shard}
 	seen, r, err := fn.recall(p, key)
-	if err == nil {
-		err = fn.process(ctx, shard, batch, seen, rows)
-	}
 	if err != nil {
+		return err
+	}
+	if err := fn.process(ctx, shard, batch, seen, rows); err != nil {
 		return err
 	}
 	return fn.remember(p, key, seen, r, batch.Watermark)
@@ -104,36 +113,43 @@ func (fn *dedupFn) processTick(ctx context.Context, p state.Provider, shard int,
 // bucket gets this large only through one identity.
 const crowdedBytes = 384 << 20
 
-var errCrowded = errors.New("millions of records have one and the same identity, which is past the limit of about 6,000,000 deliveries of an event; " +
+var errCrowded = errors.New("millions of records have one and the same identity, " +
+	"which is past the limit of about 6,000,000 deliveries of an event; " +
 	"see with check which property is read as the identity, and set input.identity")
 
-func (fn *dedupFn) process(ctx context.Context, shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch)) error {
+// process shares a batch's buckets among the workers, and saves their report.
+func (fn *dedupFn) process(
+	ctx context.Context, shard int, batch parcel.Batch, seen *memory, rows func(tables.Batch),
+) error {
 	report := tally.NewReport(fmt.Sprint("dedup-", shard, "-", batch.Sequence))
-	// A segment that an earlier run has settled only rebuilds state, and the windows still open then.
-	settled := fn.Job.Live != nil && batch.Sequence <= fn.Job.Live.Committed
-	if settled {
+	// A segment that an earlier run has committed only rebuilds state, and the windows still open then.
+	committed := fn.Job.Live != nil && batch.Sequence <= fn.Job.Live.Committed
+	if committed {
 		batch.Watermark = fn.Job.Live.CommittedMark
 	}
 	err := parcel.Relay(func(relay func(func())) error {
+		send := func(found tables.Batch) { relay(func() { rows(found) }) }
 		for _, w := range fn.workers {
-			w.begin(batch.Watermark, settled, func(found tables.Batch) { relay(func() { rows(found) }) })
+			w.begin(batch.Watermark, committed, send)
 		}
 		err := parcel.Share(parcel.Stretches(batch.Parcels), func(i int, stretch parcel.Stretch) (err error) {
 			if stretch.Size > crowdedBytes {
 				return errCrowded
 			}
 			w := fn.workers[i]
-			if w.block, err = fn.store.Read(w.block[:0], batch.Parcels, stretch.First, stretch.End); err == nil {
-				w.process(w.block, seen)
+			w.block, err = fn.store.Read(w.block[:0], batch.Parcels, stretch.First, stretch.End)
+			if err != nil {
+				return err
 			}
-			return err
+			w.process(w.block, seen)
+			return nil
 		})
 		for _, w := range fn.workers {
 			report.Merge(w.end())
 		}
 		return err
 	})
-	if err != nil || settled {
+	if err != nil || committed {
 		return err
 	}
 	return reports.Save(ctx, &fn.Job, report)

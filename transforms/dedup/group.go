@@ -14,6 +14,7 @@ type grouper struct {
 	deliveries []event.Event
 }
 
+// item is one event of the block.
 type item struct {
 	fingerprint event.Fingerprint
 	offset      int32
@@ -32,14 +33,20 @@ func (g *grouper) each(block event.Packed, visit func([]event.Event)) {
 		if g.items[i].repeats < 0 {
 			continue
 		}
-		g.deliveries = slices.Grow(g.deliveries[:0], int(1+g.items[i].repeats))[:1+g.items[i].repeats]
-		for n, at := 0, int32(i+1); at != 0; n, at = n+1, g.items[at-1].next {
-			block[g.items[at-1].offset:].Unpack(&g.deliveries[n])
+		count := int(1 + g.items[i].repeats)
+		g.deliveries = slices.Grow(g.deliveries[:0], count)[:count]
+		at := int32(i + 1)
+		for n := range g.deliveries {
+			it := &g.items[at-1]
+			block[it.offset:].Unpack(&g.deliveries[n])
+			at = it.next
 		}
 		visit(g.deliveries)
 	}
 }
 
+// link chains the items of each identity, by way of an open-addressed hash table.
+//
 //go:noinline // its loop would not keep to registers
 func (g *grouper) link() {
 	size := 2 << bits.Len(uint(len(g.items)))
@@ -56,8 +63,9 @@ func (g *grouper) link() {
 			g.slots[at] = int32(i + 1)
 		} else {
 			first := &g.items[g.slots[at]-1]
-			it.repeats, it.next = -1, first.next
-			first.repeats = first.repeats + 1
+			it.repeats = -1
+			it.next = first.next
+			first.repeats++
 			first.next = int32(i + 1)
 		}
 	}

@@ -45,7 +45,8 @@ func readSighting(src []byte) (event.Fingerprint, sighting) {
 func (m *memory) restore(packed []byte) {
 	for ; len(packed) > 0; packed = packed[sightingSize:] {
 		fingerprint, s := readSighting(packed)
-		if known := m.bucketOf(fingerprint); s.arrival > known[fingerprint].arrival {
+		known := m.bucketOf(fingerprint)
+		if s.arrival > known[fingerprint].arrival {
 			known[fingerprint] = s
 		}
 	}

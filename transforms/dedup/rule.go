@@ -12,28 +12,18 @@ import (
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tally"
 )
 
-// Fate is what dedup makes of one delivery.
-type Fate byte
-
-// The fates.
-const (
-	Won Fate = iota
-	Duplicate
-	Conflict
-	Corrected
-)
-
-func (f Fate) count(counts *tally.Counts) {
-	*[...]*int64{Duplicate: &counts.Duplicate, Conflict: &counts.Conflict, Corrected: &counts.Corrected}[f]++
-}
-
-// Verdict is a delivery's fate in final numbers, and in a stream that got all deliveries.
+// Verdict is what dedup makes of one delivery: Counted if it wins, and else Duplicate, Conflict or
+// Corrected. A winner is still subject to the other rules of tally.Disposition.
 type Verdict struct {
-	Final, Fast Fate
-	// Forgotten says that it won in the stream only because an earlier delivery was beyond the fast horizon.
+	Final tally.Disposition
+	// Fast is the verdict of a stream that got all deliveries.
+	Fast tally.Disposition
+	// Forgotten says that it won in the stream only because an earlier delivery was beyond the fast
+	// horizon.
 	Forgotten bool
 }
 
@@ -48,56 +38,64 @@ type sighting struct {
 type Rule struct {
 	calendar                  calendar.Calendar
 	fastHorizon, finalHorizon int64
-	isLatest                  []bool // by meter; nil if none is
+	isTimed                   []bool // by meter, whether the exact time of an event matters; nil if to none
 
-	hashed   []byte
-	order    []int
-	fates    []Fate
-	verdicts []Verdict
-	_        parcel.Apart
+	hashed       []byte
+	order        []int
+	fastVerdicts []tally.Disposition
+	verdicts     []Verdict
+	_            parcel.Apart
 }
 
 // NewRule returns the rule of a config.
 func NewRule(c *config.Config) *Rule {
-	r := &Rule{calendar: c.Calendar(), fastHorizon: int64(c.Dedup.FastHorizon), finalHorizon: int64(c.Dedup.FinalHorizon)}
-	r.hashed = make([]byte, 0, 256)
-	r.order = make([]int, 0, 32)
-	r.fates = make([]Fate, 0, 256)
-	r.verdicts = make([]Verdict, 0, 128)
-	for i := range c.Meters {
-		r.isLatest = append(r.isLatest, c.Meters[i].Aggregation == config.Latest)
+	r := &Rule{
+		calendar:     c.Calendar(),
+		fastHorizon:  int64(c.Dedup.FastHorizon),
+		finalHorizon: int64(c.Dedup.FinalHorizon),
+		// Smaller buffers could share a cache line with those of another core's rule.
+		hashed:       make([]byte, 0, 256),
+		order:        make([]int, 0, 32),
+		fastVerdicts: make([]tally.Disposition, 0, 256),
+		verdicts:     make([]Verdict, 0, 128),
 	}
-	if !slices.Contains(r.isLatest, true) {
-		r.isLatest = nil
+	for i := range c.Meters {
+		r.isTimed = append(r.isTimed, measure.Named(string(c.Meters[i].Aggregation)).Timed())
+	}
+	if !slices.Contains(r.isTimed, true) {
+		r.isTimed = nil
 	}
 	return r
 }
 
 // next judges an original, given the last sighting of its identity, which it updates.
-func (r *Rule) next(e *event.Event, last *sighting, horizon int64) (fate Fate) {
-	switch metering := r.metering(e); {
+func (r *Rule) next(e *event.Event, last *sighting, horizon int64) (verdict tally.Disposition) {
+	metering := r.metering(e)
+	switch {
 	case last.arrival == 0 || e.Arrival-last.arrival > horizon:
+		verdict = tally.Counted
 		last.metering = metering
 	case last.metering == metering:
-		fate = Duplicate
+		verdict = tally.Duplicate
 	default:
-		fate = Conflict
+		verdict = tally.Conflict
 	}
 	last.arrival = max(last.arrival, e.Arrival)
-	return fate
+	return verdict
 }
 
 // fast sorts and judges the deliveries of one identity that a stream gets together.
-func (r *Rule) fast(deliveries []event.Event, last sighting) ([]Fate, sighting) {
+func (r *Rule) fast(deliveries []event.Event, last sighting) ([]tally.Disposition, sighting) {
 	slices.SortFunc(deliveries, compareDeliveries)
-	r.fates = r.fates[:0]
+	r.fastVerdicts = r.fastVerdicts[:0]
 	for i := range deliveries {
-		r.fates = append(r.fates, Corrected)
+		verdict := tally.Corrected
 		if deliveries[i].Kind == event.Original {
-			r.fates[i] = r.next(&deliveries[i], &last, r.fastHorizon)
+			verdict = r.next(&deliveries[i], &last, r.fastHorizon)
 		}
+		r.fastVerdicts = append(r.fastVerdicts, verdict)
 	}
-	return r.fates, last
+	return r.fastVerdicts, last
 }
 
 // Judge sorts and judges all deliveries of one identity. The latest correction, which comes last,
@@ -106,27 +104,32 @@ func (r *Rule) Judge(deliveries []event.Event) []Verdict {
 	slices.SortFunc(deliveries, compareDeliveries)
 	r.verdicts = r.verdicts[:0]
 	r.order = r.order[:0]
+	newest := &deliveries[len(deliveries)-1]
 	var last sighting
 	for i := range deliveries {
 		e := &deliveries[i]
-		v := Verdict{Final: Corrected, Fast: Corrected}
+		v := Verdict{Final: tally.Corrected, Fast: tally.Corrected}
 		if e.Kind == event.Original {
 			r.order = append(r.order, i)
 		}
-		if newest := &deliveries[len(deliveries)-1]; newest.Kind == event.Original {
+		if newest.Kind == event.Original {
 			v.Final = r.next(e, &last, r.finalHorizon)
 		} else if e == newest && e.Kind == event.Amend {
-			v.Final = Won
+			v.Final = tally.Counted
 		}
 		r.verdicts = append(r.verdicts, v)
 	}
-	// A stream takes them in the order in which Pub/Sub delivered them, which its archive keeps.
-	slices.SortStableFunc(r.order, func(a, b int) int { return cmp.Compare(deliveries[a].Turn, deliveries[b].Turn) })
+
+	// A stream takes the originals in the order in which Pub/Sub delivered them, which its archive keeps.
+	slices.SortStableFunc(r.order, func(a, b int) int {
+		return cmp.Compare(deliveries[a].Turn, deliveries[b].Turn)
+	})
 	last = sighting{}
 	for _, i := range r.order {
-		v, known := &r.verdicts[i], last.arrival != 0
+		v := &r.verdicts[i]
+		known := last.arrival != 0
 		v.Fast = r.next(&deliveries[i], &last, r.fastHorizon)
-		v.Forgotten = known && v.Fast == Won
+		v.Forgotten = known && v.Fast == tally.Counted
 	}
 	return r.verdicts
 }
@@ -153,9 +156,9 @@ func (r *Rule) metering(e *event.Event) uint64 {
 	if len(e.Readings) == 0 {
 		when = 0
 	}
-	if r.isLatest != nil {
+	if r.isTimed != nil {
 		for reading := range e.EachReading {
-			if r.isLatest[reading.Meter] {
+			if r.isTimed[reading.Meter] {
 				when = e.Occurred
 			}
 		}

@@ -32,36 +32,52 @@ func (fn *dedupFn) bags() [ringSize]*state.Bag[parcel.Batch] {
 
 // recall returns a shard's memory, which it rebuilds from state unless this process has it.
 func (fn *dedupFn) recall(p state.Provider, key memo.Key) (*memory, *ring, error) {
-	r, seen := new(ring), new(memory)
+	r := new(ring)
 	packed, known, err := fn.Ring.Read(p)
-	if known && err == nil {
-		_, err = binary.Decode(packed, binary.LittleEndian, r)
+	if err != nil {
+		return nil, nil, err
 	}
-	if kept, ok := memories.Take(key, r.Token); ok || err != nil {
-		return kept, r, err
+	if known {
+		if _, err := binary.Decode(packed, binary.LittleEndian, r); err != nil {
+			return nil, nil, err
+		}
 	}
+	seen, cached := memories.Take(key, r.Token)
+	if !cached {
+		seen, err = fn.rebuild(p, r)
+	}
+	return seen, r, err
+}
+
+func (fn *dedupFn) rebuild(p state.Provider, r *ring) (*memory, error) {
+	seen := new(memory)
+	var packed []byte
 	for i, bag := range fn.bags() {
 		if r.Latest[i] == 0 {
 			continue
 		}
 		batches, _, err := bag.Read(p)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		for _, batch := range batches {
-			if packed, err = fn.store.Read(packed[:0], batch.Parcels, 0, len(batch.Parcels[0].Ends)); err != nil {
-				return nil, nil, err
+			packed, err = fn.store.Read(packed[:0], batch.Parcels, 0, len(batch.Parcels[0].Ends))
+			if err != nil {
+				return nil, err
 			}
 			seen.restore(packed)
 		}
 	}
-	return seen, r, nil
+	return seen, nil
 }
 
 // remember stores a batch's sightings, and expires those that the watermark has left behind.
 func (fn *dedupFn) remember(p state.Provider, key memo.Key, seen *memory, r *ring, watermark int64) error {
 	horizon := fn.workers[0].rule.fastHorizon
-	if next := (r.Current + 1) % ringSize; watermark-r.Started >= horizon/slicesInHorizon && r.Latest[next] < watermark-horizon {
+	next := (r.Current + 1) % ringSize
+	currentIsFull := watermark-r.Started >= horizon/slicesInHorizon
+	nextHasExpired := r.Latest[next] < watermark-horizon
+	if currentIsFull && nextHasExpired {
 		if err := fn.bags()[next].Clear(p); err != nil {
 			return err
 		}
@@ -70,17 +86,23 @@ func (fn *dedupFn) remember(p state.Provider, key memo.Key, seen *memory, r *rin
 		r.Latest[next] = 0
 		seen.forgetBefore(watermark - horizon)
 	}
+
 	var sightings [][]byte
 	for _, w := range fn.workers {
-		sightings, r.Latest[r.Current] = append(sightings, w.sightings), max(r.Latest[r.Current], latestArrival(w.sightings))
+		sightings = append(sightings, w.sightings)
+		r.Latest[r.Current] = max(r.Latest[r.Current], latestArrival(w.sightings))
 	}
 	stored, err := fn.store.Pack(sightings)
-	if err == nil && stored.Size() > 0 {
-		err = fn.bags()[r.Current].Add(p, parcel.Batch{Parcels: []parcel.Parcel{stored}})
-	}
 	if err != nil {
 		return err
 	}
+	if stored.Size() > 0 {
+		batch := parcel.Batch{Parcels: []parcel.Parcel{stored}}
+		if err := fn.bags()[r.Current].Add(p, batch); err != nil {
+			return err
+		}
+	}
+
 	r.Token = memories.Keep(key, seen)
 	packed, err := binary.Append(nil, binary.LittleEndian, r)
 	if err != nil {
