@@ -50,7 +50,7 @@ type Delivery struct {
 func (d *Delivery) wins() bool { return d.verdict.Final == tally.Counted }
 
 // judge gives each readable delivery dedup's verdict.
-func judge(c *config.Config, deliveries []Delivery) {
+func judge(c *config.Config, evidence Evidence, deliveries []Delivery) {
 	byIdentity := map[event.Fingerprint][]event.Event{}
 	for i := range deliveries {
 		d := &deliveries[i]
@@ -64,8 +64,13 @@ func judge(c *config.Config, deliveries []Delivery) {
 	}
 	rule := dedup.NewRule(c)
 	for _, events := range byIdentity {
+		onlyVoids := dedup.OnlyVoids(events)
 		for i, verdict := range rule.Judge(events) {
-			deliveries[events[i].File].verdict = verdict
+			d := &deliveries[events[i].File]
+			d.verdict = verdict
+			if onlyVoids && evidence.waits(&d.Event) {
+				d.verdict.Final = tally.Rejected
+			}
 		}
 	}
 }
@@ -137,6 +142,9 @@ var kindNotes = [...]string{event.Amend: "an amend", event.Void: "a void"}
 
 func (s *search) note(d *Delivery) string {
 	notes := []string{kindNotes[d.Event.Kind], d.whyNot}
+	if d.verdict.Final == tally.Rejected {
+		notes = append(notes, tally.WaitingReason)
+	}
 	if d.replaced {
 		notes = append(notes, "a later delivery restates its day")
 	}

@@ -9,7 +9,10 @@ import (
 	"tallyline/io/blob"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/event"
 	"tallyline/schemas/instant"
+	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
 )
 
 // Evidence is where to look for records.
@@ -17,6 +20,15 @@ type Evidence struct {
 	Paths []string
 	// Gone has the files that the warehouse knows, but that have been moved or deleted.
 	Gone []string
+
+	// waiting is nil if Paths has all files. Otherwise a void's event may be in another, so this has
+	// the keys of the records that the warehouse lists as waiting.
+	waiting map[string]bool
+}
+
+// waits reports whether a void whose event is not in Paths is waiting for it.
+func (e Evidence) waits(void *event.Event) bool {
+	return e.waiting == nil || e.waiting[tally.WaitingKey(void.Fingerprint.Hi, void.Arrival)]
 }
 
 const (
@@ -35,6 +47,10 @@ JOIN sources AS s ON s.run_id = d.run_id AND s.source = d.source
 UNION DISTINCT
 SELECT s.path FROM rejects AS r JOIN sources AS s ON s.run_id = r.run_id AND s.source = r.source
 WHERE r.` + notOfSettle
+
+	waitingSQL = `SELECT r.key FROM %s AS r
+JOIN rejects AS v ON v.run_id = r.run_id AND v.source = r.source AND v.position = r.position
+WHERE r.key LIKE 'waiting %%'`
 
 	backfilledSQL = `SELECT COUNT(DISTINCT day), MAX(covered_to) FROM coverage
 WHERE kind = 'backfill' AND NOT stale AND %s`
@@ -60,6 +76,16 @@ func FindEvidence(
 		return nil
 	})
 	slices.Sort(evidence.Paths)
+	if err != nil || query == allPathsSQL && len(evidence.Gone) == 0 {
+		return evidence, err
+	}
+
+	evidence.waiting = map[string]bool{}
+	query = fmt.Sprintf(waitingSQL, tables.RejectRows.Name)
+	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
+		evidence.waiting[row[0].Text] = true
+		return nil
+	})
 	return evidence, err
 }
 

@@ -49,7 +49,7 @@ func Ask(ctx context.Context, c *config.Config, evidence Evidence, q Question) (
 	if err != nil {
 		return nil, err
 	}
-	judge(c, deliveries)
+	judge(c, evidence, deliveries)
 	answer := s.answer(deliveries)
 	answer.OtherTenants = otherTenants
 	return answer, nil

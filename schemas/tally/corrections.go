@@ -37,6 +37,10 @@ func (a Aside) Plus(other Aside) Aside {
 	return Aside{Records: a.Records + other.Records, ByIdentity: a.ByIdentity + other.ByIdentity}
 }
 
+// WaitingReason is why a void that matches no event is a reject.
+const WaitingReason = "waiting: this void matches no event; its tenant, type or identity is wrong, " +
+	"or the event has not arrived, or its file no longer exists"
+
 // WaitingKey is the key among rejects of a record that waits for other deliveries of its identity.
 func WaitingKey(identity uint64, arrival int64) string {
 	return fmt.Sprintf("waiting %016x %d", identity, arrival)

@@ -11,6 +11,8 @@ import (
 //  1. A record that the decoder cannot read is Rejected.
 //  2. Final or Fast weighs the range of the run, dedup's verdict and, in a stream, lateness.
 //  3. With weighs what the meters read from the event.
+//
+// A void that matches no event is Rejected until it does. See dedup.OnlyVoids.
 type Disposition byte
 
 // The dispositions, in the order of a summary.

@@ -1,20 +1,25 @@
 package dedup
 
 import (
+	"slices"
+
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/event"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
 )
 
+// OnlyVoids reports whether the deliveries of an identity have nothing for its voids to remove. Those
+// then wait among the rejects, unless they have met their event in files that were not read this time.
+func OnlyVoids(deliveries []event.Event) bool {
+	return !slices.ContainsFunc(deliveries, func(e event.Event) bool { return e.Kind != event.Void })
+}
+
 // reportCorrections takes the sorted deliveries of an identity that has been corrected. Whether a
 // correction waits depends on earlier runs, so the program that launched the job decides that.
 func (w *worker) reportCorrections(deliveries []event.Event) {
 	newest := &deliveries[len(deliveries)-1]
-	onlyVoids := true
-	for i := range deliveries {
-		onlyVoids = onlyVoids && deliveries[i].Kind == event.Void
-	}
+	onlyVoids := OnlyVoids(deliveries)
 	for i := range deliveries {
 		e := &deliveries[i]
 		switch {
