@@ -15,8 +15,8 @@ import (
 // asideRules decides which records a backfill sets aside. See job.Aside.
 type asideRules struct {
 	*job.Aside
-	held map[uint64]job.Held
-	seen map[fileDay]int64
+	held map[uint64]job.Held // by half of the fingerprint
+	seen map[fileDay]int64   // the number of the last record that an earlier run has read
 }
 
 type fileDay struct {
@@ -41,7 +41,8 @@ func newAsideRules(aside *job.Aside) *asideRules {
 
 // setAside rejects the last record if it has to wait for files, and reports whether it did.
 func (w *Worker) setAside(record *files.Record, source string) bool {
-	d, e := w.decoder, &w.decoder.Event
+	d := w.decoder
+	e := &d.Event
 	var day calendar.Day
 	if e.Dated() {
 		day = d.calendar.Day(e.Occurred)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/valyala/fastjson"
+	"github.com/zeebo/xxh3"
 
 	"tallyline/io/files"
 )
@@ -17,17 +18,24 @@ type cloudEvent struct {
 	correction, correctedAt              []byte // extension attributes
 }
 
+// openCloudEvent takes the envelope out of a record in structured mode.
 func (d *Decoder) openCloudEvent(record *files.Record) {
 	slots := &d.plan.envelope
 	text := func(slot int) []byte { return d.values[slot].text }
 	d.cloud = cloudEvent{
-		true, text(slots.id), text(slots.source), text(slots.eventType), text(slots.subject), text(slots.time),
-		text(slots.correction), text(slots.correctedAt),
+		present:     true,
+		id:          text(slots.id),
+		source:      text(slots.source),
+		eventType:   text(slots.eventType),
+		subject:     text(slots.subject),
+		time:        text(slots.time),
+		correction:  text(slots.correction),
+		correctedAt: text(slots.correctedAt),
 	}
 	data := d.values[slots.data].tree
 	encoded := text(slots.dataBase64)
 	d.forget()
-	d.content.Hi, d.content.Lo = 0, 0 // as in binary mode
+	d.content = xxh3.Uint128{} // the envelope is no part of it, as in binary mode
 	if data != nil && data.Type() == fastjson.TypeObject {
 		d.walkChildren(d.root, data, 1)
 	} else if encoded == nil {
@@ -59,6 +67,7 @@ func (d *Decoder) walkDataColumns(record *files.Record) {
 	})
 }
 
+// openBinaryCloudEvent takes the envelope from a message's attributes.
 func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte) {
 	text := func(name string) []byte {
 		if attributes[name] == "" {
@@ -67,8 +76,14 @@ func (d *Decoder) openBinaryCloudEvent(attributes map[string]string, data []byte
 		return []byte(attributes[name])
 	}
 	d.cloud = cloudEvent{
-		true, text("ce-id"), text("ce-source"), text("ce-type"), text("ce-subject"), text("ce-time"),
-		text("ce-correction"), text("ce-correctedat"),
+		present:     true,
+		id:          text("ce-id"),
+		source:      text("ce-source"),
+		eventType:   text("ce-type"),
+		subject:     text("ce-subject"),
+		time:        text("ce-time"),
+		correction:  text("ce-correction"),
+		correctedAt: text("ce-correctedat"),
 	}
 	d.walkData(data)
 }

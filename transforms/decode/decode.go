@@ -1,5 +1,10 @@
 // Package decode validates records, and reduces each to an event: its identity, its times and what
 // it means to each meter.
+//
+// Files is the Beam transform. It gives each core a Worker, which accounts for the records that its
+// Decoder reads. A Decoder compiles the config into a plan, and takes each record through four steps:
+// properties.go, contract.go, identity.go and readings.go. They run for every record, so they avoid
+// allocating.
 package decode
 
 import (
@@ -12,7 +17,6 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/io/parcel"
-	"tallyline/schemas/event"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 )
@@ -27,12 +31,7 @@ func init() {
 // of events for each identity shard, and a PCollection<tables.Batch> of rejects.
 func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.PCollection) {
 	s = s.Scope("Decode")
-	// Large inputs are deduplicated a slice at a time, which must fit a worker's memory. Later steps take any key.
-	slice := int64(parkedShardBytes)
-	if j.Scratch == "" {
-		slice = carriedShardBytes
-	}
-	j.Shards = max(j.Shards, int(min(plainSizeOf(inputs)*(1+mostReadings(&j))/2/slice, mostShards)))
+	j.Shards = shardsFor(&j, inputs) // later steps take any key
 	events, rejects = beam.ParDo2(s, &filesFn{Job: j}, Tasks(s, j, inputs))
 	if j.Scratch == "" {
 		return parcel.Shuffle(s, events), rejects
@@ -41,13 +40,26 @@ func Files(s beam.Scope, j job.Job, inputs []files.File) (events, rejects beam.P
 }
 
 const (
-	// The input of a shard, whose events are held all at once if blocks cross the runner, and else bucket by bucket.
-	// Fewer shards are faster: a bucket then has more events of each series.
+	// How much input a shard may have. If blocks cross the runner, dedup holds all of a shard's events
+	// at once. If they are parked, it holds one bucket's.
 	carriedShardBytes = 128 << 20
 	parkedShardBytes  = 16 << 30
-	hugeBytes         = 4 << 30
 	mostShards        = 4096
+
+	// hugeBytes is the size from which input is not worth the system's file cache.
+	hugeBytes = 4 << 30
 )
+
+// shardsFor returns enough shards that each fits a worker's memory. Fewer are faster, since a bucket
+// then has more events of each series.
+func shardsFor(j *job.Job, inputs []files.File) int {
+	shardBytes := int64(parkedShardBytes)
+	if j.Scratch == "" {
+		shardBytes = carriedShardBytes
+	}
+	size := plainSizeOf(inputs) * (1 + mostReadings(j)) / 2
+	return max(j.Shards, int(min(size/shardBytes, mostShards)))
+}
 
 func sizeOf(inputs []files.File) (total int64) {
 	for _, input := range inputs {
@@ -85,11 +97,13 @@ func plainSizeOf(inputs []files.File) (total int64) {
 
 // Tasks deals the files out into a PCollection<Task>, in parts of about equal size.
 func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
-	total, dealt := sizeOf(inputs), int64(0)
-	tasks := []Task{{Huge: total > hugeBytes}}
+	total := sizeOf(inputs)
+	huge := total > hugeBytes
+	tasks := []Task{{Huge: huge}}
+	var dealt int64
 	for i, input := range inputs {
 		if dealt*int64(j.Shards) > total*int64(len(tasks)) {
-			tasks = append(tasks, Task{First: int64(i), Huge: total > hugeBytes})
+			tasks = append(tasks, Task{First: int64(i), Huge: huge})
 		}
 		tasks[len(tasks)-1].add(input)
 		dealt += input.Size
@@ -99,7 +113,9 @@ func Tasks(s beam.Scope, j job.Job, inputs []files.File) beam.PCollection {
 
 type filesFn struct{ Job job.Job }
 
-func (fn *filesFn) ProcessElement(ctx context.Context, task Task, events func(int, parcel.Batch), rejects func(tables.Batch)) error {
+func (fn *filesFn) ProcessElement(
+	ctx context.Context, task Task, events func(int, parcel.Batch), rejects func(tables.Batch),
+) error {
 	store := parcel.NewStore(fn.Job.Scratch)
 	err := parcel.Relay(func(relay func(func())) error {
 		newPacker := func() Packer {
@@ -111,28 +127,3 @@ func (fn *filesFn) ProcessElement(ctx context.Context, task Task, events func(in
 	})
 	return job.Mark(errors.Join(err, store.Close()))
 }
-
-// IdentityBuckets is the number of buckets in a parcel of events.
-const IdentityBuckets = 256
-
-// NewIdentityPacker returns a packer that puts all deliveries of an identity in one bucket of one
-// shard. No tenant or ad, however busy, makes a shard hot.
-func NewIdentityPacker(shards int, store *parcel.Store, send func(shard int, p parcel.Parcel)) Packer {
-	return &identityPacker{router: parcel.NewRouter(shards, IdentityBuckets), store: store, send: send}
-}
-
-type identityPacker struct {
-	router *parcel.Router
-	store  *parcel.Store
-	send   func(int, parcel.Parcel)
-}
-
-func (p *identityPacker) Add(packed event.Packed) error {
-	p.router.Add(packed.Fingerprint().Hi, packed)
-	if p.router.Full() {
-		return p.Flush()
-	}
-	return nil
-}
-
-func (p *identityPacker) Flush() error { return p.router.Flush(p.store, p.send) }

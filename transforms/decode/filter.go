@@ -8,9 +8,9 @@ import (
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
-	"tallyline/schemas/property"
 )
 
+// condition is one of a meter's filter, compiled.
 type condition struct {
 	*config.Condition
 	slot    int
@@ -20,7 +20,8 @@ type condition struct {
 	times   *timeOperands // nil unless some operand is a time
 }
 
-// subjectOf is textFor. To exists, an object is there too if a table has spread it over columns.
+// subjectOf returns the property that a condition tests. An object that a table has spread over
+// columns has no text of its own, but it exists.
 func (d *Decoder) subjectOf(m *meterPlan, c *condition) []byte {
 	text := d.textFor(m, c.slot)
 	if text == nil && c.Exists != nil && d.hasParts[c.whole] {
@@ -31,10 +32,10 @@ func (d *Decoder) subjectOf(m *meterPlan, c *condition) []byte {
 
 var spreadObject = []byte("{...}")
 
-// judge tests a property, which is nil if absent. A fault says that there is no telling.
+// judge tests a property, which is nil if absent. It returns a fault if it cannot tell.
 func (d *Decoder) judge(c *condition, text []byte) (holds bool, fault *Fault) {
 	if c.accents && !d.isUTF8(text) {
-		return false, c.fault(text, notUTF8)
+		return false, propertyFault(c.Property, text, notUTF8)
 	}
 	wanted := c.Exists == nil || *c.Exists
 	if text == nil || !wanted {
@@ -51,27 +52,29 @@ func (d *Decoder) judge(c *condition, text []byte) (holds bool, fault *Fault) {
 		if err == nil {
 			s.at, s.instants = at, c.times.instants
 		} else if c.times.bounded {
-			return false, c.fault(text, err.Error())
+			return false, propertyFault(c.Property, text, err.Error())
 		}
 	}
 	return c.holds(&s), nil
 }
 
-func (c *condition) fault(text []byte, cause string) *Fault {
-	return &Fault{Subject: property.Path(c.Property).String(), Value: string(text), Cause: cause}
-}
-
 func (c *condition) holds(s *subject) bool {
-	return (c.Eq == nil || s.equals(*c.Eq)) && (c.Ne == nil || !s.equals(*c.Ne)) &&
-		s.within(c.Lt, -1, -1) && s.within(c.Le, -1, 0) && s.within(c.Gt, 1, 1) && s.within(c.Ge, 0, 1) &&
-		(c.In == nil || slices.ContainsFunc(c.In, s.equals)) && !slices.ContainsFunc(c.NotIn, s.equals)
+	return (c.Eq == nil || s.equals(*c.Eq)) &&
+		(c.Ne == nil || !s.equals(*c.Ne)) &&
+		s.within(c.Lt, -1, -1) &&
+		s.within(c.Le, -1, 0) &&
+		s.within(c.Gt, 1, 1) &&
+		s.within(c.Ge, 0, 1) &&
+		(c.In == nil || slices.ContainsFunc(c.In, s.equals)) &&
+		!slices.ContainsFunc(c.NotIn, s.equals)
 }
 
+// subject is a property, in each form in which a condition may compare it.
 type subject struct {
 	text     []byte
 	number   decimal.Decimal
 	isNumber bool
-	// If it is a time: that, and those of the operands.
+	// If it is a time: its instant, and those of the operands by their text.
 	at       int64
 	instants map[string]int64
 }
@@ -83,8 +86,9 @@ func (s *subject) equals(operand config.Operand) bool {
 	return s.within(&operand, 0, 0)
 }
 
-// within reports whether the subject compares with the operand, if there is one, as something from
-// lowest to highest. Text is neither below nor above a number or a time.
+// within compares the subject with the operand, and reports whether the result, which is -1, 0 or 1,
+// lies from lowest to highest. Without an operand it holds. Text is neither below nor above a number
+// or a time.
 func (s *subject) within(operand *config.Operand, lowest, highest int) bool {
 	var order int
 	switch {

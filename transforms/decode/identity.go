@@ -52,7 +52,9 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 			return fault
 		}
 	}
-	key := append(wire.AppendBytes(wire.AppendBytes(d.key[:0], d.Event.Tenant), d.eventType), byte(d.identity))
+	key := wire.AppendBytes(d.key[:0], d.Event.Tenant)
+	key = wire.AppendBytes(key, d.eventType)
+	key = append(key, byte(d.identity))
 	for _, part := range d.parts {
 		if fault := d.refuseRounded("the identity", part); fault != nil {
 			return fault
@@ -73,20 +75,19 @@ func (d *Decoder) identify(planned *typePlan, ordinals *Ordinals) *Fault {
 	return nil
 }
 
+// contractIdentity takes the first kind of identity that the record has.
 func (d *Decoder) contractIdentity() *Fault {
 	if key := d.field(event.IdempotencyKey); key != nil {
 		d.identity = byKey
 		d.parts = append(d.parts, key)
 	} else if trace := d.field(event.BusinessTraceID); trace != nil && d.field(event.ResourceID) != nil {
-		d.identity, d.parts = byTrace, append(d.parts, d.field(event.ResourceID), trace)
+		d.identity = byTrace
+		d.parts = append(d.parts, d.field(event.ResourceID), trace)
 	} else if id := d.field(event.EventID); id != nil {
 		d.identity = byEventID
 		d.parts = append(d.parts, id)
 	} else {
-		return &Fault{
-			Subject: "the record",
-			Cause:   "has no identity: give it an idempotency_key, a resource_id with a business_trace_id, or an event_id, or set input.identity",
-		}
+		return noIdentity
 	}
 	return nil
 }

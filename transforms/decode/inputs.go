@@ -15,7 +15,11 @@ func (d *Decoder) Hints() files.Hints {
 	hints := d.inputs[0].plan.hints()
 	for _, input := range d.inputs[1:] {
 		later := input.plan.hints()
-		hints.Names = append(hints.Names, slices.DeleteFunc(later.Names, func(name string) bool { return slices.Contains(hints.Names, name) })...)
+		for _, name := range later.Names {
+			if !slices.Contains(hints.Names, name) {
+				hints.Names = append(hints.Names, name)
+			}
+		}
 		hints.Numbers = slices.Concat(hints.Numbers, later.Numbers)
 		// Of the layout, only the decimal mark can change a value.
 		later.CSV.Decimal = cmp.Or(hints.CSV.Decimal, later.CSV.Decimal)
@@ -42,7 +46,8 @@ func (d *Decoder) decodeByAny(record *files.Record, source string, ordinals *Ord
 			continue
 		}
 		best, most = d.properties, values
-		if !lacking || d.identity == byRow { // which a second reading would number anew
+		// Reading a row again would give it the next ordinal, and so another identity.
+		if !lacking || d.identity == byRow {
 			return nil
 		}
 	}

@@ -9,6 +9,12 @@ import (
 	"tallyline/schemas/property"
 )
 
+// EventType returns the type of the last record that decoded.
+func (d *Decoder) EventType() string { return string(d.eventType) }
+
+// Identity returns the kind of identity of the last record that decoded, and its parts.
+func (d *Decoder) Identity() (kind string, parts [][]byte) { return identityNames[d.identity], d.parts }
+
 // HasKey reports whether the last record's event id, or any part of its identity, is the key.
 func (d *Decoder) HasKey(key string) bool {
 	return slices.ContainsFunc(d.parts, func(part []byte) bool { return string(part) == key }) ||

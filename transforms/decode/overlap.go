@@ -1,9 +1,40 @@
 package decode
 
 import (
+	"time"
+
+	"tallyline/schemas/config"
 	"tallyline/schemas/event"
 	"tallyline/schemas/tally"
 )
+
+// NewValueBlindDecoder returns a decoder whose row identities leave out the numbers that meters
+// read as values. Two rows that differ only in those then have one fingerprint.
+func NewValueBlindDecoder(c *config.Config, now time.Time) *Decoder {
+	d := NewDecoder(c, now)
+	for _, input := range d.inputs {
+		input.plan.leaveValuesUnhashed()
+	}
+	return d
+}
+
+func (p *plan) leaveValuesUnhashed() {
+	values := map[int]bool{}
+	for m := range p.meters {
+		if m.numeric {
+			values[m.value] = true
+			p.unhashed[m.value] = true
+		}
+	}
+	// A meter of $.quantity reads whichever property is mapped to that field.
+	for _, m := range p.mappings() {
+		for _, field := range m.metered {
+			if values[m.native[field]] {
+				p.unhashed[m.mapped[field]] = true
+			}
+		}
+	}
+}
 
 // IsFileRow reports whether input.overlap applies to the last record: an original in a plain file,
 // whose identity is its row.

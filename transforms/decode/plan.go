@@ -10,17 +10,20 @@ import (
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/property"
 	"tallyline/schemas/wire"
 )
 
 // plan is a config, compiled: every property that it reads has a numbered slot.
 type plan struct {
-	config  *config.Config
-	slots   map[string]int
-	times   map[int]bool // the slots of occurred_at and recorded_at
-	numbers []string
-	wholes  []string // the properties that a filter asks the existence of
+	config *config.Config
+	slots  map[string]int
+	// unhashed has the slots whose text is no part of a record's content. Those are its times, which
+	// count as instants and not as they are spelled.
+	unhashed map[int]bool
+	numbers  []string // the properties that meters read as numbers
+	wholes   []string // the properties that a filter asks the existence of
 
 	mapping     mapping
 	versions    map[string]*mapping
@@ -47,12 +50,13 @@ type envelope struct {
 	specVersion, id, source, eventType, subject, time, data, correction, correctedAt, dataBase64 int
 }
 
+// typePlan is what the config says of one event type.
 type typePlan struct {
 	name     string // empty for the types that have no plan of their own
 	meters   []meterPlan
-	sieve    sieve
+	index    meterIndex
 	byRow    bool
-	identity []int
+	identity []int    // the slots of its properties, if the config names them
 	names    []string // of the identity's properties
 
 	sampled    calendar.Span // a day of which the sampler needs no more events
@@ -63,7 +67,8 @@ type meterPlan struct {
 	*config.Meter
 	index      int
 	span       calendar.Span // of the events that it takes
-	value      int
+	value      int           // its slot, or unread
+	numeric    bool          // the value is read as a number
 	keepsUnits bool
 	conditions []condition
 	groups     []int // in the order of Meter.Dimensions
@@ -77,7 +82,13 @@ type detail struct {
 }
 
 func newPlan(c *config.Config) *plan {
-	p := &plan{config: c, slots: map[string]int{}, times: map[int]bool{}, types: map[string]*typePlan{}, versions: map[string]*mapping{}}
+	p := &plan{
+		config:   c,
+		slots:    map[string]int{},
+		unhashed: map[int]bool{},
+		types:    map[string]*typePlan{},
+		versions: map[string]*mapping{},
+	}
 	p.mapping = p.compileMapping(config.Version{})
 	for major, version := range c.Input.Versions {
 		compiled := p.compileMapping(version)
@@ -85,12 +96,21 @@ func newPlan(c *config.Config) *plan {
 	}
 	slot := func(name string) int { return p.slot(config.Path{name}) }
 	p.envelope = envelope{
-		slot("specversion"), slot("id"), slot("source"), slot("type"), slot("subject"), slot("time"), slot("data"),
-		slot("correction"), slot("correctedat"), slot("data_base64"),
+		specVersion: slot("specversion"),
+		id:          slot("id"),
+		source:      slot("source"),
+		eventType:   slot("type"),
+		subject:     slot("subject"),
+		time:        slot("time"),
+		data:        slot("data"),
+		correction:  slot("correction"),
+		correctedAt: slot("correctedat"),
+		dataBase64:  slot("data_base64"),
 	}
 
 	if c.GeoIP != nil {
-		p.ip, p.country = p.slot(c.GeoIP.IP), p.slot(config.Country)
+		p.ip = p.slot(c.GeoIP.IP)
+		p.country = p.slot(config.Country)
 	}
 
 	p.otherTypes = p.compileType("", c.Input.Identity[config.AnyType])
@@ -101,32 +121,54 @@ func newPlan(c *config.Config) *plan {
 		planned := p.typePlan(c.Meters[i].EventType)
 		planned.meters = append(planned.meters, p.compileMeter(i))
 	}
-	for _, m := range append(slices.Collect(maps.Values(p.versions)), &p.mapping) {
+	for _, m := range p.mappings() {
 		p.findMetered(m)
 	}
 	for _, planned := range p.types {
-		planned.sieve = newSieve(planned.meters)
+		planned.index = newMeterIndex(planned.meters)
 	}
 	return p
+}
+
+// mappings returns that of each version, and the one for records without a version.
+func (p *plan) mappings() []*mapping {
+	return append(slices.Collect(maps.Values(p.versions)), &p.mapping)
+}
+
+// meters yields those of all types.
+func (p *plan) meters(yield func(*meterPlan) bool) {
+	for _, planned := range p.types {
+		for i := range planned.meters {
+			if !yield(&planned.meters[i]) {
+				return
+			}
+		}
+	}
 }
 
 // findMetered lets a meter of $.quantity count the records of each version, wherever they have it.
 func (p *plan) findMetered(m *mapping) {
 	for field := range event.FieldCount {
-		reads := func(meter meterPlan) bool {
-			slot := m.native[field]
-			return meter.value == slot || slices.Contains(meter.groups, slot) || slices.ContainsFunc(meter.conditions, func(c condition) bool { return c.slot == slot }) ||
-				slices.ContainsFunc(meter.details, func(d detail) bool { return d.slot == slot })
-		}
-		for _, planned := range p.types {
-			if (m.mapped[field] != m.native[field] || m.defaults[field] != nil) && slices.ContainsFunc(planned.meters, reads) && !slices.Contains(m.metered, field) {
-				m.metered = append(m.metered, field)
-			}
+		isElsewhere := m.mapped[field] != m.native[field] || m.defaults[field] != nil
+		if isElsewhere && p.isMetered(m.native[field]) {
+			m.metered = append(m.metered, field)
 		}
 		if slices.Contains(p.numbers, field.String()) {
 			p.numbers = append(p.numbers, p.nameOf(m.mapped[field]))
 		}
 	}
+}
+
+// isMetered reports whether any meter reads a slot.
+func (p *plan) isMetered(slot int) bool {
+	for m := range p.meters {
+		if m.value == slot || slices.Contains(m.groups, slot) ||
+			slices.ContainsFunc(m.conditions, func(c condition) bool { return c.slot == slot }) ||
+			slices.ContainsFunc(m.details, func(d detail) bool { return d.slot == slot }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *plan) nameOf(slot int) string {
@@ -155,12 +197,14 @@ func (p *plan) compileMapping(version config.Version) mapping {
 	var m mapping
 	for field, name := range event.FieldNames {
 		path, fallback := p.config.Input.Source(version, event.Field(field))
-		m.native[field], m.mapped[field] = p.slot(config.Path{name}), p.slot(path)
+		m.native[field] = p.slot(config.Path{name})
+		m.mapped[field] = p.slot(path)
 		if fallback != "" {
 			m.defaults[field] = []byte(fallback)
 		}
 	}
-	p.times[m.mapped[event.OccurredAt]], p.times[m.mapped[event.RecordedAt]] = true, true
+	p.unhashed[m.mapped[event.OccurredAt]] = true
+	p.unhashed[m.mapped[event.RecordedAt]] = true
 	return m
 }
 
@@ -176,7 +220,7 @@ func (p *plan) typePlan(name string) *typePlan {
 	return p.types[name]
 }
 
-// typeOf returns the plan for a record's type.
+// typeOf returns the plan for a record's type. Trying a recent one first is cheaper than the map.
 func (p *plan) typeOf(name []byte) *typePlan {
 	recent := &p.recentTypes[len(name)%len(p.recentTypes)]
 	if *recent == nil || (*recent).name != string(name) {
@@ -192,7 +236,8 @@ func (p *plan) compileType(name string, identity config.Identity) typePlan {
 	t := typePlan{name: name, byRow: identity.Row}
 	p.hasRowIdentity = p.hasRowIdentity || identity.Row
 	for _, path := range identity.Properties {
-		t.identity, t.names = append(t.identity, p.slot(path)), append(t.names, property.Path(path).String())
+		t.identity = append(t.identity, p.slot(path))
+		t.names = append(t.names, property.Path(path).String())
 	}
 	return t
 }
@@ -200,36 +245,47 @@ func (p *plan) compileType(name string, identity config.Identity) typePlan {
 func (p *plan) compileMeter(index int) meterPlan {
 	m := meterPlan{Meter: &p.config.Meters[index], index: index, value: unread}
 	m.span = m.Span()
-	if m.Aggregation.Numeric() {
+	aggregation := measure.Named(string(m.Aggregation))
+	m.numeric = aggregation.Numeric()
+	if m.numeric {
 		m.value = p.numberSlot(m.ValueProperty)
 		m.numbers = append(m.numbers, m.value)
-	} else if m.Aggregation == config.UniqueCount {
+	} else if aggregation.ReadsValue() {
 		m.value = p.slot(m.ValueProperty)
 	}
-	for _, mapping := range append(slices.Collect(maps.Values(p.versions)), &p.mapping) {
-		m.keepsUnits = m.keepsUnits || m.value == mapping.mapped[event.Quantity] || m.value == mapping.native[event.Quantity]
-	}
+	m.keepsUnits = slices.ContainsFunc(p.mappings(), func(fields *mapping) bool {
+		return m.value == fields.mapped[event.Quantity] || m.value == fields.native[event.Quantity]
+	})
 	for i := range m.Filter {
-		c := condition{Condition: &m.Filter[i], slot: p.slot(m.Filter[i].Property), whole: len(p.wholes)}
-		if c.Exists != nil {
-			p.wholes = append(p.wholes, property.Path(c.Property).Name())
-		}
-		c.numeric = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return o.Number != nil })
+		c := p.compileCondition(&m.Filter[i])
 		if c.numeric {
 			m.numbers = append(m.numbers, p.numberSlot(c.Property))
 		}
-		c.accents = slices.ContainsFunc(c.Operands(), func(o *config.Operand) bool { return utf8.RuneCountInString(o.Text) < len(o.Text) })
-		c.times = newTimeOperands(c.Condition, &p.config.Input)
 		m.conditions = append(m.conditions, c)
 	}
 	for _, name := range m.Dimensions() {
 		m.groups = append(m.groups, p.slot(m.GroupBy[name]))
 	}
-	for i, name := range m.Details() {
-		label := append(wire.AppendQuoted([]byte{"{,"[min(i, 1)]}, name), ':')
+	separator := "{"
+	for _, name := range m.Details() {
+		label := append(wire.AppendQuoted([]byte(separator), name), ':')
 		m.details = append(m.details, detail{label: label, slot: p.slot(m.Detail[name])})
+		separator = ","
 	}
 	return m
+}
+
+func (p *plan) compileCondition(from *config.Condition) condition {
+	c := condition{Condition: from, slot: p.slot(from.Property), times: newTimeOperands(from, &p.config.Input)}
+	if c.Exists != nil {
+		c.whole = len(p.wholes)
+		p.wholes = append(p.wholes, property.Path(c.Property).Name())
+	}
+	for _, operand := range c.Operands() {
+		c.numeric = c.numeric || operand.Number != nil
+		c.accents = c.accents || utf8.RuneCountInString(operand.Text) < len(operand.Text)
+	}
+	return c
 }
 
 // hints tell the file reader which columns matter.
@@ -247,11 +303,14 @@ func (p *plan) hints() files.Hints {
 		}
 		return 0
 	}
-	sorted := slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
+	sorted := slices.SortedFunc(maps.Keys(names), func(a, b string) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b))
+	})
 	return files.Hints{Names: sorted, Numbers: p.numbers, CSV: p.config.Input.CSV}
 }
 
 // isBuiltIn reports whether a slot is there only for the contract or for CloudEvents.
 func (p *plan) isBuiltIn(name string, slot int) bool {
-	return slices.Contains(event.FieldNames[:], name) || p.envelope.specVersion <= slot && slot <= p.envelope.dataBase64
+	ofEnvelope := p.envelope.specVersion <= slot && slot <= p.envelope.dataBase64
+	return ofEnvelope || slices.Contains(event.FieldNames[:], name)
 }

@@ -25,18 +25,19 @@ type value struct {
 
 // node is a property that some record has had.
 type node struct {
-	key    string
-	name   string // the dotted path
-	slot   int    // where its value goes, or unread
-	seed   uint64 // for hashing its value
-	isTime bool   // times are hashed as instants, not as they are spelled
-	partOf []int  // those of the plan's wholes that its name begins with
+	key      string
+	name     string // the dotted path
+	slot     int    // where its value goes, or unread
+	seed     uint64 // for hashing its value
+	unhashed bool   // see plan.unhashed
+	partOf   []int  // those of the plan's wholes that its name begins with
 
 	children map[string]*node
 	usual    []*node // the children of the last record, in order, which the next mostly repeats
 }
 
 const (
+	// unread stands for no slot.
 	unread = -1
 	// Past these bounds nodes are made afresh, so odd keys cannot fill the memory.
 	maxCachedNodes = 10_000
@@ -63,8 +64,13 @@ type properties struct {
 }
 
 func newProperties(p *plan) *properties {
-	times := instant.Parser{Zone: p.config.Input.Timezone.Location(), Layout: p.config.Input.TimeLayout}
-	return &properties{plan: p, times: times, values: make([]value, len(p.slots)), hasParts: make([]bool, len(p.wholes)), root: &node{slot: unread}}
+	return &properties{
+		plan:     p,
+		times:    instant.Parser{Zone: p.config.Input.Timezone.Location(), Layout: p.config.Input.TimeLayout},
+		values:   make([]value, len(p.slots)),
+		hasParts: make([]bool, len(p.wholes)),
+		root:     &node{slot: unread},
+	}
 }
 
 func (p *properties) setColumns(layout *files.Layout) {
@@ -92,8 +98,11 @@ var errTooMany = errors.New("too many values")
 
 // hasTooMany counts the values of a large record before the parser spends 300 bytes on each.
 func hasTooMany(text []byte) bool {
+	if len(text) <= 2*event.MaxValues { // each takes two bytes at least
+		return false
+	}
 	values, quoted := 0, false
-	for i := 0; len(text) > 2*event.MaxValues && i < len(text); i++ {
+	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\':
 			i++
@@ -117,6 +126,7 @@ func (p *properties) parse(text []byte) (*fastjson.Value, error) {
 	return p.parsers[p.parsed-1].ParseBytes(text)
 }
 
+// child returns the node of the key that stands at a position among its parent's.
 func (p *properties) child(parent *node, position int, key []byte) *node {
 	if position < len(parent.usual) && parent.usual[position].key == string(key) {
 		return parent.usual[position]
@@ -147,7 +157,8 @@ func (p *properties) newNode(parent *node, key string) *node {
 		n.name = parent.name + "." + key
 	}
 	if slot, ok := p.plan.slots[n.name]; ok {
-		n.slot, n.isTime = slot, p.plan.times[slot]
+		n.slot = slot
+		n.unhashed = p.plan.unhashed[slot]
 	}
 	for i, whole := range p.plan.wholes {
 		if strings.HasPrefix(n.name, whole+".") {
@@ -195,7 +206,8 @@ func (p *properties) fill(s *shape, text []byte) {
 	}
 }
 
-// fillRow takes the cells of a CSV row. Inlined, its loop would reload all of the caller's registers for each.
+// fillRow takes the cells of a CSV row. If it were inlined, its loop would reload all of the
+// caller's registers for each cell.
 //
 //go:noinline
 func (p *properties) fillRow(columns []*node, cells [][]byte) {
@@ -220,6 +232,7 @@ func (p *properties) walkChildren(n *node, v *fastjson.Value, depth int) {
 	}
 }
 
+// spell returns a value as JSON, which is valid until the next record.
 func (p *properties) spell(v *fastjson.Value) []byte {
 	start := len(p.text)
 	p.text = v.MarshalTo(p.text)
@@ -244,8 +257,8 @@ func (p *properties) leaf(n *node, text []byte, depth int) {
 			return
 		}
 	}
-	if !n.isTime {
-		if text[len(text)-1] == '0' && text[0]-'-' <= '9'-'-' {
+	if !n.unhashed {
+		if text[len(text)-1] == '0' && text[0]-'-' <= '9'-'-' { // it may be a number that ends in zero
 			text = trimFraction(text)
 		}
 		p.hash(n.seed, xxh3.Hash(text))

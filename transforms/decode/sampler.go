@@ -65,7 +65,7 @@ func (s *sampler) sample(d *Decoder) {
 	}
 }
 
-// try gives the last event to a meter, and reports whether that needs no more of the day's.
+// try gives the last event to a meter, and reports whether the meter needs no more samples that day.
 func (s *sampler) try(d *Decoder, day calendar.Day, waiting *sampledMeter) (done bool) {
 	m := &d.planned.meters[waiting.index]
 	if !m.span.Contains(d.Event.Occurred) {

@@ -16,7 +16,7 @@ type shape struct {
 
 // hole is where a scalar stands.
 type hole struct {
-	before string // all since the last one
+	before string // the text since the previous hole
 	node   *node
 	depth  int
 }
@@ -60,6 +60,7 @@ func (ss *shapes) find(text []byte) *shape {
 	return nil
 }
 
+// match reports whether a record has the shape, and notes where its values are.
 func (s *shape) match(text []byte, values []span) bool {
 	at := 0
 	for i := range s.holes {
@@ -76,11 +77,14 @@ func (s *shape) match(text []byte, values []span) bool {
 				return false
 			}
 			values[i] = span{int32(start), int32(start + size)}
-		} else if at = start + bareSize(text[start:]); at > start {
-			values[i] = span{int32(start), int32(at)}
-		} else {
+			continue
+		}
+		size := bareSize(text[start:])
+		if size == 0 {
 			return false
 		}
+		at = start + size
+		values[i] = span{int32(start), int32(at)}
 	}
 	return string(text[at:]) == s.tail
 }
@@ -113,7 +117,7 @@ func (ss *shapes) learn(text []byte) {
 		switch {
 		case text[at] == '"':
 			size = bytes.IndexByte(text[at+1:], '"') + 2
-			if bytes.HasPrefix(bytes.TrimSpace(text[at+size:]), []byte(":")) {
+			if bytes.HasPrefix(bytes.TrimSpace(text[at+size:]), []byte(":")) { // a key
 				at += size
 				continue
 			}
@@ -127,7 +131,9 @@ func (ss *shapes) learn(text []byte) {
 			return
 		}
 		s.holes[filled].before = string(text[last:at])
-		filled, at, last = filled+1, at+size, at+size
+		filled++
+		at += size
+		last = at
 	}
 	s.tail = string(text[last:])
 	if filled == len(s.holes) {

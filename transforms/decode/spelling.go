@@ -11,10 +11,11 @@ import (
 
 type respelling struct{ was, number []byte }
 
+// keepSpellings puts back the cells that the file reader has respelled as numbers.
 func (d *Decoder) keepSpellings(record *files.Record) {
 	for _, cell := range record.Respelled {
 		if slot := d.columns[cell.Column].slot; slot != unread && d.values[slot].text != nil {
-			d.respelled = append(d.respelled, respelling{cell.Was, d.values[slot].text})
+			d.respelled = append(d.respelled, respelling{was: cell.Was, number: d.values[slot].text})
 			d.values[slot].text = cell.Was
 		}
 	}

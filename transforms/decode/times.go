@@ -11,7 +11,7 @@ import (
 // clockSkew is how far after its arrival, or the present, a time may lie.
 const clockSkew = int64(24 * time.Hour)
 
-// readTimes settles the record's kind, when it occurred and when it arrived. The arrival is the
+// readTimes reads the record's kind, when it occurred and when it arrived. The arrival is the
 // publish time, else recorded_at, else occurred_at.
 func (d *Decoder) readTimes() (fault *Fault) {
 	e := &d.Event
@@ -40,7 +40,7 @@ func (d *Decoder) readOccurred(subject string, text []byte) (fault *Fault) {
 		e.Arrival = e.Occurred
 	}
 	if e.Occurred > e.Arrival+clockSkew {
-		return &Fault{Subject: subject, Value: string(text), Cause: "is more than 24 hours after the record's arrival"}
+		return valueFault(subject, text, "is more than 24 hours after the record's arrival")
 	}
 	return nil
 }
@@ -58,7 +58,8 @@ func (d *Decoder) readCorrection(kind string, made, occurred []byte) *Fault {
 	case strings.EqualFold(kind, "void"):
 		// Its occurred_at, if it has one, says which day to compute again.
 		at, _ := d.readTime(event.OccurredAt.String(), occurred)
-		e.Kind, e.Occurred = event.Void, cmp.Or(at, correctedAt)
+		e.Kind = event.Void
+		e.Occurred = cmp.Or(at, correctedAt)
 	default:
 		e.Kind = event.Amend
 		e.Occurred, fault = d.readTime(event.OccurredAt.String(), occurred)
@@ -80,9 +81,9 @@ func (d *Decoder) readTime(subject string, text []byte) (int64, *Fault) {
 	nanos, err := d.times.Parse(text)
 	switch {
 	case err != nil:
-		return 0, &Fault{Subject: subject, Value: string(text), Cause: err.Error()}
+		return 0, valueFault(subject, text, err.Error())
 	case nanos > d.now+clockSkew:
-		return 0, &Fault{Subject: subject, Value: string(text), Cause: "is more than 24 hours in the future"}
+		return 0, valueFault(subject, text, "is more than 24 hours in the future")
 	}
 	return nanos, nil
 }

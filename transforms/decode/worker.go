@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"fmt"
 	"time"
 
 	"tallyline/io/files"
@@ -10,14 +9,6 @@ import (
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
-
-// Packer gathers events into parcels.
-type Packer interface {
-	// Add copies one event.
-	Add(event.Packed) error
-	// Flush sends all that has gathered.
-	Flush() error
-}
 
 // Worker decodes chunks and accounts for their records: each becomes an event or a reject.
 // It is not safe for concurrent use.
@@ -39,7 +30,13 @@ type Worker struct {
 
 // NewWorker returns a worker that gives events to packer and rejects to send.
 func NewWorker(c *config.Config, runID string, now time.Time, packer Packer, send func(tables.Batch)) *Worker {
-	return &Worker{Report: tally.NewReport(""), decoder: NewDecoder(c, now), runID: runID, packer: packer, rejects: tables.Batcher{Send: send}}
+	return &Worker{
+		Report:  tally.NewReport(""),
+		decoder: NewDecoder(c, now),
+		runID:   runID,
+		packer:  packer,
+		rejects: tables.Batcher{Send: send},
+	}
 }
 
 // Begin starts a new report, and moves the present.
@@ -83,39 +80,6 @@ func (w *Worker) Decode(chunk *files.Chunk, file uint32, ordinals *Ordinals) err
 		w.packed = d.Event.Append(w.packed[:0])
 		return w.packer.Add(w.packed)
 	})
-}
-
-func (w *Worker) reject(record *files.Record, source string, fault *Fault) {
-	row := w.rejectOf(record, source, validText(fault.String()))
-	row.Identity = w.decoder.identityOfReject()
-	w.rejectsInARow = w.rejectsInARow + 1
-	w.lastReason = row.Reason
-	example := row.Source + ", " + row.Position + ": " + row.Reason
-	w.Report.Reject(fault.Subject+" "+fault.Cause, tally.Reason{Count: 1, Example: example})
-	w.addReject(row)
-}
-
-func (w *Worker) rejectOf(record *files.Record, source, reason string) tables.Reject {
-	e := &w.decoder.Event
-	origin := OriginOf(record, source)
-	row := tables.Reject{
-		RunID: w.runID, Reason: reason, Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
-		TenantID: tables.Optional(validText(string(e.Tenant))), ArrivedAt: tables.Optional(tables.MicrosOf(e.Arrival)),
-	}
-	if e.Occurred != 0 {
-		row.WindowStart = new(tables.MicrosOf(w.decoder.calendar.WindowStart(e.Occurred)))
-	}
-	if message := record.Message; message != nil && message.ID != "" {
-		row.Key = fmt.Sprint(origin.Position, " at ", message.PublishTime.UnixMicro()) // the same in each delivery
-		row.ArrivedAt = new(tables.Micros(message.PublishTime.UnixMicro()))
-	}
-	return row
-}
-
-func (w *Worker) addReject(row tables.Reject) {
-	w.Report.Undated.Rejected++
-	w.rejects.Rejects = append(w.rejects.Rejects, row)
-	w.rejects.Added()
 }
 
 // Flush sends all events and rejects that have gathered, and completes the report.

@@ -102,6 +102,7 @@ type sharedFile struct {
 // mostRejectsInARow ends a run over a compression bomb of junk long before its share of rejects is known.
 const mostRejectsInARow = 1_000_000
 
+// drain gives a worker chunks until all files have ended.
 func (q *fileQueue) drain(ctx context.Context, w *Worker) error {
 	var chunk files.Chunk
 	for file := q.next(nil); file != nil && ctx.Err() == nil; {
@@ -110,20 +111,22 @@ func (q *fileQueue) drain(ctx context.Context, w *Worker) error {
 			file = q.next(file)
 			continue
 		}
-		if err == nil {
-			err = w.Decode(&chunk, file.index, &file.ordinals)
-		}
-		if err == nil && w.rejectsInARow > mostRejectsInARow && !q.takesJunk && chunk.Segment.Number == 0 {
-			err = fmt.Errorf("%s: more than the limit of %d records in a row were rejected, the last because %s; pass --max-reject-rate 1 to read on",
-				files.Label(file.path), mostRejectsInARow, w.lastReason)
-		}
 		if err != nil {
 			return err
+		}
+		if err := w.Decode(&chunk, file.index, &file.ordinals); err != nil {
+			return err
+		}
+		if w.rejectsInARow > mostRejectsInARow && !q.takesJunk && chunk.Segment.Number == 0 {
+			return fmt.Errorf("%s: more than the limit of %d records in a row were rejected, "+
+				"the last because %s; pass --max-reject-rate 1 to read on",
+				files.Label(file.path), mostRejectsInARow, w.lastReason)
 		}
 	}
 	return w.Flush()
 }
 
+// next returns the file for a worker that has finished one, or nil once all have ended.
 func (q *fileQueue) next(finished *sharedFile) *sharedFile {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -160,7 +163,10 @@ func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.R
 	var before int64
 	if f.reader != nil {
 		before = f.reader.BytesRead()
-	} else if f.reader, err = files.Open(f.path, hints); err != nil {
+	} else {
+		f.reader, err = files.Open(f.path, hints)
+	}
+	if err != nil {
 		f.ended = true
 		return err
 	}
@@ -178,7 +184,7 @@ func (f *sharedFile) read(chunk *files.Chunk, hints files.Hints, report *tally.R
 	}
 	if report.Digests[f.index] == f.overlap.Content {
 		report.Digests[f.index] = files.TwinDigest(f.overlap.Content, f.overlap.Twin)
-	} else if f.overlap.Latest != 0 { // its days were settled for the content that it had
+	} else if f.overlap.Latest != 0 { // which days it restates was decided from its old content
 		return fmt.Errorf("%s changed while it was being read; run again once it is complete", files.Label(f.path))
 	}
 	return err
