@@ -269,9 +269,9 @@ func TestAFindingStandsOnceAndOnlyWhileItsRowsDo(t *testing.T) {
 	}
 	fixture.Equal(t, "at first", 1, findingsAfter(calendar.Span{}))
 	fixture.Equal(t, "after its window alone", 1, findingsAfter(window))
-	fixture.Must(stream.ReplayReplacing(t.Context(), s, fixture.InputOf(t, whole)))(t)
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, whole), stream.Replace(true)))(t)
 	fixture.Equal(t, "once that is mended", 0, findingsAfter(window))
-	fixture.Must(stream.ReplayReplacing(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, seen))))(t)
+	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, seen)), stream.Replace(true)))(t)
 	fixture.Equal(t, "lost again", 1, findingsAfter(calendar.Span{}))
 	fixture.Must(backfill.RevertRun(t.Context(), s, run.RunID, claims.Consent{}))(t)
 	fixture.Equal(t, "with no final numbers", 0, findingsAfter(calendar.Span{}))
