@@ -18,10 +18,10 @@ import (
 	"tallyline/schemas/tables"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/views.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/views.md")
 
 const (
-	referencePage = "../../docs/views.md"
+	referencePage = "../../docs/reference/views.md"
 	updateCommand = "go test ./schemas/tables -run TestReference -update"
 )
 
@@ -40,7 +40,7 @@ func TestReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(stored), page.String()); diff != "" {
-		t.Errorf("docs/views.md is out of date; run %s (-stored +declared):\n%s", updateCommand, diff)
+		t.Errorf("docs/reference/views.md is out of date; run %s (-stored +declared):\n%s", updateCommand, diff)
 	}
 }
 
