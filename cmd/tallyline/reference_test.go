@@ -24,7 +24,7 @@ func TestReference(t *testing.T) {
 	t.Run("summaries", func(t *testing.T) {
 		manual.Summaries(t,
 			manual.Summary{Commands: "backfill and stream", Type: reflect.TypeFor[run.Summary]()},
-			manual.Summary{Commands: "reconcile", Type: reflect.TypeFor[reconcile.Summary]()},
+			manual.Summary{Commands: "reconcile", Type: reflect.TypeFor[reconcile.Reconciliation]()},
 			manual.Summary{Commands: "settle", Type: reflect.TypeFor[settle.Summary]()},
 		).Check("summaries.md")
 	})

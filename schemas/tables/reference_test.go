@@ -4,89 +4,74 @@ package tables_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"tallyline/internal/testkit/manual"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/local"
 	"tallyline/schemas/tables"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/reference/views.md")
-
-const (
-	referencePage = "../../docs/reference/views.md"
-	updateCommand = "go test ./schemas/tables -run TestReference -update"
-)
-
 func TestReference(t *testing.T) {
-	var page strings.Builder
-	fmt.Fprintf(&page, "# Views and tables\n\nGenerated from `schemas/tables` by `%s`. Do not edit.\n", updateCommand)
-	writeViews(t, &page)
-	writeTables(&page)
-	if *update {
-		if err := os.WriteFile(referencePage, []byte(page.String()), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	stored, err := os.ReadFile(referencePage)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(stored), page.String()); diff != "" {
-		t.Errorf("docs/reference/views.md is out of date; run %s (-stored +declared):\n%s", updateCommand, diff)
-	}
+	page := manual.NewPage(t, "Views and tables", "`schemas/tables`")
+	writeViews(t, page)
+	writeTables(page)
+	page.Check("views.md")
 }
 
-func writeViews(t *testing.T, page *strings.Builder) {
+func writeViews(t *testing.T, page *manual.Page) {
 	t.Helper()
 	// Only the views' names and comments are wanted, so any dialect will do.
 	one := func(string) string { return "" }
 	two := func(_, _ string) string { return "" }
 	views, err := tables.Views(tables.Dialect{
-		Relation: one, MonthOf: one, Sum: one, Decimal: one, FormatDate: two, Divide: two, AddSeconds: func(string, int64) string { return "" },
+		Relation: one, MonthOf: one, Sum: one, Decimal: one, FormatDate: two, Divide: two,
+		AddSeconds: func(string, int64) string { return "" },
 	}, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
-	page.WriteString("\n## Views\n\nQuery these. Most of their columns come from the [tables](#tables), which describe them.\n\n")
-	page.WriteString("| View | Holds | Columns |\n|---|---|---|\n")
+	page.Paragraph("## Views")
+	page.Paragraph("Query these. Most of their columns come from the [tables](#tables), which describe them.")
+	page.Table("View", "Holds", "Columns")
 	reader := openEmptyWarehouse(t)
 	for _, view := range views {
-		var columns []string
-		header := func(names []string) error { columns = names; return nil }
-		if err := reader.Query(t.Context(), "SELECT * FROM "+view.Name, header, func([]warehouse.Cell) error { return nil }); err != nil {
+		addRow := func(columns []string) error {
+			page.Row(manual.Code(view.Name), view.Doc, manual.Code(columns...))
+			return nil
+		}
+		ignore := func([]warehouse.Cell) error { return nil }
+		if err := reader.Query(t.Context(), "SELECT * FROM "+view.Name, addRow, ignore); err != nil {
 			t.Fatalf("view %s: %v", view.Name, err)
 		}
-		fmt.Fprintf(page, "| `%s` | %s | `%s` |\n", view.Name, cell(view.Doc), strings.Join(columns, "`, `"))
 	}
 }
 
-func writeTables(page *strings.Builder) {
-	page.WriteString("\n## Tables\n\nTables only grow, so they also hold the rows that later runs superseded.\n")
-	firstWith := map[string]string{} // the first table, by its list of columns
+func writeTables(page *manual.Page) {
+	page.Paragraph("## Tables")
+	page.Paragraph("Tables only grow, so they also hold the rows that later runs superseded.")
+	firstWith := map[string]string{} // the first table, by its columns
 	for _, table := range tables.All() {
-		fmt.Fprintf(page, "\n### `%s`\n\n%s\n\n", table.Name, table.Doc)
-		columns := "| Column | Type | Meaning |\n|---|---|---|\n"
+		page.Paragraph("### `%s`", table.Name)
+		page.Paragraph("%s", table.Doc)
+		var rows [][]string
 		for _, column := range table.Columns {
-			columns += fmt.Sprintf("| `%s` | %s | %s |\n", column.Name, column.Type, cell(column.Doc))
+			rows = append(rows, []string{manual.Code(column.Name), fmt.Sprint(column.Type), column.Doc})
 		}
+		columns := fmt.Sprint(rows)
 		if first, seen := firstWith[columns]; seen {
-			fmt.Fprintf(page, "It has the columns of [`%s`](#%[1]s).\n", first)
+			page.Paragraph("It has the columns of [`%s`](#%[1]s).", first)
 			continue
 		}
 		firstWith[columns] = table.Name
-		page.WriteString(columns)
+		page.Table("Column", "Type", "Meaning")
+		for _, row := range rows {
+			page.Row(row...)
+		}
 	}
 }
-
-func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
 func openEmptyWarehouse(t *testing.T) warehouse.Reader {
 	t.Helper()
