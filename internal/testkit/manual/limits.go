@@ -32,7 +32,7 @@ var limits = []struct{ constant, what, pastIt string }{
 		"transforms/decode.mostRejectsInARow", "Consecutive rejects in plain files, on one core",
 		fails + ", unless `--max-reject-rate` is 1",
 	},
-	{"transforms/dedup.crowdedBytes", "Deliveries of one identity in a run, at about 64 bytes each", fails},
+	{"transforms/dedup.crowdedBytes", "Deliveries of one identity in a run, when packed (about 6,000,000)", fails},
 	{"transforms/decode.maxRawBytes", "`raw` in `rejects`", "The text is cut"},
 	{
 		"transforms/aggregate.maxSeries", "Series of one meter in one window",
