@@ -79,7 +79,8 @@ func openEmptyWarehouse(t *testing.T) warehouse.Reader {
 	if err != nil {
 		t.Fatal(err)
 	}
-	writer, err := folder.Lock(t.Context(), tables.Backfill, warehouse.Settings{Window: time.Minute, Timezone: "UTC"}, nil)
+	settings := warehouse.Settings{Window: time.Minute, Timezone: "UTC"}
+	writer, err := folder.Lock(t.Context(), tables.Backfill, settings, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
