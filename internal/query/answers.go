@@ -31,34 +31,40 @@ type Options struct {
 // question that has no exact answer, a *warehouse.AbsentError until the warehouse exists, and a
 // *warehouse.MismatchError if the config has another window or timezone than that.
 type Answers struct {
-	config  *config.Config
-	days    calendar.Calendar
-	house   warehouse.Warehouse
-	options Options
-	chores  chores
+	config     *config.Config
+	days       calendar.Calendar
+	warehouse  warehouse.Warehouse
+	options    Options
+	background background
 
 	// These are nil for BigQuery, and the memory also for brief use.
 	follower *local.Follower
 	memory   *memory
 
-	mutex sync.Mutex // guards tabs, and what each says that it does
-	tabs  map[tabKey]*tab
+	mutex  sync.Mutex // guards quotas, and the fields of each that say so
+	quotas map[quotaKey]*quotaTotals
 }
 
 // New reads nothing yet.
-func New(c *config.Config, house warehouse.Warehouse, o Options) *Answers {
+func New(c *config.Config, w warehouse.Warehouse, o Options) *Answers {
 	o.MaxRows = cmp.Or(o.MaxRows, 100_000)
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	a := &Answers{config: c, days: c.Calendar(), house: house, options: o, tabs: map[tabKey]*tab{}}
-	a.chores.ctx, a.chores.cancel = context.WithCancel(context.Background())
-	if folder, ok := house.(*local.Folder); ok {
+	a := &Answers{
+		config:    c,
+		days:      c.Calendar(),
+		warehouse: w,
+		options:   o,
+		quotas:    map[quotaKey]*quotaTotals{},
+	}
+	a.background.ctx, a.background.cancel = context.WithCancel(context.Background())
+	if folder, ok := w.(*local.Folder); ok {
 		a.follower = folder.Follow(warehouse.SettingsOf(c), a.days)
 	}
 	if a.follower != nil && !o.Brief {
-		a.memory = newMemory(a.follower, a.days, &a.chores)
-		a.chores.start(a.keepUp)
+		a.memory = newMemory(a.follower, a.days, &a.background)
+		a.background.start(a.keepUp)
 	}
 	return a
 }
@@ -68,7 +74,7 @@ func (a *Answers) Follows() bool { return a.follower != nil }
 
 // Close ends the work in the background.
 func (a *Answers) Close() error {
-	a.chores.stop()
+	a.background.stop()
 	if a.follower != nil {
 		return a.follower.Close()
 	}
@@ -82,8 +88,8 @@ func (a *Answers) keepUp(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-time.After(keepUpEvery):
-			a.tendTabs()
-			a.memory.tend(ctx, a.open())
+			a.refreshQuotas()
+			a.memory.catchUp(ctx, a.open())
 		}
 	}
 }
@@ -93,13 +99,16 @@ const keepUpEvery = 500 * time.Millisecond
 // open returns the windows that a stream without a backlog may be writing to.
 func (a *Answers) open() calendar.Span {
 	now := a.options.Now()
-	return calendar.Span{From: a.days.ClosedBefore(now.Add(-writingTime).UnixNano()), To: a.days.WindowStart(now.UnixNano()) + int64(a.days.Window)}
+	return calendar.Span{
+		From: a.days.ClosedBefore(now.Add(-writingTime).UnixNano()),
+		To:   a.days.WindowStart(now.UnixNano()) + int64(a.days.Window),
+	}
 }
 
 // Read opens the views as they are now, for other questions than this package answers. The caller
 // closes the reader.
 func (a *Answers) Read(ctx context.Context) (warehouse.Reader, error) {
-	reader, err := a.house.Read(ctx)
+	reader, err := a.warehouse.Read(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type block struct {
 	window int64
 
 	serial  int64 // of the snapshot whose files it has read
-	loading *chore
+	loading *task
 	used    time.Time
 
 	series keyed.Table[struct{}]
@@ -48,16 +48,16 @@ type column struct {
 // windowRows follows the view usage_fast: the lineage of the last run to write is the current one.
 type windowRows struct {
 	lastRun string
-	current *sheet
-	sheets  map[string]*sheet // by lineage
+	current *rowSet
+	rowSets map[string]*rowSet // by lineage
 }
 
-// sheet has a row for each series of one window and lineage.
-type sheet struct {
+// rowSet has a row for each series of one window and lineage.
+type rowSet struct {
 	series  []int32
 	events  []int64
-	numbers []decimal.Decimal // unless it is of a COUNT
-	times   []int64           // if it is of a LATEST
+	numbers []decimal.Decimal // unless the aggregation reads no value
+	times   []int64           // if the aggregation is Timed
 	// odd says that it has a row without a value, or of another aggregation.
 	odd bool
 	// definition is that of all its rows.
@@ -76,23 +76,24 @@ func newBlock(key blockKey, span calendar.Span, window time.Duration) *block {
 	return b
 }
 
-func (b *block) sheetOf(window int64, run, lineage string) *sheet {
+func (b *block) rowSetOf(window int64, run, lineage string) *rowSet {
 	w := &b.windows[(window-b.span.From)/b.window]
-	if w.sheets == nil {
-		w.sheets = map[string]*sheet{}
+	if w.rowSets == nil {
+		w.rowSets = map[string]*rowSet{}
 	}
-	if w.sheets[lineage] == nil {
-		w.sheets[lineage] = new(sheet)
+	if w.rowSets[lineage] == nil {
+		w.rowSets[lineage] = new(rowSet)
 	}
 	if run > w.lastRun {
-		w.lastRun, w.current = run, w.sheets[lineage]
+		w.lastRun = run
+		w.current = w.rowSets[lineage]
 	}
-	w.sheets[lineage].written = time.Now()
-	return w.sheets[lineage]
+	w.rowSets[lineage].written = time.Now()
+	return w.rowSets[lineage]
 }
 
 // rowOf returns the next row for a series that has none.
-func (s *sheet) rowOf(series int32) int {
+func (s *rowSet) rowOf(series int32) int {
 	if s.rows == nil {
 		s.rows = make(map[int32]int32, len(s.series))
 		for row, known := range s.series {
@@ -179,10 +180,10 @@ func textOf(f field, spelled []byte) (text string) {
 	return text
 }
 
-// trim frees what only writing needs, of the sheets last written before a time.
+// trim frees what only writing needs, of the rowSets last written before a time.
 func (b *block) trim(before time.Time) {
 	for i := range b.windows {
-		for _, s := range b.windows[i].sheets {
+		for _, s := range b.windows[i].rowSets {
 			if s.written.Before(before) {
 				s.rows = nil
 			}
@@ -201,7 +202,7 @@ func (b *block) size() int {
 		size += 4*len(g.of) + g.groups.Len()*perEntry
 	}
 	for i := range b.windows {
-		for _, s := range b.windows[i].sheets {
+		for _, s := range b.windows[i].rowSets {
 			size += 12*cap(s.events) + decimal.Size*cap(s.numbers) + 8*cap(s.times) + 16*len(s.rows)
 		}
 	}

@@ -61,12 +61,14 @@ func (a *Answers) edges(span calendar.Span, by Bucket, zone *time.Location) ([]i
 	var edges []int64
 	for at := span.From; at < span.To; at = next(at) {
 		if a.days.WindowStart(at) != at {
-			return nil, refuse("in %s a new %s begins at %s, which would cut a window of %s; choose longer buckets, or another time zone",
+			return nil, refuse("in %s a new %s begins at %s, which would cut a window of %s; "+
+				"choose longer buckets, or another time zone",
 				zone, by, instant.Format(at), config.Duration(a.days.Window))
 		}
 		edges = append(edges, at)
 		if len(edges) > maxBuckets {
-			return nil, refuse("the range has more than %d of a %s; choose longer buckets, or a shorter range", maxBuckets, by)
+			return nil, refuse("the range has more than %d of a %s; choose longer buckets, or a shorter range",
+				maxBuckets, by)
 		}
 	}
 	return append(edges, span.To), nil

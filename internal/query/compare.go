@@ -72,7 +72,7 @@ func (q *query) sideBySide(totals []total, zone *time.Location) []ComparisonRow 
 			rows = append(rows, ComparisonRow{Place: q.place(&t, zone), Compared: compared})
 		}
 		row := &rows[len(rows)-1]
-		reading := t.reading(q.meter.Aggregation)
+		reading := t.reading(q.aggregation)
 		if t.source == Fast {
 			row.Fast = &reading
 		} else {
@@ -89,21 +89,17 @@ func (a *Answers) commonWindows(ctx context.Context, q *query) (calendar.Spans, 
 		return nil, err
 	}
 	defer reader.Close()
-	sql, err := a.statement(reader.Dialect(), q).render(reader.Dialect(), a.days, "coverage")
-	if err != nil {
-		return nil, err
-	}
-	covered, err := coverageByKind(ctx, reader, sql)
+	covered, err := a.statement(reader.Dialect(), q).coverageByKind(ctx, reader)
 	if err != nil {
 		return nil, err
 	}
 	return covered[tables.Stream].Intersect(covered[tables.Backfill]).Intersect(calendar.Spans{q.span}), nil
 }
 
-// coverageByKind runs the SQL of the template "coverage".
-func coverageByKind(ctx context.Context, reader warehouse.Querier, sql string) (map[string]calendar.Spans, error) {
+// coverageByKind returns the windows of the range's days that each kind of run covers.
+func (s *statement) coverageByKind(ctx context.Context, reader warehouse.Querier) (map[string]calendar.Spans, error) {
 	covered := map[string]calendar.Spans{}
-	err := warehouse.Each(ctx, reader, sql, func(row []warehouse.Cell) error {
+	err := s.each(ctx, reader, "coverage", func(row []warehouse.Cell) error {
 		kind := row[0].Text
 		from, fromErr := time.Parse(time.RFC3339, row[1].Text)
 		to, toErr := time.Parse(time.RFC3339, row[2].Text)

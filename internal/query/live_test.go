@@ -26,7 +26,8 @@ import (
 	"tallyline/schemas/tally"
 )
 
-const liveConfig = "meters: [{slug: m, eventType: e, aggregation: SUM, valueProperty: $.n, groupBy: {ad: $.ad}}]\nquotas: [{meter: m, limit: 1000}]"
+const liveConfig = "meters: [{slug: m, eventType: e, aggregation: SUM, valueProperty: $.n, groupBy: {ad: " +
+	"$.ad}}]\nquotas: [{meter: m, limit: 1000}]"
 
 var noon = time.Date(2026, 3, 12, 12, 0, 0, 0, time.UTC)
 
@@ -39,15 +40,27 @@ type liveWriter struct {
 func newStream(t *testing.T, s run.Setup) *liveWriter {
 	w := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	t.Cleanup(func() { _ = w.Close() })
-	fixture.Check(t, w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}))
+	fixture.Check(
+		t,
+		w.Publish(t.Context(), nil,
+			&tables.Catalog{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}),
+	)
 	return &liveWriter{s, w}
 }
 
 func (s *liveWriter) row(minutesAgo int, tenant, ad string, events int64) tables.Usage {
 	at := noon.Add(-time.Duration(minutesAgo) * time.Minute).UnixNano()
 	return tables.Usage{
-		RunID: "stream-1", Lineage: "1", Meter: "m", Aggregation: "SUM", Day: s.Config.Calendar().Day(at), WindowStart: tables.MicrosOf(at),
-		TenantID: tenant, Dimensions: `{"ad":"` + ad + `"}`, Events: events, Value: tables.Number(decimal.FromInt(100 - events).AppendBytes(nil)),
+		RunID:       "stream-1",
+		Lineage:     "1",
+		Meter:       "m",
+		Aggregation: "SUM",
+		Day:         s.Config.Calendar().Day(at),
+		WindowStart: tables.MicrosOf(at),
+		TenantID:    tenant,
+		Dimensions:  `{"ad":"` + ad + `"}`,
+		Events:      events,
+		Value:       tables.Number(decimal.FromInt(100 - events).AppendBytes(nil)),
 	}
 }
 
@@ -66,7 +79,10 @@ func newAnswers(t *testing.T, s run.Setup, brief bool) *query.Answers {
 
 func byTenant(t *testing.T, a *query.Answers, last time.Duration) (rows [][]string) {
 	t.Helper()
-	question := query.UsageQuestion{Selection: query.Selection{Meter: "m", Last: last}, GroupBy: []string{query.TenantKey}}
+	question := query.UsageQuestion{
+		Selection: query.Selection{Meter: "m", Last: last},
+		GroupBy:   []string{query.TenantKey},
+	}
 	for _, row := range fixture.Must(a.Usage(t.Context(), question))(t).Rows {
 		rows = append(rows, []string{*row.Group[query.TenantKey], fmt.Sprint(row.Value)})
 	}
@@ -100,7 +116,8 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 	for step := range 80 {
 		var rows []tables.Usage
 		for range 1 + random.IntN(6) {
-			row := s.row([]int{0, 0, 1, 3, 25, 800}[random.IntN(6)], fmt.Sprint("t", random.IntN(3)), fmt.Sprint(random.IntN(3)), random.Int64N(int64(step+2)))
+			row := s.row([]int{0, 0, 1, 3, 25, 800}[random.IntN(6)], fmt.Sprint("t", random.IntN(3)),
+				fmt.Sprint(random.IntN(3)), random.Int64N(int64(step+2)))
 			stream := 1 + random.IntN(1+step/30)
 			row.RunID = fmt.Sprint("stream-", stream)
 			row.Lineage = fmt.Sprint(min(stream, 2))
@@ -109,20 +126,29 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 		s.write(t, rows...)
 		fixture.Check(t, s.writer.Compact(t.Context()))
 		others.Go(func() {
-			if _, err := kept.Top(t.Context(), query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Minute}, By: "ad"}); err != nil {
+			if _, err := kept.Top(
+				t.Context(),
+				query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Minute}, By: "ad"},
+			); err != nil {
 				t.Error(err)
 			}
 		})
 		if step%13 != 1 {
 			continue
 		}
-		want := fixture.Must(model.Rows(t.Context(), s.Warehouse, "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"))(t)
+		want := fixture.Must(
+			model.Rows(t.Context(), s.Warehouse, "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"),
+		)(t)
 		same(t, "from memory", want, byTenant(t, kept, 24*time.Hour))
 		same(t, "by SQL", want, byTenant(t, brief, 24*time.Hour))
 		same(t, "running totals", want, quotas(t, brief))
 		// Totals that are kept up in the background may be behind, but must say so and catch up.
 		for written := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-			if waited := time.Since(written); noon.Sub(fixture.Must(kept.Quotas(t.Context(), query.QuotaQuestion{}))(t).AsOf) <= waited {
+			if waited := time.Since(
+				written,
+			); noon.Sub(
+				fixture.Must(kept.Quotas(t.Context(), query.QuotaQuestion{}))(t).AsOf,
+			) <= waited {
 				break
 			}
 		}
@@ -170,7 +196,13 @@ func TestAWarehouseThatComesGoesAndComesAnew(t *testing.T) {
 	setup := fixture.Setup(t, liveConfig)
 	a := newAnswers(t, setup, false)
 	for _, tenant := range []string{"first", "second"} {
-		if _, err := a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: tenant}); !errors.As(err, new(*warehouse.AbsentError)) {
+		if _, err := a.Check(
+			t.Context(),
+			query.CheckQuestion{Meter: "m", Tenant: tenant},
+		); !errors.As(
+			err,
+			new(*warehouse.AbsentError),
+		) {
 			t.Fatalf("without a warehouse: %v", err)
 		}
 		s := newStream(t, setup)
@@ -187,7 +219,13 @@ func TestAWarehouseThatComesGoesAndComesAnew(t *testing.T) {
 func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 	s := newStream(t, fixture.Setup(t, liveConfig))
 	huge := tables.Number(fixture.Must(decimal.Parse([]byte("9e19")))(t).AppendBytes(nil))
-	rows := []tables.Usage{s.row(0, "fine", "1", 1), s.row(0, "huge", "1", 1), s.row(1, "huge", "1", 1), s.row(90, "other", "1", 1), s.row(90, "overflowed", "1", 1)}
+	rows := []tables.Usage{
+		s.row(0, "fine", "1", 1),
+		s.row(0, "huge", "1", 1),
+		s.row(1, "huge", "1", 1),
+		s.row(90, "other", "1", 1),
+		s.row(90, "overflowed", "1", 1),
+	}
 	rows[1].Value, rows[2].Value, rows[3].Aggregation, rows[4].Value = huge, huge, "MAX", nil
 	s.write(t, rows...)
 	for _, brief := range []bool{false, true} {
@@ -195,10 +233,15 @@ func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 		want := [][]string{{"fine", "99"}, {"huge", "<nil>"}, {"other", "<nil>"}, {"overflowed", "<nil>"}}
 		same(t, "the last hour", want[:2], byTenant(t, a, time.Hour))
 		same(t, "the last two", want, byTenant(t, a, 2*time.Hour))
-		top := fixture.Must(a.Top(t.Context(), query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Hour}, N: 1}))(t)
+		top := fixture.Must(
+			a.Top(t.Context(), query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Hour}, N: 1}),
+		)(t)
 		same(t, "the first place", [][]string{{"huge"}}, [][]string{{*top.Rows[0].Key}})
 		same(t, "quotas", want, quotas(t, a))
-		if c := fixture.Must(a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: "huge"}))(t); c.Allowed || c.State != query.Unknown {
+		if c := fixture.Must(
+			a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: "huge"}),
+		)(t); c.Allowed ||
+			c.State != query.Unknown {
 			t.Errorf("the check gave %+v", c)
 		}
 	}
@@ -216,7 +259,8 @@ func TestAnAnswerSaysThatItsRangeHasAnotherDefinition(t *testing.T) {
 			usage := fixture.Must(a.Usage(t.Context(), query.UsageQuestion{Selection: selection}))(t)
 			top := fixture.Must(a.Top(t.Context(), query.TopQuestion{Selection: selection}))(t)
 			if usage.Redefined != want || top.Redefined != want {
-				t.Errorf("the last %s (brief: %t): usage says %t, and top %t", last, brief, usage.Redefined, top.Redefined)
+				t.Errorf("the last %s (brief: %t): usage says %t, and top %t", last, brief, usage.Redefined,
+					top.Redefined)
 			}
 		}
 	}

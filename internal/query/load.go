@@ -8,8 +8,8 @@ import (
 
 	"tallyline/io/warehouse/local"
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 )
 
@@ -25,7 +25,9 @@ type load struct {
 // planLoads also returns how many rows they will read.
 func planLoads(snapshot *local.Snapshot, stretches []stretch) (loads []*load, rows int64, err error) {
 	for _, s := range stretches {
-		i := slices.IndexFunc(loads, func(l *load) bool { return l.blocks[0].side == s.side && l.blocks[0].serial == s.serial })
+		i := slices.IndexFunc(loads, func(l *load) bool {
+			return l.blocks[0].side == s.side && l.blocks[0].serial == s.serial
+		})
 		if i < 0 {
 			i = len(loads)
 			loads = append(loads, &load{serial: snapshot.Serial})
@@ -36,7 +38,8 @@ func planLoads(snapshot *local.Snapshot, stretches []stretch) (loads []*load, ro
 	for _, l := range loads {
 		first := l.blocks[0]
 		l.spans = calendar.Union(l.spans...)
-		if l.files, err = snapshot.Files(tableOf[first.side], first.meter.Slug, l.spans.Hull(), first.serial); err != nil {
+		l.files, err = snapshot.Files(tableOf[first.side], first.meter.Slug, l.spans.Hull(), first.serial)
+		if err != nil {
 			return nil, 0, err
 		}
 		l.claims, _ = snapshot.Claims(first.meter.Slug, l.spans.Hull())
@@ -47,7 +50,7 @@ func planLoads(snapshot *local.Snapshot, stretches []stretch) (loads []*load, ro
 	return loads, rows, nil
 }
 
-// The columns that a load reads, of which a COUNT needs none from valueColumn on.
+// The columns that a load reads, which end before valueColumn if the aggregation reads no value.
 const (
 	meterColumn = iota
 	windowColumn
@@ -63,45 +66,27 @@ const (
 	latestColumn
 )
 
-func columnsOf(how config.Aggregation) []string {
-	names := []string{"meter", "window_start", "run_id", "lineage", "definition", "aggregation", "tenant_id", "dimensions", "unit", "events"}
-	switch how {
-	case config.Count:
-		return names
-	case config.Avg:
-		return append(names, "total")
-	case config.Latest:
-		return append(names, "value", "latest_at")
+func columnsOf(how *measure.Aggregation) []string {
+	names := []string{
+		"meter", "window_start", "run_id", "lineage", "definition", "aggregation",
+		"tenant_id", "dimensions", "unit", "events",
 	}
-	return append(names, "value")
+	if how.StoresTotal() {
+		names = append(names, "total")
+	} else if how.ReadsValue() {
+		names = append(names, "value")
+	}
+	if how.Timed() {
+		names = append(names, "latest_at")
+	}
+	return names
 }
 
 func (l *load) run(ctx context.Context) error {
-	meter := l.blocks[0].meter
+	columns := columnsOf(l.blocks[0].meter.Measure())
 	for _, file := range l.files {
-		// Rows come in runs that go to one place, or to none.
-		var to *block
-		var page *sheet
-		var window tables.Micros
-		var run, lineage string
-		err := file.Each(l.spans, columnsOf(meter.Aggregation), func(c [][]parquet.Value) error {
-			for i := range c[meterColumn] {
-				if string(c[meterColumn][i].ByteArray()) != meter.Slug {
-					continue
-				}
-				if w := tables.Micros(c[windowColumn][i].Int64()); w != window || string(c[runColumn][i].ByteArray()) != run || string(c[lineageColumn][i].ByteArray()) != lineage {
-					window = w
-					run = string(c[runColumn][i].ByteArray())
-					lineage = string(c[lineageColumn][i].ByteArray())
-					to = l.blockOf(window.Nanos(), run)
-					if to != nil {
-						page = to.sheetOf(window.Nanos(), run, lineage)
-					}
-				}
-				if to != nil && c[eventsColumn][i].Int64() > 0 {
-					to.add(page, c, i)
-				}
-			}
+		err := file.Each(l.spans, columns, func(c [][]parquet.Value) error {
+			l.addRows(c)
 			return ctx.Err()
 		})
 		if err != nil {
@@ -112,6 +97,34 @@ func (l *load) run(ctx context.Context) error {
 		b.serial = l.serial
 	}
 	return nil
+}
+
+func (l *load) addRows(c [][]parquet.Value) {
+	slug := l.blocks[0].meter.Slug
+	// Rows come in runs that go to one place, or to none.
+	var to *block
+	var rows *rowSet
+	var window tables.Micros
+	var run, lineage string
+	for i := range c[meterColumn] {
+		if string(c[meterColumn][i].ByteArray()) != slug {
+			continue
+		}
+		w := tables.Micros(c[windowColumn][i].Int64())
+		sameRun := string(c[runColumn][i].ByteArray()) == run && string(c[lineageColumn][i].ByteArray()) == lineage
+		if w != window || !sameRun {
+			window = w
+			run = string(c[runColumn][i].ByteArray())
+			lineage = string(c[lineageColumn][i].ByteArray())
+			to = l.blockOf(window.Nanos(), run)
+			if to != nil {
+				rows = to.rowSetOf(window.Nanos(), run, lineage)
+			}
+		}
+		if to != nil && c[eventsColumn][i].Int64() > 0 {
+			to.add(rows, c, i)
+		}
+	}
 }
 
 // blockOf returns nil for another's window, and for final rows that are not current.
@@ -125,15 +138,17 @@ func (l *load) blockOf(window int64, run string) *block {
 }
 
 // add keeps, of the revisions of a series, the one with the most events.
-func (b *block) add(s *sheet, c [][]parquet.Value, i int) {
-	if string(c[aggregationColumn][i].ByteArray()) != string(b.meter.Aggregation) || len(c) > valueColumn && len(c[valueColumn][i].ByteArray()) != decimal.Size {
+func (b *block) add(s *rowSet, c [][]parquet.Value, i int) {
+	lacksValue := len(c) > valueColumn && len(c[valueColumn][i].ByteArray()) != decimal.Size
+	if lacksValue || string(c[aggregationColumn][i].ByteArray()) != string(b.meter.Aggregation) {
 		s.odd = true
 		return
 	}
 	if len(s.series) == 0 {
 		s.definition = string(c[definitionColumn][i].ByteArray())
 	}
-	series := b.seriesOf(c[tenantColumn][i].ByteArray(), c[unitColumn][i].ByteArray(), c[dimensionsColumn][i].ByteArray())
+	tenant, unit := c[tenantColumn][i].ByteArray(), c[unitColumn][i].ByteArray()
+	series := b.seriesOf(tenant, unit, c[dimensionsColumn][i].ByteArray())
 	row := len(s.series)
 	events := c[eventsColumn][i].Int64()
 	if b.side == Fast {

@@ -31,9 +31,9 @@ var errNotInMemory = errors.New("the question needs SQL")
 // memory holds the rows of the stretches of a local warehouse that have been asked about. Before each
 // answer it reads the files that are new to them, so it is as current as SQL would be.
 type memory struct {
-	follower *local.Follower
-	days     calendar.Calendar
-	chores   *chores
+	follower   *local.Follower
+	days       calendar.Calendar
+	background *background
 
 	mutex   sync.Mutex // guards all below, and each block that is not loading
 	blocks  map[blockKey]*block
@@ -47,8 +47,14 @@ type blockKey struct {
 	start int64
 }
 
-func newMemory(follower *local.Follower, days calendar.Calendar, c *chores) *memory {
-	return &memory{follower: follower, days: days, chores: c, blocks: map[blockKey]*block{}, asked: map[*config.Meter]time.Time{}}
+func newMemory(follower *local.Follower, days calendar.Calendar, b *background) *memory {
+	return &memory{
+		follower:   follower,
+		days:       days,
+		background: b,
+		blocks:     map[blockKey]*block{},
+		asked:      map[*config.Meter]time.Time{},
+	}
 }
 
 // stretch is the windows that a question needs of a block.
@@ -58,12 +64,14 @@ type stretch struct {
 }
 
 func (m *memory) totals(ctx context.Context, q *query) (totals []total, source Source, err error) {
-	if q.meter.Aggregation == config.UniqueCount || q.needsDetail() || (q.span.To-q.span.From)/int64(m.days.Window) > mostBlocks*blockWindows {
+	windows := (q.span.To - q.span.From) / int64(m.days.Window)
+	if q.aggregation.Distinct() || q.needsDetail() || windows > mostBlocks*blockWindows {
 		return nil, "", errNotInMemory
 	}
 	err = m.with(ctx, q, func(snapshot *local.Snapshot, stretches []stretch) error {
 		m.asked[q.meter] = time.Now()
-		if totals, source, err = m.scratch.scan(q, stretches); source == "" {
+		totals, source, err = m.scratch.scan(q, stretches)
+		if source == "" {
 			source = q.sourceOfNothing(snapshot.Final(q.meter.Slug, q.span))
 		}
 		return err
@@ -85,8 +93,10 @@ func (m *memory) with(ctx context.Context, q *query, do func(*local.Snapshot, []
 	}
 }
 
-// try returns a chore to wait for if it cannot call do yet.
-func (m *memory) try(ctx context.Context, q *query, waited bool, do func(*local.Snapshot, []stretch) error) (*chore, error) {
+// try returns a task to wait for if it cannot call do yet.
+func (m *memory) try(
+	ctx context.Context, q *query, waited bool, do func(*local.Snapshot, []stretch) error,
+) (*task, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	snapshot, err := m.follower.Now()
@@ -103,10 +113,11 @@ func (m *memory) try(ctx context.Context, q *query, waited bool, do func(*local.
 		}
 	}
 	loads, rows, err := planLoads(snapshot, stretches)
+	unread := slices.ContainsFunc(stretches, func(s stretch) bool { return s.serial == 0 })
 	switch {
 	case err != nil:
 		return nil, err
-	case rows > fewRows && m.evict() > memoryBudget && slices.ContainsFunc(stretches, func(s stretch) bool { return s.serial == 0 }):
+	case rows > fewRows && m.evict() > memoryBudget && unread:
 		return nil, errNotInMemory
 	case rows > fewRows && !waited:
 		return m.loadApart(loads), nil
@@ -120,15 +131,15 @@ func (m *memory) try(ctx context.Context, q *query, waited bool, do func(*local.
 	return nil, do(snapshot, stretches)
 }
 
-func (m *memory) loadApart(loads []*load) *chore {
-	mark := func(loading *chore) {
+func (m *memory) loadApart(loads []*load) *task {
+	mark := func(loading *task) {
 		for _, l := range loads {
 			for _, b := range l.blocks {
 				b.loading = loading
 			}
 		}
 	}
-	loading := m.chores.begin(func(ctx context.Context) (err error) {
+	loading := m.background.begin(func(ctx context.Context) (err error) {
 		for i := 0; i < len(loads) && err == nil; i++ {
 			err = loads[i].run(ctx)
 			for _, b := range loads[i].blocks {
@@ -174,7 +185,7 @@ func (m *memory) stretches(snapshot *local.Snapshot, q *query) (stretches []stre
 		}
 		var written []calendar.Span
 		for _, file := range files {
-			rows = rows + file.Rows(windows...)
+			rows += file.Rows(windows...)
 			written = append(written, file.Windows()...)
 		}
 		if rows > mostRows {
@@ -211,7 +222,8 @@ func (m *memory) block(snapshot *local.Snapshot, key blockKey, span calendar.Spa
 // the size of the rest.
 func (m *memory) evict() (size int) {
 	now := time.Now()
-	for _, b := range slices.SortedFunc(maps.Values(m.blocks), func(a, b *block) int { return b.used.Compare(a.used) }) {
+	lastUsedFirst := func(a, b *block) int { return b.used.Compare(a.used) }
+	for _, b := range slices.SortedFunc(maps.Values(m.blocks), lastUsedFirst) {
 		if b.loading != nil {
 			continue
 		}
@@ -225,14 +237,15 @@ func (m *memory) evict() (size int) {
 	return size
 }
 
-// tend reads what a stream has added to the open windows of the meters that are being asked about.
-func (m *memory) tend(ctx context.Context, open calendar.Span) {
+// catchUp reads what a stream has added to the open windows of the meters that are being asked about.
+func (m *memory) catchUp(ctx context.Context, open calendar.Span) {
 	m.mutex.Lock()
 	m.evict()
 	maps.DeleteFunc(m.asked, func(_ *config.Meter, at time.Time) bool { return time.Since(at) > idle })
 	meters := slices.Collect(maps.Keys(m.asked))
 	m.mutex.Unlock()
+	loadOnly := func(*local.Snapshot, []stretch) error { return nil }
 	for _, meter := range meters {
-		_, _ = m.try(ctx, &query{meter: meter, span: open}, false, func(*local.Snapshot, []stretch) error { return nil })
+		_, _ = m.try(ctx, &query{meter: meter, span: open}, false, loadOnly)
 	}
 }

@@ -26,7 +26,16 @@ func TestAnswersEqualTheModels(t *testing.T) {
 			Askers: map[string]query.Options{"by SQL": {Brief: true}, "from memory": {}},
 			Replay: func(path string) { fixture.Must(stream.Replay(t.Context(), s, input(path)))(t) },
 			Backfill: func(path string, from, to time.Time) {
-				fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: input(path), Range: calendar.Span{From: from.UnixNano(), To: to.UnixNano()}}))(t)
+				fixture.Must(
+					backfill.Run(
+						t.Context(),
+						s,
+						backfill.Options{
+							Input: input(path),
+							Range: calendar.Span{From: from.UnixNano(), To: to.UnixNano()},
+						},
+					),
+				)(t)
 			},
 		})
 	})

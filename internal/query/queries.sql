@@ -1,46 +1,53 @@
 {{/* Each takes a statement. The only text of users in it is quoted literals. */}}
 
 {{define "totals" -}}
-{{$place := "bucket"}}{{range $i, $_ := .Keys}}{{$place = printf "%s, k%d" $place $i}}{{end}}{{$place = print $place ", unit" -}}
+{{$how := .Aggregation -}}
+{{$place := "bucket"}}{{range $i, $_ := .Keys}}{{$place = printf "%s, k%d" $place $i}}{{end -}}
+{{$place = print $place ", unit" -}}
 WITH chosen AS (
   {{if .Detail -}}
-  SELECT {{template "place" .}}, r.value, r.value AS total, 1 AS events, r.latest_at, r.member, IF({{.HasDetail}}, 0, 1) AS foreign_rows, r.source
+  SELECT {{template "place" .}}, r.value, r.value AS total, 1 AS events, r.latest_at, r.member,
+    IF({{.HasDetail}}, 0, 1) AS foreign_rows, r.source
   FROM {{from "event_detail"}} AS r WHERE {{.Within}} AND {{.Chosen}}
   {{- else -}}
-  SELECT {{template "place" .}}, r.value, COALESCE(r.total, r.value) AS total, r.events, r.latest_at, CAST(NULL AS STRING) AS member,
-    IF(r.aggregation = '{{.Aggregation}}' AND r.value IS NOT NULL, 0, 1) AS foreign_rows, {{template "source" .}} AS source
+  SELECT {{template "place" .}}, r.value, r.total, r.events, r.latest_at, CAST(NULL AS STRING) AS member,
+    IF(r.aggregation = '{{$how.Name}}' AND r.value IS NOT NULL, 0, 1) AS foreign_rows,
+    {{template "source" .}} AS source
   FROM {{from .View}} AS r WHERE {{.Within}} AND {{.Chosen}}
-  {{- if eq .Aggregation "UNIQUE_COUNT"}}
+  {{- if $how.Distinct}}
   UNION ALL
   SELECT {{template "place" .}}, NULL, NULL, 0, 0, r.member, 0, NULL
   FROM ({{template "members" .}}) AS r WHERE {{.Within}} AND {{.Chosen}}
   {{- end}}
   {{- end}}
 ), totals AS (
-  SELECT {{$place}}, MAX(outdated) AS outdated, MAX(foreign_rows) AS foreign_rows, CAST(SUM(events) AS INT64) AS events, MAX(latest_at) AS latest_at,
-    MIN(source) AS first_source, MAX(source) AS last_source,
-    {{if eq .Aggregation "COUNT"}}{{decimal "SUM(events)"}}
-    {{- else if eq .Aggregation "SUM" "AVG"}}{{sum "total"}}
-    {{- else if eq .Aggregation "MIN" "MAX"}}{{.Aggregation}}(value)
-    {{- else if eq .Aggregation "LATEST"}}MAX(IF(latest_at = newest, value, NULL))
-    {{- else}}{{decimal "COUNT(DISTINCT member)"}}{{end}} AS amount
-  FROM {{if eq .Aggregation "LATEST"}}(SELECT *, MAX(latest_at) OVER (PARTITION BY {{$place}}) AS newest FROM chosen){{else}}chosen{{end}} AS c
+  SELECT {{$place}}, MAX(outdated) AS outdated, MAX(foreign_rows) AS foreign_rows,
+    CAST(SUM(events) AS INT64) AS events, {{$how.Number}} AS amount, {{$how.Time}} AS latest_at,
+    MIN(source) AS first_source, MAX(source) AS last_source
+  {{- if $how.Timed}}
+  FROM (SELECT *, {{$how.Time}} OVER (PARTITION BY {{$place}}) AS {{$how.TimeColumn}} FROM chosen) AS c
+  {{- else}}
+  FROM chosen AS c
+  {{- end}}
   GROUP BY {{$place}}
   HAVING SUM(c.events) > 0
 )
 SELECT IF(foreign_rows = 0, amount, NULL) AS amount, events, latest_at, first_source, last_source,
-  MIN(first_source) OVER () AS first_of_all, MAX(last_source) OVER () AS last_of_all, MAX(outdated) OVER () AS any_outdated, {{$place}}
+  MIN(first_source) OVER () AS first_of_all, MAX(last_source) OVER () AS last_of_all,
+  MAX(outdated) OVER () AS any_outdated, {{$place}}
 FROM totals AS t
 {{if .Top -}}
 QUALIFY ROW_NUMBER() OVER (
-  PARTITION BY unit ORDER BY IF(foreign_rows = 0, {{if eq .Aggregation "AVG"}}{{divide "t.amount" "events"}}{{else}}t.amount{{end}}, NULL) DESC NULLS FIRST, k0 NULLS LAST
+  PARTITION BY unit
+  ORDER BY IF(foreign_rows = 0, {{$how.ResultOf "t.amount" "events"}}, NULL) DESC NULLS FIRST, k0 NULLS LAST
 ) <= {{.Top}}
 {{end -}}
 {{if .MaxRows}}LIMIT {{.MaxRows}}{{end}}
 {{- end}}
 
 {{define "place" -}}
-{{.Bucket}} AS bucket, {{range $i, $key := .Keys}}{{$key}} AS k{{$i}}, {{end}}r.unit, IF({{.Outdated}}, 1, 0) AS outdated
+{{.Bucket}} AS bucket, {{range $i, $key := .Keys}}{{$key}} AS k{{$i}}, {{end}}r.unit,
+    IF({{.Outdated}}, 1, 0) AS outdated
 {{- end}}
 
 {{define "source"}}{{if .Only}}'{{.Only}}'{{else}}r.source{{end}}{{end}}
@@ -51,14 +58,17 @@ QUALIFY ROW_NUMBER() OVER (
 {{- else}}SELECT * FROM {{from "usage_members"}}{{end}}
 {{- end}}
 
-{{/* The last window whose detail lacks events, or is of another definition. A running stream writes a window's rows and its detail moments apart. */}}
+{{/* The last window whose detail lacks events, or is of another definition. A running
+stream writes a window's rows and its detail moments apart. */}}
 {{define "detail gap" -}}
 SELECT MAX(u.window_start) AS window_start
 FROM (
-  SELECT r.window_start, SUM(r.events) AS events, MAX(r.source) AS source FROM {{from "usage"}} AS r WHERE {{.Within}} GROUP BY r.window_start
+  SELECT r.window_start, SUM(r.events) AS events, MAX(r.source) AS source
+  FROM {{from "usage"}} AS r WHERE {{.Within}} GROUP BY r.window_start
 ) AS u
 LEFT JOIN (
-  SELECT r.window_start, COUNT(*) AS events, MAX(IF({{.HasDetail}}, 0, 1)) AS foreign_rows FROM {{from "event_detail"}} AS r WHERE {{.Within}} GROUP BY r.window_start
+  SELECT r.window_start, COUNT(*) AS events, MAX(IF({{.HasDetail}}, 0, 1)) AS foreign_rows
+  FROM {{from "event_detail"}} AS r WHERE {{.Within}} GROUP BY r.window_start
 ) AS d ON d.window_start = u.window_start
 WHERE CASE
   WHEN d.foreign_rows = 1 THEN TRUE

@@ -81,14 +81,17 @@ func (a *Answers) refusedOf(rows []QuotaStatus, at time.Time) map[account]bool {
 	periods := map[account][]string{}
 	for _, row := range rows {
 		who := account{row.Meter, row.Tenant}
-		refused[who], periods[who] = refused[who] || !row.State.Allows(), append(periods[who], row.Period)
+		refused[who] = refused[who] || !row.State.Allows()
+		periods[who] = append(periods[who], row.Period)
 	}
 	// A limit of zero refuses without usage, and so without a row.
 	for i := range a.config.Quotas {
 		quota := &a.config.Quotas[i]
 		period, _ := a.period(quota, at.UnixNano())
 		for who, used := range periods {
-			if limit := quota.LimitOf(who.tenant); who.meter == quota.Meter && limit != nil && limit.Decimal == (decimal.Decimal{}) && !slices.Contains(used, period) {
+			limit := quota.LimitOf(who.tenant)
+			isZero := limit != nil && limit.Decimal == (decimal.Decimal{})
+			if who.meter == quota.Meter && isZero && !slices.Contains(used, period) {
 				refused[who] = true
 			}
 		}
@@ -141,9 +144,8 @@ func (a *Answers) Check(ctx context.Context, question CheckQuestion) (*Check, er
 		return nil, refuse("a quota check needs a meter and a tenant")
 	}
 	var all []QuotaStatus
-	asOf, err := a.eachStatus(ctx, QuotaQuestion{Meter: question.Meter, Tenant: question.Tenant, At: question.At}, func(status QuotaStatus, _ bool) {
-		all = append(all, status)
-	})
+	asked := QuotaQuestion{Meter: question.Meter, Tenant: question.Tenant, At: question.At}
+	asOf, err := a.eachStatus(ctx, asked, func(status QuotaStatus, _ bool) { all = append(all, status) })
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +177,9 @@ func (a *Answers) Reached(ctx context.Context, spans calendar.Spans) (reached []
 }
 
 // eachStatus also visits a tenant that is asked about and has used nothing.
-func (a *Answers) eachStatus(ctx context.Context, question QuotaQuestion, visit func(status QuotaStatus, used bool)) (asOf time.Time, err error) {
+func (a *Answers) eachStatus(
+	ctx context.Context, question QuotaQuestion, visit func(status QuotaStatus, used bool),
+) (asOf time.Time, err error) {
 	if question.Meter != "" {
 		if _, err := a.meter(question.Meter); err != nil {
 			return asOf, err
@@ -199,7 +203,10 @@ func (a *Answers) eachStatus(ctx context.Context, question QuotaQuestion, visit 
 	return now.Add(-oldest), nil
 }
 
-func (a *Answers) statusesOf(ctx context.Context, quota *config.Quota, at int64, tenant string, visit func(QuotaStatus, bool)) (age time.Duration, err error) {
+// statusesOf visits those of one quota, and returns how long ago their numbers were read.
+func (a *Answers) statusesOf(
+	ctx context.Context, quota *config.Quota, at int64, tenant string, visit func(QuotaStatus, bool),
+) (age time.Duration, err error) {
 	name, span := a.period(quota, at)
 	q, err := a.plan(Selection{Meter: quota.Meter, From: timeOf(span.From), To: timeOf(span.To), Tenant: tenant}, nil)
 	if err != nil {
@@ -217,11 +224,17 @@ func (a *Answers) statusesOf(ctx context.Context, quota *config.Quota, at int64,
 	thresholds := quota.Thresholds()
 	for _, t := range totals {
 		status := QuotaStatus{
-			Meter: quota.Meter, Tenant: t.keys[0], Period: name, ResetsAt: timeOf(span.To), Unit: t.unit,
-			Used: t.reading(q.meter.Aggregation).Value, Quota: quota.LimitOf(t.keys[0]), Source: cmp.Or(t.source, Fast),
+			Meter:    quota.Meter,
+			Tenant:   t.keys[0],
+			Period:   name,
+			ResetsAt: timeOf(span.To),
+			Unit:     t.unit,
+			Used:     t.reading(q.aggregation).Value,
+			Quota:    quota.LimitOf(t.keys[0]),
+			Source:   cmp.Or(t.source, Fast),
 		}
 		status.judge(thresholds)
-		visit(status, t.events > 0)
+		visit(status, t.Events > 0)
 	}
 	return age, nil
 }
@@ -234,8 +247,10 @@ func (a *Answers) period(quota *config.Quota, at int64) (string, calendar.Span) 
 	return a.days.Day(at).Period(), monthAround(a.days, at)
 }
 
+// judge fills in what follows from Used and Quota.
 func (s *QuotaStatus) judge(thresholds []config.Number) {
-	s.State, s.share = Within, new(big.Rat)
+	s.State = Within
+	s.share = new(big.Rat)
 	if s.Quota == nil {
 		return
 	}
@@ -280,5 +295,10 @@ func byShare(a, b QuotaStatus) int {
 }
 
 func byName(a, b QuotaStatus) int {
-	return cmp.Or(cmp.Compare(a.Meter, b.Meter), cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Period, b.Period), cmp.Compare(a.Unit, b.Unit))
+	return cmp.Or(
+		cmp.Compare(a.Meter, b.Meter),
+		cmp.Compare(a.Tenant, b.Tenant),
+		cmp.Compare(a.Period, b.Period),
+		cmp.Compare(a.Unit, b.Unit),
+	)
 }

@@ -7,6 +7,7 @@ import (
 
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/keyed"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/wire"
 )
 
@@ -50,14 +51,12 @@ type scratch struct {
 
 type groupSum struct {
 	group, series int32 // any series of the group
-	partial
+	measure.State
 }
 
 // scan works out a query from blocks that are up to date. Its source is empty if no row was chosen.
 func (s *scratch) scan(q *query, stretches []stretch) (_ []total, source Source, err error) {
 	out := &results{query: q, lists: map[string]*shortlist{}}
-	// The groups of several blocks meet by their text.
-	var merged keyed.Table[amount]
 	var key []byte
 	for _, b := range stretches {
 		columns := []int{unitAt}
@@ -65,31 +64,23 @@ func (s *scratch) scan(q *query, stretches []stretch) (_ []total, source Source,
 			columns = append(columns, b.columnAt(group))
 		}
 		err := s.scanBlock(q, b, columns, func(bucket int, sum *groupSum) error {
-			found := amount{partial: sum.partial, source: b.side}
+			found := amount{State: sum.State, source: b.side}
 			source = source.and(b.side)
 			if len(stretches) == 1 && !out.admits(b.spelling(unitAt, sum.series), &found) {
 				return nil
 			}
-			key = wire.AppendUint(key[:0], uint64(bucket))
-			for _, at := range columns {
-				key = wire.AppendBytes(key, b.spelling(at, sum.series))
-			}
+			key = b.appendKey(key[:0], bucket, columns, sum.series)
 			if len(stretches) == 1 {
 				return out.add(key, &found)
 			}
-			index, _ := merged.Find(key)
-			merged.Value(index).add(q.meter.Aggregation, &found)
-			if q.top == 0 {
-				return q.checkSize(merged.Len())
-			}
-			return nil
+			return out.merge(key, &found)
 		})
 		if err != nil {
 			return nil, "", err
 		}
 	}
-	for i := 0; i < merged.Len() && err == nil; i++ {
-		err = out.add(merged.Key(i), merged.Value(i))
+	for i := 0; i < out.merged.Len() && err == nil; i++ {
+		err = out.add(out.merged.Key(i), out.merged.Value(i))
 	}
 	if err != nil {
 		return nil, "", err
@@ -98,40 +89,55 @@ func (s *scratch) scan(q *query, stretches []stretch) (_ []total, source Source,
 	return totals, source, q.checkSize(len(totals))
 }
 
-// scanBlock emits each bucket's groups.
-func (s *scratch) scanBlock(q *query, b stretch, columns []int, emit func(bucket int, sum *groupSum) error) error {
+// appendKey spells a key as results take it.
+func (b *block) appendKey(key []byte, bucket int, columns []int, series int32) []byte {
+	key = wire.AppendUint(key, uint64(bucket))
+	for _, at := range columns {
+		key = wire.AppendBytes(key, b.spelling(at, series))
+	}
+	return key
+}
+
+// currentRows returns the rows of each window that a query needs, and the bucket of each.
+func (b stretch) currentRows(q *query) (rowSets []*rowSet, buckets []int, err error) {
 	for _, name := range q.fields(dimensionField) {
 		if b.columns[b.columnAt(field{dimensionField, name})].lacking {
-			return errNotInMemory
+			return nil, nil, errNotInMemory
 		}
 	}
-	var sheets []*sheet
-	var buckets []int
 	for i := range b.block.windows {
 		start := b.span.From + int64(i)*b.window
-		page := b.block.windows[i].current
-		if page == nil || !b.windows.Contains(start) {
+		rows := b.block.windows[i].current
+		if rows == nil || !b.windows.Contains(start) {
 			continue
 		}
-		if page.odd {
-			return errNotInMemory
+		if rows.odd {
+			return nil, nil, errNotInMemory
 		}
-		if q.definition != "" && len(page.series) > 0 && page.definition != q.definition {
+		if q.definition != "" && len(rows.series) > 0 && rows.definition != q.definition {
 			q.redefined = true
 		}
 		after, _ := slices.BinarySearch(q.edges, start+1)
-		sheets = append(sheets, page)
+		rowSets = append(rowSets, rows)
 		buckets = append(buckets, max(after-1, 0))
+	}
+	return rowSets, buckets, nil
+}
+
+// scanBlock emits each bucket's groups.
+func (s *scratch) scanBlock(q *query, b stretch, columns []int, emit func(bucket int, sum *groupSum) error) error {
+	rowSets, buckets, err := b.currentRows(q)
+	if err != nil {
+		return err
 	}
 	if !s.choose(q, b.block) {
 		return nil
 	}
 	g := b.grouping(columns)
 	s.slots = append(s.slots, make([]int32, max(0, b.series.Len()+1-len(s.slots)))...)
-	var err error
-	for i := 0; i < len(sheets) && err == nil; i++ {
-		s.sum(q, b.block, g, sheets[i])
-		if i+1 < len(sheets) && buckets[i+1] == buckets[i] {
+	for i := 0; i < len(rowSets) && err == nil; i++ {
+		s.sum(q, b.block, g, rowSets[i])
+		if i+1 < len(rowSets) && buckets[i+1] == buckets[i] {
 			continue
 		}
 		for j := range s.sums {
@@ -192,9 +198,10 @@ func nextChosen(chosen []uint64, series []int32, from int) int {
 	return len(series)
 }
 
-func (s *scratch) sum(q *query, b *block, g *grouping, page *sheet) {
-	for row := nextChosen(s.chosen, page.series, 0); row < len(page.series); row = nextChosen(s.chosen, page.series, row+1) {
-		series := page.series[row]
+func (s *scratch) sum(q *query, b *block, g *grouping, rows *rowSet) {
+	all := rows.series
+	for row := nextChosen(s.chosen, all, 0); row < len(all); row = nextChosen(s.chosen, all, row+1) {
+		series := all[row]
 		group := g.of[series]
 		if group == 0 {
 			group = b.number(g, series)
@@ -203,14 +210,14 @@ func (s *scratch) sum(q *query, b *block, g *grouping, page *sheet) {
 			s.sums = append(s.sums, groupSum{group: group, series: series})
 			s.slots[group] = int32(len(s.sums))
 		}
-		p := partial{events: page.events[row]}
-		if page.numbers != nil {
-			p.number = decimal.SumOf(page.numbers[row])
+		p := measure.State{Events: rows.events[row]}
+		if rows.numbers != nil {
+			p.Number = decimal.SumOf(rows.numbers[row])
 		}
-		if page.times != nil {
-			p.at = page.times[row]
+		if rows.times != nil {
+			p.At = rows.times[row]
 		}
-		s.sums[s.slots[group]-1].merge(q.meter.Aggregation, &p)
+		q.aggregation.Merge(&s.sums[s.slots[group]-1].State, &p)
 	}
 }
 
@@ -219,6 +226,8 @@ type results struct {
 	*query
 	totals []total
 	lists  map[string]*shortlist
+	// merged is where the groups of several blocks meet, by their text.
+	merged keyed.Table[amount]
 }
 
 // shortlist is cut to size each time that it has doubled. Its last place then sets the bar.
@@ -229,7 +238,7 @@ type shortlist struct {
 
 func (r *results) admits(unit []byte, a *amount) bool {
 	list := r.lists[string(unit)]
-	return list == nil || list.bar == nil || compareAmounts(r.meter.Aggregation, a, list.bar) <= 0
+	return list == nil || list.bar == nil || compareAmounts(r.aggregation, a, list.bar) <= 0
 }
 
 // add takes a key of the bucket, the unit and the spelling of each group's value.
@@ -260,8 +269,18 @@ func (r *results) add(key []byte, a *amount) error {
 	return nil
 }
 
+// merge takes one block's part of a total.
+func (r *results) merge(key []byte, a *amount) error {
+	index, _ := r.merged.Find(key)
+	r.merged.Value(index).add(r.aggregation, a)
+	if r.top == 0 {
+		return r.checkSize(r.merged.Len())
+	}
+	return nil
+}
+
 func (r *results) cut(list *shortlist) []total {
-	slices.SortFunc(list.totals, byRank(r.meter.Aggregation))
+	slices.SortFunc(list.totals, byRank(r.aggregation))
 	list.totals = list.totals[:min(len(list.totals), r.top)]
 	return list.totals
 }

@@ -10,6 +10,7 @@ import (
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
+	"tallyline/schemas/measure"
 )
 
 // TenantKey names the tenant where a dimension could be named.
@@ -50,10 +51,11 @@ type filter struct {
 
 // query is a question that has been checked.
 type query struct {
-	meter   *config.Meter
-	span    calendar.Span
-	filters []filter
-	groups  []field
+	meter       *config.Meter
+	aggregation *measure.Aggregation // the meter's
+	span        calendar.Span
+	filters     []filter
+	groups      []field
 	// edges are the starts of the buckets, and the end of the last. Without any there is one bucket.
 	edges []int64
 	// whole holds the buckets that the range does not cut, and that have ended.
@@ -93,48 +95,69 @@ func (q *query) fields(kind fieldKind) (names []string) {
 }
 
 func (a *Answers) meter(slug string) (*config.Meter, error) {
-	if i := slices.Index(a.config.Slugs(), slug); i >= 0 {
+	slugs := a.config.Slugs()
+	if i := slices.Index(slugs, slug); i >= 0 {
 		return &a.config.Meters[i], nil
 	}
-	return nil, refuse("%q is not a meter; the config has %s", slug, cmp.Or(strings.Join(a.config.Slugs(), ", "), "none"))
+	return nil, refuse("%q is not a meter; the config has %s", slug, cmp.Or(strings.Join(slugs, ", "), "none"))
 }
 
-func (a *Answers) plan(s Selection, groupBy []string) (q *query, err error) {
-	q = &query{maxRows: a.options.MaxRows}
-	if q.meter, err = a.meter(s.Meter); err != nil {
+// plan checks a selection and its groups.
+func (a *Answers) plan(s Selection, groupBy []string) (*query, error) {
+	meter, err := a.meter(s.Meter)
+	if err != nil {
 		return nil, err
 	}
+	q := &query{meter: meter, aggregation: meter.Measure(), maxRows: a.options.MaxRows}
 	if q.span, err = a.span(s); err != nil {
 		return nil, err
 	}
+	if q.filters, err = filtersOf(meter, s); err != nil {
+		return nil, err
+	}
+	if q.groups, err = groupsOf(meter, groupBy); err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+func filtersOf(m *config.Meter, s Selection) ([]filter, error) {
+	var filters []filter
 	if s.Tenant != "" {
-		q.filters = append(q.filters, filter{field{tenantField, TenantKey}, []string{s.Tenant}})
+		filters = append(filters, filter{field{tenantField, TenantKey}, []string{s.Tenant}})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Where)) {
-		f, err := fieldOf(q.meter, name)
+		f, err := fieldOf(m, name)
 		if err != nil {
 			return nil, err
 		}
-		q.filters = append(q.filters, filter{f, s.Where[name]})
+		filters = append(filters, filter{f, s.Where[name]})
 	}
-	for _, f := range q.filters {
-		if len(f.values) == 0 || slices.ContainsFunc(f.values, func(value string) bool { return !utf8.ValidString(value) }) {
+	invalid := func(value string) bool { return !utf8.ValidString(value) }
+	for _, f := range filters {
+		if len(f.values) == 0 || slices.ContainsFunc(f.values, invalid) {
 			return nil, refuse("the filter on %s needs a value, in UTF-8", f.name)
 		}
 	}
-	for _, name := range groupBy {
-		f, err := fieldOf(q.meter, name)
+	return filters, nil
+}
+
+func groupsOf(m *config.Meter, names []string) ([]field, error) {
+	var groups []field
+	for _, name := range names {
+		f, err := fieldOf(m, name)
 		switch {
 		case err != nil:
 			return nil, err
 		case f.kind == detailField:
-			return nil, refuse("%s is a detail property of %s, which can filter but not group; move it to groupBy to group by it", name, s.Meter)
-		case slices.Contains(q.groups, f):
+			return nil, refuse("%s is a detail property of %s, which can filter but not group; "+
+				"move it to groupBy to group by it", name, m.Slug)
+		case slices.Contains(groups, f):
 			return nil, refuse("%s is named twice among the groups", name)
 		}
-		q.groups = append(q.groups, f)
+		groups = append(groups, f)
 	}
-	return q, nil
+	return groups, nil
 }
 
 func fieldOf(m *config.Meter, name string) (field, error) {
@@ -146,8 +169,9 @@ func fieldOf(m *config.Meter, name string) (field, error) {
 	case m.Detail[name] != nil:
 		return field{detailField, name}, nil
 	}
-	known := slices.Concat([]string{TenantKey}, m.Dimensions(), slices.Sorted(maps.Keys(m.Detail)))
-	return field{}, refuse("meter %s has no dimension or detail property %q; it has %s", m.Slug, name, strings.Join(known, ", "))
+	known := slices.Concat([]string{TenantKey}, m.Dimensions(), m.Details())
+	return field{}, refuse("meter %s has no dimension or detail property %q; it has %s",
+		m.Slug, name, strings.Join(known, ", "))
 }
 
 func (a *Answers) span(s Selection) (span calendar.Span, err error) {
@@ -168,7 +192,8 @@ func (a *Answers) span(s Selection) (span calendar.Span, err error) {
 			return span, err
 		}
 		if start := timeOf(a.days.WindowStart(edge.UnixNano())); !start.Equal(edge) {
-			return span, refuse("%s lies within a window of %s; use %s or %s", spell(edge), window, spell(start), spell(start.Add(a.days.Window)))
+			return span, refuse("%s lies within a window of %s; use %s or %s",
+				spell(edge), window, spell(start), spell(start.Add(a.days.Window)))
 		}
 	}
 	if !s.From.Before(s.To) {

@@ -1,14 +1,16 @@
 package query
 
 import (
+	"context"
 	_ "embed"
 	"fmt"
 	"strings"
 	"time"
 
+	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 )
@@ -18,7 +20,7 @@ var queries string
 
 // statement is what the templates of queries.sql need. Conditions and keys are SQL over a row r.
 type statement struct {
-	Aggregation config.Aggregation
+	Aggregation measure.SQL
 	View        string
 	Only        Source
 	Detail      bool
@@ -35,28 +37,37 @@ type statement struct {
 	Top, MaxRows int
 	// A stream has finished the windows before Closed, and has written to those before Begun.
 	Closed, Begun string
+
+	window time.Duration
 }
 
 // writingTime is more than a stream takes to write what it has read.
 const writingTime = 15 * time.Second
 
 func (a *Answers) statement(d tables.Dialect, q *query) *statement {
-	settled := a.options.Now().Add(-writingTime)
+	written := a.options.Now().Add(-writingTime)
 	s := &statement{
-		Aggregation: q.meter.Aggregation, View: "usage", Only: q.only, Detail: q.needsDetail(), Top: q.top,
-		Days:     fmt.Sprintf("r.meter = %s AND r.day BETWEEN '%s' AND '%s'", d.Quote(q.meter.Slug), a.days.Day(q.span.From), a.days.Day(q.span.To-1)),
-		Outdated: "NOT " + hasKeys(d, "r.dimensions", q.fields(dimensionField)), HasDetail: "r.digest = " + d.Quote(a.config.DetailDefinition(q.meter)),
-		Bucket: bucketSQL(d, q.edges), Definition: d.Quote(q.definition),
-		Closed: instant.Format(a.open().From), Begun: spell(settled.Truncate(time.Second)),
-	}
-	if q.only != "" {
-		s.View += "_" + string(q.only)
+		Aggregation: q.aggregation.SQL(d.Arithmetic()),
+		View:        "usage",
+		Only:        q.only,
+		Detail:      q.needsDetail(),
+		Outdated:    "NOT " + hasKeys(d, "r.dimensions", q.fields(dimensionField)),
+		HasDetail:   "r.digest = " + d.Quote(a.config.DetailDefinition(q.meter)),
+		Definition:  d.Quote(q.definition),
+		Bucket:      bucketSQL(d, q.edges),
+		Top:         q.top,
+		Closed:      instant.Format(a.open().From),
+		Begun:       spell(written.Truncate(time.Second)),
+		window:      a.days.Window,
 	}
 	if q.maxRows > 0 {
 		s.MaxRows = q.maxRows + 1
 	}
-	s.Windows = fmt.Sprintf("%s AND r.window_start >= '%s' AND r.window_start < '%s'", s.Days, instant.Format(q.span.From), instant.Format(q.span.To))
+	s.Days = fmt.Sprintf("r.meter = %s AND r.day BETWEEN '%s' AND '%s'",
+		d.Quote(q.meter.Slug), a.days.Day(q.span.From), a.days.Day(q.span.To-1))
+	s.Windows = s.Days + " AND " + spanSQL(q.span)
 	if q.only != "" {
+		s.View += "_" + string(q.only)
 		s.Windows += " AND " + windowsSQL(q.common)
 	}
 	s.Within = s.Windows
@@ -79,23 +90,33 @@ func (a *Answers) statement(d tables.Dialect, q *query) *statement {
 	return s
 }
 
-func (s *statement) render(d tables.Dialect, days calendar.Calendar, name string) (string, error) {
-	templates, err := tables.Templates(d, days.Window)
-	if err == nil {
-		_, err = templates.New("queries").Parse(queries)
+// each runs one of the templates.
+func (s *statement) each(
+	ctx context.Context, reader warehouse.Querier, name string, visit func([]warehouse.Cell) error,
+) error {
+	templates, err := tables.Templates(reader.Dialect(), s.window)
+	if err != nil {
+		return err
+	}
+	if _, err := templates.New("queries").Parse(queries); err != nil {
+		return err
 	}
 	var sql strings.Builder
-	if err == nil {
-		err = templates.ExecuteTemplate(&sql, name, s)
+	if err := templates.ExecuteTemplate(&sql, name, s); err != nil {
+		return err
 	}
-	return sql.String(), err
+	return warehouse.Each(ctx, reader, sql.String(), visit)
+}
+
+func spanSQL(span calendar.Span) string {
+	return fmt.Sprintf("r.window_start >= '%s' AND r.window_start < '%s'",
+		instant.Format(span.From), instant.Format(span.To))
 }
 
 func windowsSQL(windows calendar.Spans) string {
 	options := make([]string, len(windows))
 	for i, span := range windows {
-		options[i] = fmt.Sprintf("r.window_start >= '%s' AND r.window_start < '%s'",
-			instant.Format(span.From), instant.Format(span.To))
+		options[i] = spanSQL(span)
 	}
 	return "(" + strings.Join(options, " OR ") + ")"
 }
@@ -118,7 +139,8 @@ func filterSQL(d tables.Dialect, f filter) string {
 // hasMember searches the text of an object, which is far quicker than parsing it. Writers spell a
 // member one way only, and no string holds a bare quote.
 func hasMember(d tables.Dialect, object, member string) string {
-	return fmt.Sprintf("(STARTS_WITH(%[1]s, %[2]s) OR STRPOS(%[1]s, %[3]s) > 0)", object, d.Quote("{"+member), d.Quote(","+member))
+	return fmt.Sprintf("(STARTS_WITH(%[1]s, %[2]s) OR STRPOS(%[1]s, %[3]s) > 0)",
+		object, d.Quote("{"+member), d.Quote(","+member))
 }
 
 func hasKeys(d tables.Dialect, object string, keys []string) string {
@@ -151,7 +173,8 @@ func bucketSQL(d tables.Dialect, edges []int64) string {
 		for end+1 < len(edges) && edges[end+1]-edges[end] == length {
 			end++
 		}
-		sql += fmt.Sprintf(" WHEN r.window_start < '%s' THEN %d + %s", instant.Format(edges[end]), first, d.Steps("r.window_start", edges[first]/second, length/second))
+		steps := d.Steps("r.window_start", edges[first]/second, length/second)
+		sql += fmt.Sprintf(" WHEN r.window_start < '%s' THEN %d + %s", instant.Format(edges[end]), first, steps)
 	}
 	return sql + " END"
 }

@@ -53,10 +53,11 @@ func (a *Answers) Top(ctx context.Context, question TopQuestion) (*Top, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(totals, byRank(meter.Aggregation))
+	slices.SortFunc(totals, byRank(q.aggregation))
 	answer := &Top{Heading: q.heading(source, a.days.Zone), By: by, Rows: make([]TopRow, len(totals))}
 	for i, t := range totals {
-		answer.Rows[i] = (TopRow{1, tables.Optional(t.keys[0]), t.unit, t.reading(meter.Aggregation)})
+		key := tables.Optional(t.keys[0])
+		answer.Rows[i] = TopRow{Rank: 1, Key: key, Unit: t.unit, Reading: t.reading(q.aggregation)}
 		if i > 0 && totals[i-1].unit == t.unit {
 			answer.Rows[i].Rank += answer.Rows[i-1].Rank
 		}

@@ -76,7 +76,7 @@ func (a *Answers) Usage(ctx context.Context, question UsageQuestion) (*Usage, er
 	slices.SortFunc(totals, byPlace)
 	answer := &Usage{Heading: q.heading(source, question.Zone), Rows: make([]UsageRow, len(totals))}
 	for i, t := range totals {
-		answer.Rows[i] = UsageRow{q.place(&t, question.Zone), t.reading(q.meter.Aggregation)}
+		answer.Rows[i] = UsageRow{q.place(&t, question.Zone), t.reading(q.aggregation)}
 	}
 	return answer, nil
 }
@@ -97,12 +97,25 @@ func (a *Answers) planUsage(question *UsageQuestion) (*query, error) {
 }
 
 func (q *query) heading(source Source, zone *time.Location) Heading {
-	return Heading{Meter: q.meter.Slug, Aggregation: q.meter.Aggregation, From: timeOf(q.span.From).In(zone), To: timeOf(q.span.To).In(zone), Source: source, Redefined: q.redefined}
+	return Heading{
+		Meter:       q.meter.Slug,
+		Aggregation: q.meter.Aggregation,
+		From:        timeOf(q.span.From).In(zone),
+		To:          timeOf(q.span.To).In(zone),
+		Source:      source,
+		Redefined:   q.redefined,
+	}
 }
 
 func (q *query) place(t *total, zone *time.Location) Place {
-	p := Place{From: timeOf(q.edges[t.bucket]).In(zone), To: timeOf(q.edges[t.bucket+1]).In(zone), Group: map[string]*string{}, Unit: t.unit}
-	p.Partial = q.edges[t.bucket] < q.whole.From || q.edges[t.bucket+1] > q.whole.To
+	from, to := q.edges[t.bucket], q.edges[t.bucket+1]
+	p := Place{
+		From:    timeOf(from).In(zone),
+		To:      timeOf(to).In(zone),
+		Partial: from < q.whole.From || to > q.whole.To,
+		Group:   map[string]*string{},
+		Unit:    t.unit,
+	}
 	for i, group := range q.groups {
 		p.Group[group.name] = tables.Optional(t.keys[i])
 	}

@@ -9,6 +9,7 @@ import (
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
@@ -51,12 +52,12 @@ func (s Setup) listOverflows(ctx context.Context) error {
 	return nil
 }
 
-// overflowQuery takes the spelling of a period and the sum of a series. It leaves out a series
-// with a window that overflows, since that has its reject.
+// overflowQuery takes the spelling of a period, the sum of a series, and the aggregations that sum. It
+// leaves out a series with a window that overflows, since that has its reject.
 const overflowQuery = `SELECT meter, tenant_id, dimensions, unit, period FROM (
   SELECT meter, tenant_id, dimensions, unit, %s AS period,
     COUNT(value) = COUNT(*) AS has_values, %s AS period_sum
-  FROM usage WHERE aggregation IN ('SUM', 'AVG') GROUP BY 1, 2, 3, 4, 5
+  FROM usage WHERE aggregation IN (%s) GROUP BY 1, 2, 3, 4, 5
 ) AS sums WHERE has_values AND period_sum IS NULL`
 
 func findOverflows(
@@ -64,12 +65,13 @@ func findOverflows(
 ) ([]tables.Reject, error) {
 	var rejects []tables.Reject
 	dialect := reader.Dialect()
+	summing := dialect.List(measure.Names((*measure.Aggregation).Sums))
 	for _, period := range []struct{ name, sqlLayout, goLayout string }{
 		{"day", "%Y-%m-%d", time.DateOnly},
 		{"month", "%Y-%m", calendar.PeriodLayout},
 	} {
 		query := fmt.Sprintf(overflowQuery,
-			dialect.FormatDate("day", period.sqlLayout), dialect.Sum("COALESCE(total, value)"))
+			dialect.FormatDate("day", period.sqlLayout), dialect.Sum("COALESCE(total, value)"), summing)
 		err := warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
 			meter := row[0].Text
 			tenant := row[1].Text

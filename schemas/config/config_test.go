@@ -197,7 +197,13 @@ func TestDigestsChangeOnlyWithNumbers(t *testing.T) {
 }
 
 func TestUnusedKeysAreNamed(t *testing.T) {
-	if diff := cmp.Diff([]string{"m: windowSize"}, parse(t, "meters: [{slug: m, eventType: e, aggregation: COUNT, windowSize: MINUTE}]\nquotas: [{meter: m, limit: 1}]").Unused()); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"m: windowSize"},
+		parse(
+			t,
+			"meters: [{slug: m, eventType: e, aggregation: COUNT, windowSize: MINUTE}]\nquotas: [{meter: m, limit: 1}]",
+		).Unused(),
+	); diff != "" {
 		t.Error(diff)
 	}
 }

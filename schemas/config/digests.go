@@ -9,10 +9,12 @@ import (
 
 // Definition digests all that decides what one record adds to the meter.
 func (c *Config) Definition(m *Meter) string {
-	numbers, geoIP := *m, (*GeoIP)(nil)
-	numbers.Top, numbers.Detail = nil, nil
+	numbers := *m
+	numbers.Top = nil
+	numbers.Detail = nil
+	var geoIP *GeoIP
 	if c.GeoIP != nil && m.countsByCountry() {
-		geoIP = &GeoIP{IP: c.GeoIP.IP, Digest: c.GeoIP.Digest} // wherever the file is
+		geoIP = &GeoIP{IP: c.GeoIP.IP, Digest: c.GeoIP.Digest} // Moving the file changes no number.
 	}
 	return digest(struct {
 		Meter *Meter

@@ -16,7 +16,8 @@ func TestOnlyAFilterOnTimesChangesAStoredDefinition(t *testing.T) {
 		`lt: 400`:                      false,
 		`lt: march`:                    false,
 	} {
-		today := parse(t, "meters: [{slug: m, eventType: e, aggregation: COUNT, filter: [{property: $.v, "+operators+"}]}]")
+		today := parse(t,
+			"meters: [{slug: m, eventType: e, aggregation: COUNT, filter: [{property: $.v, "+operators+"}]}]")
 		stored, err := Metering(strings.ReplaceAll(string(today.Metering()), `,"Time":true`, "")).Config()
 		if err != nil {
 			t.Fatal(err)
@@ -29,8 +30,15 @@ func TestOnlyAFilterOnTimesChangesAStoredDefinition(t *testing.T) {
 }
 
 func TestAStoredPathThatIsNowRefusedStillUnpacks(t *testing.T) {
-	stored, err := Metering(`{"Meters":[{"Slug":"m","ValueProperty":["input - $","cached"]}]}`).Config()
+	stored, err := Metering(`{"Meters":[{"Slug":"m","Aggregation":"SUM","ValueProperty":["input - $","cached"]}]}`).Config()
 	if err != nil || len(stored.Meters[0].ValueProperty) != 2 {
 		t.Errorf("got %+v, %v", stored, err)
+	}
+}
+
+func TestAStoredAggregationThatIsUnknownIsRefused(t *testing.T) {
+	_, err := Metering(`{"Meters":[{"Slug":"m","Aggregation":"MEDIAN"}]}`).Config()
+	if err == nil || !strings.Contains(err.Error(), "meter m has the aggregation MEDIAN") {
+		t.Errorf("got %v", err)
 	}
 }

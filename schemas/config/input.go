@@ -12,15 +12,32 @@ import (
 
 // Input says how to read records that are not in the event format.
 type Input struct {
-	Fields     map[string]Path    `yaml:"fields" json:",omitempty"`
-	Defaults   map[string]string  `yaml:"defaults" json:",omitempty"`
-	Identity   Identities         `yaml:"identity" json:",omitempty"`
-	Timezone   Zone               `yaml:"timezone" json:",omitempty"`
-	TimeLayout string             `yaml:"timeLayout" json:",omitempty"`
-	Versions   map[string]Version `yaml:"versions" json:",omitempty"`
-	CSV        CSV                `yaml:"csv" json:",omitzero"`
-	Overlap    Overlap            `yaml:"overlap" json:",omitempty"`
-	ReplaceBy  string             `yaml:"replaceBy" json:",omitempty"`
+	// Fields says where to find event fields, as in `{tenant_id: $.customer}`. If that property is
+	// absent, the field's own name is tried.
+	Fields map[string]Path `yaml:"fields" json:",omitempty"`
+	// Defaults gives values to fields that are still absent, as in `{unit: second}`. It cannot set
+	// `event_id`, `idempotency_key` or `business_trace_id`.
+	Defaults map[string]string `yaml:"defaults" json:",omitempty"`
+	// Identity pins the identity to `row`, or to properties such as `[$.order, $.line]`. A map does so
+	// by event type, with `*` for the rest: `{job.finished: row, "*": [$.id]}`.
+	Identity Identities `yaml:"identity" json:",omitempty"`
+	// Timezone is the zone of times that name none. The default is UTC, whatever the top-level
+	// `timezone`.
+	Timezone Zone `yaml:"timezone" json:",omitempty"`
+	// TimeLayout is a Go time layout, such as `"2/1/2006 15:04"`. It is tried before the built-in
+	// spellings.
+	TimeLayout string `yaml:"timeLayout" json:",omitempty"`
+	// Versions overrides `fields` and `defaults` by major `schema_version`, as in `{"1": {fields:
+	// {tenant_id: $.org}}, "2": {}}`. Records of other versions are rejected.
+	Versions map[string]Version `yaml:"versions" json:",omitempty"`
+	// CSV states what is otherwise detected from the head of each file.
+	CSV CSV `yaml:"csv" json:",omitzero"`
+	// Overlap says how files that cover the same time combine under `identity: row`: `merge`,
+	// `separate` or `replace`.
+	Overlap Overlap `yaml:"overlap" json:",omitempty"`
+	// ReplaceBy says what one delivery is under `overlap: replace`: a `file` (the default) or a
+	// `folder`.
+	ReplaceBy string `yaml:"replaceBy" json:",omitempty"`
 }
 
 // Inputs returns all that read the config's records, in order.
@@ -42,8 +59,12 @@ func (c *Config) AddLaterInputs(inputs ...Input) {
 
 // DatesAlike reports whether a record that both inputs can read is sure to have one occurred_at.
 func (in *Input) DatesAlike(other *Input) bool {
-	for _, major := range slices.AppendSeq(slices.AppendSeq([]string{""}, maps.Keys(in.Versions)), maps.Keys(other.Versions)) {
-		if ours, theirs := in.dating(major), other.dating(major); ours != "" && theirs != "" && ours != theirs {
+	majors := slices.AppendSeq([]string{""}, maps.Keys(in.Versions))
+	majors = slices.AppendSeq(majors, maps.Keys(other.Versions))
+	for _, major := range majors {
+		ours := in.dating(major)
+		theirs := other.dating(major)
+		if ours != "" && theirs != "" && ours != theirs {
 			return false
 		}
 	}
@@ -75,15 +96,20 @@ func (in *Input) Source(version Version, field event.Field) (path Path, fallback
 
 // Version overrides the input's fields and defaults for one major schema_version.
 type Version struct {
-	Fields   map[string]Path   `yaml:"fields" json:",omitempty"`
+	// Fields overrides `input.fields` for this version.
+	Fields map[string]Path `yaml:"fields" json:",omitempty"`
+	// Defaults overrides `input.defaults` for this version.
 	Defaults map[string]string `yaml:"defaults" json:",omitempty"`
 }
 
 // CSV states what is otherwise decided from the head of each file.
 type CSV struct {
+	// Delimiter is the character between cells.
 	Delimiter string `yaml:"delimiter" json:",omitempty"`
-	Decimal   string `yaml:"decimal" json:",omitempty"`
-	HeaderRow int    `yaml:"headerRow" json:",omitempty"`
+	// Decimal is the decimal mark, `.` or `,`.
+	Decimal string `yaml:"decimal" json:",omitempty"`
+	// HeaderRow is the line of the header, from 1.
+	HeaderRow int `yaml:"headerRow" json:",omitempty"`
 }
 
 // Identity pins what makes two records one fact: their whole row, or these properties.

@@ -29,7 +29,8 @@ func (e *Error) Error() string { return e.Path + ": " + strings.Join(e.Problems,
 func Load(path string) (*Config, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, &Error{path, []string{"no such file; name one with --config, or start one with: tallyline init FILE > " + path}}
+		problem := "no such file; name one with --config, or start one with: tallyline init FILE > " + path
+		return nil, &Error{path, []string{problem}}
 	}
 	if err != nil {
 		return nil, &Error{path, []string{err.Error()}}
@@ -60,7 +61,8 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
 		v.problems = append(v.problems, explainSyntax(err, text))
 	} else if err == nil && second.Content[0].Tag != "!!null" {
-		v.problems = append(v.problems, fmt.Sprintf("line %d: a config is one YAML document; remove this ---", second.Line))
+		problem := fmt.Sprintf("line %d: a config is one YAML document; remove this ---", second.Line)
+		v.problems = append(v.problems, problem)
 	}
 	v.validate(c)
 	if len(v.problems) > 0 {
@@ -77,7 +79,11 @@ func errorAt(node *yaml.Node, format string, args ...any) error {
 var (
 	unknownKey = regexp.MustCompile(`field (.*) not found in type \S+$`)
 	wrongShape = regexp.MustCompile(`cannot unmarshal (.*) into (\S+)$`)
-	yamlKinds  = strings.NewReplacer("!!map", "keys and values", "!!seq", "a list", "!!str ", "", "!!int ", "", "!!float ", "", "!!bool ", "")
+	yamlKinds  = strings.NewReplacer(
+		"!!map", "keys and values",
+		"!!seq", "a list",
+		"!!str ", "", "!!int ", "", "!!float ", "", "!!bool ", "",
+	)
 )
 
 // explainSyntax points out a tab or a no-break space near the fault, because editors hide them.
@@ -113,7 +119,8 @@ func explain(err error) []string {
 			} else if strings.ContainsAny(match[2], ".[") {
 				want = "keys and values"
 			}
-			problem = strings.TrimSuffix(problem, match[0]) + "expected " + want + ", found " + yamlKinds.Replace(match[1])
+			found := yamlKinds.Replace(match[1])
+			problem = strings.TrimSuffix(problem, match[0]) + "expected " + want + ", found " + found
 		}
 		problems = append(problems, problem)
 	}

@@ -43,20 +43,38 @@ const MaxGroupBy = 32
 // Meter counts or measures the events of one type. Top, Detail and the fields that JSON leaves out
 // do not change its numbers, and so not its digest.
 type Meter struct {
-	Slug          string          `yaml:"slug"`
-	EventType     string          `yaml:"eventType"`
-	Aggregation   Aggregation     `yaml:"aggregation"`
-	ValueProperty Path            `yaml:"valueProperty" json:",omitempty"`
-	EventFrom     Time            `yaml:"eventFrom" json:",omitempty"`
-	EventTo       Time            `yaml:"eventTo" json:",omitempty"`
-	Filter        []Condition     `yaml:"filter" json:",omitempty"`
-	GroupBy       map[string]Path `yaml:"groupBy" json:",omitempty"`
+	// Slug is the unique name of the meter, as in the `meter` column. Required.
+	Slug string `yaml:"slug"`
+	// EventType is the `event_type` to take. Required.
+	EventType string `yaml:"eventType"`
+	// Aggregation says how events combine into a value, such as COUNT or SUM, in any letter case.
+	// Required.
+	Aggregation Aggregation `yaml:"aggregation"`
+	// ValueProperty is the property to aggregate. Required, except that COUNT takes none.
+	ValueProperty Path `yaml:"valueProperty" json:",omitempty"`
+	// EventFrom leaves out events that occurred before this time, which is in UTC unless it has an
+	// offset.
+	EventFrom Time `yaml:"eventFrom" json:",omitempty"`
+	// EventTo leaves out events that occurred at or after this time.
+	EventTo Time `yaml:"eventTo" json:",omitempty"`
+	// Filter lists conditions that must all hold. A condition has a property and one or more
+	// operators.
+	Filter []Condition `yaml:"filter" json:",omitempty"`
+	// GroupBy maps names to properties. Values are grouped as text, and absent ones as `null`.
+	GroupBy map[string]Path `yaml:"groupBy" json:",omitempty"`
 
-	Name        string          `yaml:"name" json:"-"`
-	Description string          `yaml:"description" json:"-"`
-	WindowSize  string          `yaml:"windowSize" json:"-"` // OpenMeter's; the top-level window applies
-	Top         *Top            `yaml:"top" json:",omitempty"`
-	Detail      map[string]Path `yaml:"detail" json:",omitempty"`
+	// Name is for readers of the file.
+	Name string `yaml:"name" json:"-"`
+	// Description is for readers of the file.
+	Description string `yaml:"description" json:"-"`
+	// WindowSize is accepted from OpenMeter's configs, and ignored. The top-level `window` applies.
+	WindowSize string `yaml:"windowSize" json:"-"`
+	// Top keeps the largest keys of each window and unit, over all tenants and other dimensions, in
+	// the view `top_by_window`. Ties go by key, with `null` last.
+	Top *Top `yaml:"top" json:",omitempty"`
+	// Detail maps names to properties that have too many values to group by. They are kept for each
+	// counted event, in the view `event_detail`.
+	Detail map[string]Path `yaml:"detail" json:",omitempty"`
 }
 
 // Measure returns the meter's aggregation. It searches by name, so a loop over events keeps the result.
@@ -76,22 +94,34 @@ const MaxTop = 10_000
 
 // Top asks for the N values of a groupBy key, or of tenant_id, that have the most in each window.
 type Top struct {
+	// By is the key to rank: a `groupBy` name, or `tenant_id`.
 	By string `yaml:"by"`
-	N  int    `yaml:"n"`
+	// N is the length of the list.
+	N int `yaml:"n"`
 }
 
 // Condition holds when all of its operators do.
 type Condition struct {
-	Property Path      `yaml:"property"`
-	Eq       *Operand  `yaml:"eq" json:",omitempty"`
-	Ne       *Operand  `yaml:"ne" json:",omitempty"`
-	Lt       *Operand  `yaml:"lt" json:",omitempty"`
-	Le       *Operand  `yaml:"le" json:",omitempty"`
-	Gt       *Operand  `yaml:"gt" json:",omitempty"`
-	Ge       *Operand  `yaml:"ge" json:",omitempty"`
-	In       []Operand `yaml:"in" json:",omitempty"`
-	NotIn    []Operand `yaml:"notIn" json:",omitempty"`
-	Exists   *bool     `yaml:"exists" json:",omitempty"`
+	// Property is the property to test.
+	Property Path `yaml:"property"`
+	// Eq requires this value.
+	Eq *Operand `yaml:"eq" json:",omitempty"`
+	// Ne requires another value.
+	Ne *Operand `yaml:"ne" json:",omitempty"`
+	// Lt requires a smaller value.
+	Lt *Operand `yaml:"lt" json:",omitempty"`
+	// Le requires this value or a smaller one.
+	Le *Operand `yaml:"le" json:",omitempty"`
+	// Gt requires a larger value.
+	Gt *Operand `yaml:"gt" json:",omitempty"`
+	// Ge requires this value or a larger one.
+	Ge *Operand `yaml:"ge" json:",omitempty"`
+	// In requires one of these values.
+	In []Operand `yaml:"in" json:",omitempty"`
+	// NotIn requires a value other than these.
+	NotIn []Operand `yaml:"notIn" json:",omitempty"`
+	// Exists requires the property to be present (`true`) or absent (`false`).
+	Exists *bool `yaml:"exists" json:",omitempty"`
 }
 
 // Operands returns every value that the condition compares with.

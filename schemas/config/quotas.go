@@ -19,12 +19,16 @@ const (
 
 // Quota limits each tenant's use of a meter over a period.
 type Quota struct {
-	Meter  string `yaml:"meter"`
+	// Meter is the slug of a meter of any aggregation.
+	Meter string `yaml:"meter"`
+	// Period is `month` (the default) or `day`, in the billing timezone. A meter may have one quota of
+	// each.
 	Period string `yaml:"period"`
-	// Limit is that of the tenants that Tenants does not name. Without it they have none.
-	Limit   *Number `yaml:"limit"`
-	Tenants Limits  `yaml:"tenants"`
-	// WarnAt are shares of the limit.
+	// Limit applies to each tenant that `tenants` does not name. Without it they have no limit.
+	Limit *Number `yaml:"limit"`
+	// Tenants gives limits by tenant.
+	Tenants Limits `yaml:"tenants"`
+	// WarnAt lists shares of the limit, above 0 and up to 1, that also raise an alert.
 	WarnAt []Number `yaml:"warnAt"`
 }
 
@@ -40,7 +44,8 @@ func (l *Limits) UnmarshalYAML(node *yaml.Node) error {
 	*l = Limits{}
 	for _, tenant := range slices.Sorted(maps.Keys(given)) {
 		if given[tenant] == nil {
-			return errorAt(&yaml.Node{Line: lineOf(node, []string{tenant})}, "tenant %q has no limit; give it a number, or leave it out", tenant)
+			at := &yaml.Node{Line: lineOf(node, []string{tenant})}
+			return errorAt(at, "tenant %q has no limit; give it a number, or leave it out", tenant)
 		}
 		(*l)[tenant] = *given[tenant]
 	}
@@ -84,9 +89,11 @@ func (v *validator) quotas(c *Config) {
 		place := fmt.Sprint("quotas.", i)
 		q.Period = cmp.Or(q.Period, Monthly)
 		v.require(slices.Contains(c.Slugs(), q.Meter), place, "the quota is for %q, which is not a meter", q.Meter)
-		v.require(q.Period == Daily || q.Period == Monthly, place+".period", "a quota's period is day or month, and not %q", q.Period)
-		v.require(!slices.ContainsFunc(c.Quotas[:i], func(other Quota) bool { return other.Meter == q.Meter && other.Period == q.Period }),
-			place, "meter %q has two quotas for a %s; give tenants their own limits under tenants", q.Meter, q.Period)
+		v.require(q.Period == Daily || q.Period == Monthly, place+".period",
+			"a quota's period is day or month, and not %q", q.Period)
+		same := func(other Quota) bool { return other.Meter == q.Meter && other.Period == q.Period }
+		v.require(!slices.ContainsFunc(c.Quotas[:i], same), place,
+			"meter %q has two quotas for a %s; give tenants their own limits under tenants", q.Meter, q.Period)
 		v.require(q.Limit != nil || len(q.Tenants) > 0, place, "a quota needs a limit, or limits under tenants")
 		v.require(q.Limit == nil || !q.Limit.Negative(), place+".limit", "a limit cannot be negative")
 		for _, tenant := range slices.Sorted(maps.Keys(q.Tenants)) {
@@ -94,7 +101,8 @@ func (v *validator) quotas(c *Config) {
 			v.require(!q.Tenants[tenant].Negative(), place+".tenants", "the limit of %q cannot be negative", tenant)
 		}
 		for _, share := range q.WarnAt {
-			v.require(share.Compare(decimal.Decimal{}) > 0 && share.Compare(decimal.FromInt(1)) <= 0, place+".warnAt",
+			isShare := share.Compare(decimal.Decimal{}) > 0 && share.Compare(decimal.FromInt(1)) <= 0
+			v.require(isShare, place+".warnAt",
 				"warnAt lists shares of the limit, above 0 and up to 1, such as 0.8; %s is not one", share)
 		}
 	}

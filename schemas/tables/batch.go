@@ -16,14 +16,14 @@ type Batch struct {
 	Identities []Identities
 }
 
-// BatchRows is the number of rows at which a step hands its batch on. Beam encodes some hundred
+// BatchRows is the number of rows at which a step sends its batch on. Beam encodes some hundred
 // elements of each bundle only to learn their size, so small ones are cheaper.
 const BatchRows = 512
 
 // Len returns the number of rows in the batch.
 func (b *Batch) Len() int {
-	return len(b.Usage) + len(b.Members) + len(b.Expected) + len(b.Rejects) + len(b.Late) + len(b.Divergence) + len(b.Findings) +
-		len(b.Top) + len(b.Detail) + len(b.Identities)
+	return len(b.Usage) + len(b.Members) + len(b.Expected) + len(b.Rejects) + len(b.Late) +
+		len(b.Divergence) + len(b.Findings) + len(b.Top) + len(b.Detail) + len(b.Identities)
 }
 
 // Batcher gathers rows, and sends them on in batches.

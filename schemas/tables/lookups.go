@@ -4,15 +4,26 @@ import "tallyline/schemas/calendar"
 
 // The tables of meters with a top list or with detail.
 var (
-	FinalTop = Table[Top]{Name: "final_top", Doc: "The top list of each window that a backfill computed."}
-	FastTop  = Table[Top]{
-		Name: "fast_top", Doc: "The revisions of each window's top list that streams wrote. The one with the most events is current.",
-		Key: "meter, day, window_start, unit, lineage, ranked_by, size, rank", Newest: "events DESC, " + lastRun,
+	FinalTop = Table[Top]{
+		Name: "final_top",
+		Doc:  "The top list of each window that a backfill computed.",
 	}
-	FinalDetail = Table[Detail]{Name: "final_detail", Doc: "The recent events that backfills counted for meters with `detail`."}
-	FastDetail  = Table[Detail]{
-		Name: "fast_detail", Doc: "The recent events that streams counted for meters with `detail`.",
-		Key: "meter, day, window_start, lineage, fingerprint, arrived_at", Newest: lastRun,
+	FastTop = Table[Top]{
+		Name: "fast_top",
+		Doc: "The revisions of each window's top list that streams wrote. " +
+			"The one with the most events is current.",
+		Key:    "meter, day, window_start, unit, lineage, ranked_by, size, rank",
+		Newest: "events DESC, " + lastRun,
+	}
+	FinalDetail = Table[Detail]{
+		Name: "final_detail",
+		Doc:  "The recent events that backfills counted for meters with `detail`.",
+	}
+	FastDetail = Table[Detail]{
+		Name:   "fast_detail",
+		Doc:    "The recent events that streams counted for meters with `detail`.",
+		Key:    "meter, day, window_start, lineage, fingerprint, arrived_at",
+		Newest: lastRun,
 	}
 )
 
@@ -44,10 +55,10 @@ type Detail struct {
 	Dimensions  string       `parquet:"dimensions,plain" doc:"The groupBy values."`
 	Unit        string       `parquet:"unit,dict" doc:"The unit."`
 	OccurredAt  Micros       `parquet:"occurred_at,timestamp(microsecond)" doc:"When it happened."`
-	LatestAt    int64        `parquet:"latest_at" doc:"For LATEST, the same in Unix nanoseconds."`
+	LatestAt    int64        `parquet:"latest_at" doc:"Where the aggregation goes by time, the same in Unix nanoseconds."`
 	Detail      string       `parquet:"detail,plain" doc:"The meter's detail properties, as JSON with sorted keys."`
-	Value       Number       `parquet:"value,decimal(18:38)" doc:"Its value; 1 for COUNT and UNIQUE_COUNT."`
-	Member      string       `parquet:"member,plain" doc:"For UNIQUE_COUNT, its value as text."`
+	Value       Number       `parquet:"value,decimal(18:38)" doc:"Its value; 1 where the meter counts events or distinct values."`
+	Member      string       `parquet:"member,plain" doc:"Where the meter counts distinct values, its value as text."`
 	Fingerprint string       `parquet:"fingerprint,plain" doc:"In fast rows, a hash of its identity."`
 	ArrivedAt   Micros       `parquet:"arrived_at,timestamp(microsecond)" doc:"When it arrived."`
 	ExpiresOn   calendar.Day `parquet:"expires_on,date" doc:"The date in UTC from which the row is hidden, and may be deleted."`

@@ -2,7 +2,8 @@ package tables
 
 // MendedRejects takes the rejects of a file off the view rejects.
 var MendedRejects = Table[Mended]{
-	Name: "mended_rejects", Doc: "The rejects that each backfill counted from another file, or dropped with --replace.",
+	Name: "mended_rejects",
+	Doc:  "The rejects that each backfill counted from another file, or dropped with --replace.",
 }
 
 // Mended is a rejected record that a run counted from another file.

@@ -1,7 +1,11 @@
 package tables
 
 // QuotaRows lets views know the config's quotas.
-var QuotaRows = Table[Limit]{Name: "quota_rows", Doc: "The limits of each meter, as of each run whose config changed them. The newest revision is current."}
+var QuotaRows = Table[Limit]{
+	Name: "quota_rows",
+	Doc: "The limits of each meter, as of each run whose config changed them. " +
+		"The newest revision is current.",
+}
 
 // Limit is one limit of a quota.
 type Limit struct {

@@ -16,11 +16,11 @@ type Usage struct {
 	Unit        string       `parquet:"unit,dict" doc:"The unit, for a meter that reads the quantity; else empty."`
 	Value       Number       `parquet:"value,decimal(18:38)" doc:"The value; NULL if its sum overflowed."`
 	Events      int64        `parquet:"events" doc:"The number of events behind the value."`
-	Total       Number       `parquet:"total,decimal(18:38)" doc:"For AVG, the sum."`
-	LatestAt    int64        `parquet:"latest_at" doc:"For LATEST, when the event with the value occurred, in Unix nanoseconds."`
+	Total       Number       `parquet:"total,decimal(18:38)" doc:"The sum, where the value is made from it, as an average is."`
+	LatestAt    int64        `parquet:"latest_at" doc:"Where the aggregation goes by time, when the event with the value occurred, in Unix nanoseconds."`
 }
 
-// Member is one distinct value of a UNIQUE_COUNT series in one window.
+// Member is one distinct value of a series that counts them, in one window.
 type Member struct {
 	RunID       string       `parquet:"run_id,dict" doc:"The run that wrote the row."`
 	Meter       string       `parquet:"meter,dict" doc:"The meter's slug."`
@@ -204,7 +204,7 @@ type Run struct {
 	RangeFrom      *Micros `parquet:"range_from,timestamp(microsecond)" doc:"The start of its first window."`
 	RangeTo        *Micros `parquet:"range_to,timestamp(microsecond)" doc:"The end of its last window."`
 	ConfigDigest   string  `parquet:"config_digest" doc:"A digest of all in the config that decides numbers."`
-	Config         string  `parquet:"config" doc:"For a backfill or a stream, that part of the config, as JSON."`
+	Config         string  `parquet:"config" doc:"For a backfill, a stream or settle, that part of the config, as JSON."`
 	Note           *string `parquet:"note" doc:"What it did, if it has no counts: publish, revert or recount a run, or close a period."`
 	Error          *string `parquet:"error" doc:"Why it failed."`
 	ArchiveThrough *Micros `parquet:"archive_through,timestamp(microsecond)" doc:"For a backfill of an archive, the newest arrival in that."`

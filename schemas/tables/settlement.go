@@ -16,7 +16,7 @@ type Document struct {
 	Date       calendar.Day `parquet:"date,date" doc:"The document's date."`
 	Amount     Number       `parquet:"amount,decimal(18:38)" doc:"The amount."`
 	Currency   string       `parquet:"currency,dict" doc:"The currency, in upper case."`
-	Status     string       `parquet:"status,dict" doc:"The status, in lower case; else empty. In a deletion, no amount if its row only lacks that."`
+	Status     string       `parquet:"status,dict" doc:"The status, in lower case; else empty. In a deletion, no amount if its row only lacks that, or withdrawn if only an earlier mapping made it."`
 	TaxRate    Number       `parquet:"tax_rate,decimal(18:38)" doc:"The tax rate."`
 	Others     string       `parquet:"other_columns,plain" doc:"The row's other columns as JSON, for matchOn; else empty."`
 	Version    Number       `parquet:"version,decimal(18:38)" doc:"The version column; a time counts in milliseconds."`
@@ -83,19 +83,33 @@ type AccountState struct {
 // The tables of settlement. Their keys drop only repeats, since a later row may never be committed.
 var (
 	DocumentRows = Table[Document]{
-		Name: "document_rows", Doc: "The versions of documents that were not stale when they were read, and rows without a position.", Newest: lastRun,
-		Key: "run_id, segment, kind, id, deleted, party_id, date, amount, currency, status, tax_rate, other_columns, version, binlog, snapshot_at, source_hash, mapping",
+		Name:   "document_rows",
+		Doc:    "The versions of documents that were not stale when they were read, and rows without a position.",
+		Newest: lastRun,
+		Key: "run_id, segment, kind, id, deleted, party_id, date, amount, currency, status, " +
+			"tax_rate, other_columns, version, binlog, snapshot_at, source_hash, mapping",
 	}
-	DocumentFiles = Table[DocumentFile]{Name: "document_files", Doc: "The rank that each settle run gave to each file."}
-	EntryRows     = Table[Entry]{
-		Name: "entry_rows", Doc: "Each change of an allocation.", Newest: lastRun,
-		Key: "run_id, segment, party, currency, bill_id, credit_kind, credit_id, action",
+	DocumentFiles = Table[DocumentFile]{
+		Name: "document_files",
+		Doc:  "The rank that each settle run gave to each file.",
+	}
+	EntryRows = Table[Entry]{
+		Name:   "entry_rows",
+		Doc:    "Each change of an allocation.",
+		Newest: lastRun,
+		Key:    "run_id, segment, party, currency, bill_id, credit_kind, credit_id, action",
 	}
 	BillRows = Table[BillState]{
-		Name: "bill_rows", Doc: "Each change in how far a bill is cleared.", Key: "run_id, segment, party, currency, bill_id, removed", Newest: lastRun,
+		Name:   "bill_rows",
+		Doc:    "Each change in how far a bill is cleared.",
+		Key:    "run_id, segment, party, currency, bill_id, removed",
+		Newest: lastRun,
 	}
 	AccountRows = Table[AccountState]{
-		Name: "account_rows", Doc: "Each change in a party's arrears.", Key: "run_id, segment, party, currency, removed", Newest: lastRun,
+		Name:   "account_rows",
+		Doc:    "Each change in a party's arrears.",
+		Key:    "run_id, segment, party, currency, removed",
+		Newest: lastRun,
 	}
 )
 
@@ -106,5 +120,11 @@ var (
 
 // Go does not see that Describe needs columnTypes, and would run it first in a variable's initialiser.
 func init() {
-	settlementTables = []Description{DocumentRows.Describe(), DocumentFiles.Describe(), EntryRows.Describe(), BillRows.Describe(), AccountRows.Describe()}
+	settlementTables = []Description{
+		DocumentRows.Describe(),
+		DocumentFiles.Describe(),
+		EntryRows.Describe(),
+		BillRows.Describe(),
+		AccountRows.Describe(),
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/template"
 	"time"
+
+	"tallyline/schemas/measure"
 )
 
 // View is a query with a name. Its file in views/ begins with a comment that documents it.
@@ -36,6 +38,11 @@ type Dialect struct {
 	Steps func(timestamp string, from, seconds int64) string
 }
 
+// Arithmetic returns the part of the dialect in which aggregations are spelled.
+func (d Dialect) Arithmetic() measure.Arithmetic {
+	return measure.Arithmetic{Sum: d.Sum, Divide: d.Divide, Decimal: d.Decimal}
+}
+
 // List spells some texts for IN, which takes no empty list.
 func (d Dialect) List(texts []string) string {
 	if len(texts) == 0 {
@@ -51,15 +58,25 @@ func (d Dialect) List(texts []string) string {
 //go:embed views
 var viewFiles embed.FS
 
+// meteringViews lists each view after those that it reads.
+var meteringViews = []string{
+	"runs", "coverage", "usage_fast", "usage_final", "usage", "usage_members", "usage_daily", "usage_monthly",
+	"rejects", "late_events", "usage_expected", "divergence", "findings", "statement_lines",
+	"top_by_window", "event_detail", "quota_status",
+}
+
 // ViewNames lists each view after those that it reads.
 func ViewNames() []string { return slices.Concat(meteringViews, settlementViews) }
 
 // Templates returns the views and their parts, from which further queries can be built.
 func Templates(d Dialect, window time.Duration) (*template.Template, error) {
 	return template.New("").Funcs(template.FuncMap{
-		"from": d.Relation, "formatDate": d.FormatDate, "sum": d.Sum, "divide": d.Divide, "decimal": d.Decimal,
-		"monthOf":   d.MonthOf,
-		"windowEnd": func(start string) string { return d.AddSeconds(start, int64(window/time.Second)) },
+		"from":         d.Relation,
+		"formatDate":   d.FormatDate,
+		"monthOf":      d.MonthOf,
+		"decimal":      d.Decimal,
+		"aggregations": func() []measure.SQL { return measure.AllSQL(d.Arithmetic()) },
+		"windowEnd":    func(start string) string { return d.AddSeconds(start, int64(window/time.Second)) },
 	}).ParseFS(viewFiles, "views/*.sql")
 }
 

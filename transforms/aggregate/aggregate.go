@@ -1,4 +1,6 @@
-// Package aggregate turns events into one value for each series and window, in two stages.
+// Package aggregate turns events into one value for each series and window, in two stages. A Combiner
+// folds events into partial results where they are deduplicated, and Windows merges those by series.
+// The arithmetic is that of package measure.
 package aggregate
 
 import (
@@ -19,17 +21,18 @@ import (
 )
 
 func init() {
-	beam.RegisterType(reflect.TypeFor[*wholeFn]())
+	beam.RegisterType(reflect.TypeFor[*windowsFn]())
 	beam.RegisterType(reflect.TypeFor[*refreshFn]())
 }
 
-// Windows takes a windowed PCollection<KV<int, parcel.Batch>> of partials, and returns a
-// PCollection<tables.Batch>. A bounded run makes each row once. A stream makes a series' row anew
-// whenever partials change it. It also returns each shard's heaps, for rank.Windows.
+// Windows takes a windowed PCollection<KV<int, parcel.Batch>> of partials by shard. It returns a
+// PCollection<tables.Batch> of rows, and a PCollection<KV<int, []byte>> of each shard's heaps, for
+// rank.Windows. A bounded run makes each row once. A stream makes a series' row anew whenever
+// partials change it.
 func Windows(s beam.Scope, j job.Job, partials beam.PCollection) (rows, heaps beam.PCollection) {
 	s = s.Scope("Aggregate")
 	if !j.Streaming() {
-		return beam.ParDo2(s, &wholeFn{Job: j}, beam.GroupByKey(s, partials))
+		return beam.ParDo2(s, &windowsFn{Job: j}, beam.GroupByKey(s, partials))
 	}
 	return beam.ParDo2(s, newRefreshFn(j), partials)
 }
@@ -51,17 +54,20 @@ func byWindow(parcels []parcel.Parcel) iter.Seq2[int64, []parcel.Parcel] {
 	}
 }
 
-type wholeFn struct {
+// windowsFn gets all partials of a shard at once.
+type windowsFn struct {
 	Job    job.Job
 	merger *merger
 }
 
-func (fn *wholeFn) Setup() (err error) {
+func (fn *windowsFn) Setup() (err error) {
 	fn.merger, err = newMerger(&fn.Job)
 	return err
 }
 
-func (fn *wholeFn) ProcessElement(shard int, next func(*parcel.Batch) bool, emit func(tables.Batch), heaps func(int, []byte)) error {
+func (fn *windowsFn) ProcessElement(
+	shard int, next func(*parcel.Batch) bool, emit func(tables.Batch), heaps func(int, []byte),
+) error {
 	defer fn.merger.flush(emit)
 	for start, parcels := range byWindow(parcel.Join(next).Parcels) {
 		whole := fn.merger.newWindow(start)
@@ -73,7 +79,7 @@ func (fn *wholeFn) ProcessElement(shard int, next func(*parcel.Batch) bool, emit
 	return nil
 }
 
-func (fn *wholeFn) FinishBundle(func(tables.Batch), func(int, []byte)) error {
+func (fn *windowsFn) FinishBundle(func(tables.Batch), func(int, []byte)) error {
 	return fn.merger.store.Close()
 }
 
@@ -89,13 +95,17 @@ type refreshFn struct {
 }
 
 func newRefreshFn(j job.Job) *refreshFn {
-	return &refreshFn{Job: j, Token: state.MakeValueState[int64]("token"), Partials: state.MakeBagState[parcel.Batch]("partials")}
+	return &refreshFn{
+		Job:      j,
+		Token:    state.MakeValueState[int64]("token"),
+		Partials: state.MakeBagState[parcel.Batch]("partials"),
+	}
 }
 
 // stride is the metering windows within one of Beam's.
 type stride struct {
 	windows   map[int64]*window
-	watermark int64 // by which those that are left out had closed
+	watermark int64 // the windows that had closed by this are left out
 }
 
 var openWindows memo.Cache[*stride]
@@ -105,35 +115,43 @@ func (fn *refreshFn) Setup() (err error) {
 	return err
 }
 
-func (fn *refreshFn) ProcessElement(w beam.Window, p state.Provider, shard int, batch parcel.Batch, emit func(tables.Batch), heaps func(int, []byte)) error {
+func (fn *refreshFn) ProcessElement(
+	w beam.Window, p state.Provider, shard int, batch parcel.Batch,
+	emit func(tables.Batch), heaps func(int, []byte),
+) error {
 	defer tick.Taken(&fn.Job, batch)
 	if batch.Watermark > fn.watermark {
 		fn.watermark = batch.Watermark
-		openWindows.Drop(func(key memo.Key) bool { return key.RunID == fn.Job.RunID && fn.closed(key.Window, fn.watermark) })
+		openWindows.Drop(func(key memo.Key) bool {
+			return key.RunID == fn.Job.RunID && fn.closed(key.Window, fn.watermark)
+		})
 	}
 	last := fn.merger.calendar.WindowStart(w.MaxTimestamp().ToTime().UnixNano())
 	key := memo.Key{RunID: fn.Job.RunID, Shard: shard, Window: last}
 	open, err := fn.recall(p, key, batch.Parcels)
-	if err == nil {
-		err = fn.refresh(open, batch.Parcels, emit, func(changed *window) { fn.merger.sendLeaders(changed, shard, heaps) })
+	if err != nil {
+		return job.Mark(err)
 	}
-	if err == nil {
-		err = fn.Partials.Add(p, batch)
+	sendLeaders := func(changed *window) { fn.merger.sendLeaders(changed, shard, heaps) }
+	if err := fn.refresh(open, batch.Parcels, emit, sendLeaders); err != nil {
+		return job.Mark(err)
 	}
-	if err == nil {
-		// A window that has closed is forgotten, and any straggler has it rebuilt.
-		maps.DeleteFunc(open.windows, func(start int64, _ *window) bool { return fn.closed(start, batch.Watermark) })
-		open.watermark = max(open.watermark, batch.Watermark)
-		err = fn.Token.Write(p, openWindows.Keep(key, open))
+	if err := fn.Partials.Add(p, batch); err != nil {
+		return job.Mark(err)
 	}
-	return job.Mark(err)
+	// A window that has closed is forgotten, and any straggler has it rebuilt.
+	maps.DeleteFunc(open.windows, func(start int64, _ *window) bool { return fn.closed(start, batch.Watermark) })
+	open.watermark = max(open.watermark, batch.Watermark)
+	return job.Mark(fn.Token.Write(p, openWindows.Keep(key, open)))
 }
 
 func (fn *refreshFn) closed(start, watermark int64) bool {
 	return fn.merger.calendar.Closes(start) <= watermark
 }
 
-func (fn *refreshFn) refresh(open *stride, parcels []parcel.Parcel, emit func(tables.Batch), changed func(*window)) error {
+func (fn *refreshFn) refresh(
+	open *stride, parcels []parcel.Parcel, emit func(tables.Batch), changed func(*window),
+) error {
 	defer fn.merger.flush(emit)
 	for start, own := range byWindow(parcels) {
 		if open.windows[start] == nil {
@@ -148,15 +166,18 @@ func (fn *refreshFn) refresh(open *stride, parcels []parcel.Parcel, emit func(ta
 	return nil
 }
 
+// recall returns the totals so far: from memory if they are there, and else rebuilt from state.
 func (fn *refreshFn) recall(p state.Provider, key memo.Key, arriving []parcel.Parcel) (*stride, error) {
 	token, known, err := fn.Token.Read(p)
 	if err != nil {
 		return nil, err
 	}
-	if open, ok := openWindows.Take(key, token); ok && !slices.ContainsFunc(arriving, func(p parcel.Parcel) bool { return fn.closed(p.Window, open.watermark) }) {
+	open, inMemory := openWindows.Take(key, token)
+	forgotten := func(p parcel.Parcel) bool { return fn.closed(p.Window, open.watermark) }
+	if inMemory && !slices.ContainsFunc(arriving, forgotten) {
 		return open, nil
 	}
-	open := &stride{windows: map[int64]*window{}}
+	open = &stride{windows: map[int64]*window{}}
 	if !known {
 		return open, nil
 	}
@@ -168,7 +189,8 @@ func (fn *refreshFn) recall(p state.Provider, key memo.Key, arriving []parcel.Pa
 	for _, batch := range batches {
 		parcels = append(parcels, batch.Parcels...)
 	}
-	return open, fn.refresh(open, parcels, func(tables.Batch) {}, func(*window) {}) // these rows were sent before
+	// These rows and heaps were sent before.
+	return open, fn.refresh(open, parcels, func(tables.Batch) {}, func(*window) {})
 }
 
 func (fn *refreshFn) FinishBundle(func(tables.Batch), func(int, []byte)) error {

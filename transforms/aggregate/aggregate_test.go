@@ -24,7 +24,8 @@ var start = time.Date(2026, 3, 12, 8, 0, 0, 0, time.UTC)
 
 // refresher feeds a stream's second stage with events of the given ads.
 func refresher(t *testing.T) func(s *statetest.State, ads ...string) ([]string, error) {
-	c, err := config.Parse("", []byte("meters: [{slug: clicks, eventType: click, aggregation: COUNT, groupBy: {ad: $.ad, site: $.site}}]"))
+	c, err := config.Parse("",
+		[]byte("meters: [{slug: clicks, eventType: click, aggregation: COUNT, groupBy: {ad: $.ad, site: $.site}}]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,10 @@ func refresher(t *testing.T) func(s *statetest.State, ads ...string) ([]string, 
 			combiner.Add(start.UnixNano(), Plain, &event.Event{Tenant: []byte("a")}, &event.Reading{Group: group})
 		}
 		_ = Drain([]*Combiner{combiner}, time.Minute, func(_ time.Time, shard int, parcels []parcel.Parcel) {
-			minute := beamwindow.IntervalWindow{Start: mtime.FromTime(start), End: mtime.FromTime(start.Add(time.Minute))}
+			minute := beamwindow.IntervalWindow{
+				Start: mtime.FromTime(start),
+				End:   mtime.FromTime(start.Add(time.Minute)),
+			}
 			err = fn.ProcessElement(minute, s, shard, parcel.Batch{Parcels: parcels}, func(batch tables.Batch) {
 				for _, row := range batch.Usage {
 					rows = append(rows, fmt.Sprint(row.Dimensions, " ", decimal.FromBytes(row.Value[:])))
@@ -73,7 +77,8 @@ func TestTooManySeriesNamesTheDimension(t *testing.T) {
 	if _, err := refresh(s, ads...); err != nil {
 		t.Fatal(err)
 	}
-	const want = "meter clicks has more than the limit of 500 series in the window at 2026-03-12T08:00:00Z; the groupBy dimension ad has the most values"
+	const want = "meter clicks has more than the limit of 500 series in the window at 2026-03-12T08:00:00Z; " +
+		"the groupBy dimension ad has the most values"
 	if _, err := refresh(s, "one more"); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}

@@ -4,9 +4,8 @@ import (
 	"math/big"
 	"strings"
 
-	"tallyline/schemas/config"
 	"tallyline/schemas/decimal"
-	"tallyline/schemas/event"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 )
@@ -28,7 +27,13 @@ const (
 	classes = 16
 )
 
-var causeNames = [...]string{Late: "late", Missed: "missed", Duplicate: "duplicate", Conflict: "conflict", Corrected: "corrected"}
+var causeNames = [...]string{
+	Late:      "late",
+	Missed:    "missed",
+	Duplicate: "duplicate",
+	Conflict:  "conflict",
+	Corrected: "corrected",
+}
 
 // classSet has a bit for each class.
 type classSet uint16
@@ -40,21 +45,21 @@ const (
 
 // exceptions are the events of a series that are not plain.
 type exceptions struct {
-	byClass [FastOnly + Corrected + 1]accumulator
-	members []classSet // for UNIQUE_COUNT, of each value that no plain event had
+	byClass [FastOnly + Corrected + 1]measure.State
+	members []classSet // for each distinct value that no plain event had, the classes that had it
 }
 
 // over recomputes the series from the events of some classes, which include the plain ones.
-func (x *exceptions) over(k kind, set classSet, plain *accumulator) accumulator {
+func (x *exceptions) over(a *measure.Aggregation, set classSet, plain *measure.State) measure.State {
 	all := *plain
 	for class := range x.byClass {
 		if set>>class&1 == 1 {
-			all.merge(k, &x.byClass[class])
+			a.Merge(&all, &x.byClass[class])
 		}
 	}
 	for _, had := range x.members {
 		if had&set != 0 {
-			all.number = all.number.Add(oneMember)
+			all.CountMember()
 		}
 	}
 	return all
@@ -62,32 +67,44 @@ func (x *exceptions) over(k kind, set classSet, plain *accumulator) accumulator 
 
 // addExplained makes the final row, and one with what a stream should have. It goes from that to the
 // final value one cause at a time, so for any aggregation the amounts add up to the difference.
-func (r *rowMaker) addExplained(series []byte, plain *accumulator, x *exceptions) {
+func (r *rowMaker) addExplained(series []byte, plain *measure.State, x *exceptions) {
 	m, tenant, unit, dimensions := r.describe(series)
+	a := m.aggregation
 	set := fastClasses
-	step := x.over(m.kind, set, plain)
+	state := x.over(a, set, plain)
 	row := tables.Expected{
-		RunID: r.runID, Meter: m.Slug, Day: r.day, WindowStart: tables.MicrosOf(r.window), TenantID: tenant, Dimensions: dimensions, Unit: unit, Events: step.events,
+		RunID:       r.runID,
+		Meter:       m.Slug,
+		Day:         r.day,
+		WindowStart: tables.MicrosOf(r.window),
+		TenantID:    tenant,
+		Dimensions:  dimensions,
+		Unit:        unit,
+		Events:      state.Events,
 	}
-	if step.events > 0 {
-		row.Value = r.number(step.value(m.kind))
+	if state.Events > 0 {
+		row.Value = r.number(a.Result(&state))
 	}
 	var causes []string
 	var differing int64
 	amounts := []byte{'{'}
 	for cause := Late; cause <= Corrected; cause++ {
 		set ^= 1<<cause | 1<<(FastOnly+cause)
-		if x.byClass[cause].events+x.byClass[FastOnly+cause].events == 0 {
+		// An amended event is in both classes of its cause.
+		events := max(x.byClass[cause].Events, x.byClass[FastOnly+cause].Events)
+		if events == 0 {
 			continue
 		}
-		before := step
-		step = x.over(m.kind, set, plain)
-		if amount := Difference(before.result(m.kind), step.result(m.kind)); amount != `"0"` || step.events != before.events {
-			// An amended event is in both classes of its cause.
-			causes = append(causes, causeNames[cause])
-			differing = differing + max(x.byClass[cause].events, x.byClass[FastOnly+cause].events)
-			amounts = append(append(append(wire.AppendQuoted(amounts, causeNames[cause]), ':'), amount...), ',')
+		before := state
+		state = x.over(a, set, plain)
+		amount := Difference(a.Value(&before), a.Value(&state))
+		if amount == `"0"` && state.Events == before.Events {
+			continue
 		}
+		causes = append(causes, causeNames[cause])
+		differing += events
+		amounts = append(wire.AppendQuoted(amounts, causeNames[cause]), ':')
+		amounts = append(append(amounts, amount...), ',')
 	}
 	if len(causes) > 0 {
 		amounts[len(amounts)-1] = '}'
@@ -96,20 +113,9 @@ func (r *rowMaker) addExplained(series []byte, plain *accumulator, x *exceptions
 		row.Differing = &differing
 		r.rows.Expected = append(r.rows.Expected, row)
 	}
-	if step.events > 0 {
-		r.addUsage(series, &step)
+	if state.Events > 0 {
+		r.addUsage(series, &state)
 	}
-}
-
-// result is the value, zero if there are no events, or nil if a sum has overflowed.
-func (a *accumulator) result(k kind) *decimal.Decimal {
-	if a.events == 0 {
-		return new(decimal.Decimal)
-	}
-	if value, ok := a.value(k); ok {
-		return &value
-	}
-	return nil
 }
 
 // Difference spells after less before as a JSON string, or as null if either is unknown.
@@ -119,48 +125,3 @@ func Difference(before, after *decimal.Decimal) string {
 	}
 	return `"` + decimal.Format(new(big.Int).Sub(after.Units(), before.Units()), decimal.Scale) + `"`
 }
-
-// Total aggregates a meter's readings over any stretch of time, by the pipeline's own arithmetic.
-type Total struct {
-	kind    kind
-	all     accumulator
-	members map[string]bool
-}
-
-// NewTotal returns an empty total.
-func NewTotal(aggregation config.Aggregation) *Total {
-	return &Total{kind: kindByName[aggregation], members: map[string]bool{}}
-}
-
-// Add takes a measured reading of an event.
-func (t *Total) Add(e *event.Event, reading *event.Reading) {
-	var number decimal.Decimal
-	if t.kind.numeric() {
-		number = decimal.FromBytes(reading.Value)
-	}
-	t.Merge(number, 1, e.Occurred)
-	if t.kind == unique {
-		t.AddMember(string(reading.Value))
-	}
-}
-
-// Merge takes what some events come to: for AVG their sum, and for LATEST also when that occurred.
-func (t *Total) Merge(number decimal.Decimal, events, at int64) {
-	if t.kind == unique {
-		number = decimal.Decimal{}
-	}
-	t.all.merge(t.kind, &accumulator{events: events, number: decimal.SumOf(number), at: at})
-}
-
-// AddMember takes a value of a UNIQUE_COUNT.
-func (t *Total) AddMember(member string) {
-	if !t.members[member] {
-		t.members[member], t.all.number = true, t.all.number.Add(oneMember)
-	}
-}
-
-// Value returns the result, zero if there are no events, or nil if a sum has overflowed.
-func (t *Total) Value() *decimal.Decimal { return t.all.result(t.kind) }
-
-// Events returns the number of events behind the value.
-func (t *Total) Events() int64 { return t.all.events }

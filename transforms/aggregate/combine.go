@@ -8,9 +8,9 @@ import (
 
 	"tallyline/io/parcel"
 	"tallyline/schemas/config"
-	"tallyline/schemas/decimal"
 	"tallyline/schemas/event"
 	"tallyline/schemas/keyed"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/wire"
 )
 
@@ -26,20 +26,30 @@ const (
 // results, so that a series with half of all traffic sends no more than any other. It is not safe
 // for concurrent use.
 type Combiner struct {
-	kinds    []kind
-	ranked   []int // each meter's rankedPart
-	partials keyed.Table[accumulator]
-	key      []byte
-	packed   []byte
-	spool    spool
-	_        parcel.Apart
+	aggregations []*measure.Aggregation
+	ranked       []int // each meter's rankedPart
+	partials     keyed.Table[measure.State]
+	key          []byte
+	packed       []byte
+	spool        spool
+	_            parcel.Apart
 }
 
 // NewCombiner returns a combiner that spreads series over the given number of shards.
 func NewCombiner(c *config.Config, shards int, store *parcel.Store) *Combiner {
-	combiner := &Combiner{kinds: kindsOf(c), key: make([]byte, 0, 256), packed: make([]byte, 0, 256)}
-	combiner.spool = spool{kinds: combiner.kinds, store: store, router: parcel.NewRouter(shards, seriesBuckets),
-		most: spoolBytes / parcel.Workers(), windows: map[int64]*spooled{}}
+	aggregations := aggregationsOf(c)
+	combiner := &Combiner{
+		aggregations: aggregations,
+		key:          make([]byte, 0, 256),
+		packed:       make([]byte, 0, 256),
+		spool: spool{
+			aggregations: aggregations,
+			store:        store,
+			router:       parcel.NewRouter(shards, seriesBuckets),
+			maxBytes:     spoolBytes / parcel.Workers(),
+			windows:      map[int64]*spooled{},
+		},
+	}
 	for i := range c.Meters {
 		combiner.ranked = append(combiner.ranked, rankedPart(&c.Meters[i]))
 	}
@@ -52,21 +62,16 @@ const keyHead = 8 + 1
 
 // Add takes one measured reading of an event.
 func (c *Combiner) Add(window int64, class Class, e *event.Event, reading *event.Reading) {
-	k := c.kinds[reading.Meter]
-	one := accumulator{events: 1}
-	if k == latest {
-		one.at = e.Occurred
-	}
+	a := c.aggregations[reading.Meter]
 	key := append(binary.LittleEndian.AppendUint64(c.key[:0], uint64(window)), byte(class))
-	if k.numeric() {
-		one.number = decimal.SumOf(decimal.FromBytes(reading.Value))
-		key = append(key, 0)
-	} else {
+	if a.Distinct() {
 		key = wire.AppendBytes(key, reading.Value)
+	} else {
+		key = append(key, 0)
 	}
 	c.key = appendSeries(key, e, reading)
 	index, _ := c.partials.Find(c.key)
-	c.partials.Value(index).merge(k, &one)
+	a.Fold(c.partials.Value(index), reading.Value, e.Occurred)
 	if c.partials.Len() >= combinedSeries {
 		c.flush()
 	}
@@ -75,23 +80,25 @@ func (c *Combiner) Add(window int64, class Class, e *event.Event, reading *event
 func (c *Combiner) flush() {
 	for i := range c.partials.Len() {
 		key := c.partials.Key(i)
-		p := partial{class: Class(key[keyHead-1]), accumulator: *c.partials.Value(i)}
+		p := partial{class: Class(key[keyHead-1]), State: *c.partials.Value(i)}
 		p.member, p.series = wire.CutBytes(key[keyHead:])
 		meter := meterOf(p.series)
-		c.packed = p.append(c.packed[:0], c.kinds[meter])
+		c.packed = p.append(c.packed[:0], c.aggregations[meter])
 		if c.ranked[meter] >= 0 {
 			c.key = appendKeySeries(c.key[:0], p.series, len(c.ranked), c.ranked[meter])
 			p.series = c.key
-			c.packed = p.append(c.packed, c.kinds[meter])
+			c.packed = p.append(c.packed, c.aggregations[meter])
 		}
 		c.spool.add(int64(binary.LittleEndian.Uint64(key)), c.packed)
 	}
 	c.partials.Reset()
 }
 
-// Drain empties some combiners. It sends their partials of each stride of windows, oldest first, so that
-// each shard gets one element for each of Beam's windows.
-func Drain(combiners []*Combiner, stride time.Duration, send func(end time.Time, shard int, parcels []parcel.Parcel)) error {
+// Drain empties some combiners. A stride is the length of one of Beam's windows. Drain calls send once
+// for each stride and shard that has partials, oldest stride first.
+func Drain(
+	combiners []*Combiner, stride time.Duration, send func(end time.Time, shard int, parcels []parcel.Parcel),
+) error {
 	err := parcel.Share(combiners, func(_ int, c *Combiner) error {
 		c.flush()
 		return c.spool.packAll()
@@ -104,7 +111,9 @@ func Drain(combiners []*Combiner, stride time.Duration, send func(end time.Time,
 	if err != nil {
 		return err
 	}
-	endOf := func(a addressed) int64 { return a.parcel.Window - a.parcel.Window%int64(stride) + int64(stride) }
+	endOf := func(a addressed) int64 {
+		return a.parcel.Window - a.parcel.Window%int64(stride) + int64(stride)
+	}
 	slices.SortFunc(all, func(a, b addressed) int {
 		return cmp.Or(cmp.Compare(endOf(a), endOf(b)), cmp.Compare(a.shard, b.shard))
 	})

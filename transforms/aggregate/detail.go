@@ -37,20 +37,31 @@ func (d *Detailer) Row(e *event.Event, reading *event.Reading, window int64, day
 	d.series = appendSeries(d.series[:0], e, reading)
 	m, tenant, unit, dimensions := r.describe(d.series)
 	row := tables.Detail{
-		RunID: r.runID, Meter: m.Slug, Lineage: m.lineage, Day: day, WindowStart: tables.MicrosOf(window), TenantID: tenant, Dimensions: dimensions, Unit: unit,
-		OccurredAt: tables.MicrosOf(e.Occurred), ArrivedAt: tables.MicrosOf(e.Arrival), Detail: r.keep(e.DetailOf(reading.Meter)), Value: d.one,
-		Digest: d.digests[reading.Meter],
+		RunID:       r.runID,
+		Meter:       m.Slug,
+		Lineage:     m.lineage,
+		Digest:      d.digests[reading.Meter],
+		Day:         day,
+		WindowStart: tables.MicrosOf(window),
+		TenantID:    tenant,
+		Dimensions:  dimensions,
+		Unit:        unit,
+		OccurredAt:  tables.MicrosOf(e.Occurred),
+		ArrivedAt:   tables.MicrosOf(e.Arrival),
+		Detail:      r.keep(e.DetailOf(reading.Meter)),
+		Value:       d.one,
 	}
-	if m.kind.numeric() {
-		row.Value = r.number(decimal.FromBytes(reading.Value), true)
+	if m.aggregation.Numeric() {
+		row.Value = r.number(m.aggregation.Number(reading.Value), true)
 	} else {
 		row.Member = r.keep(reading.Value)
 	}
-	if m.kind == latest {
+	if m.aggregation.Timed() {
 		row.LatestAt = e.Occurred
 	}
-	if d.streaming { // which may write an event again
-		d.series = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(d.series[:0], e.Fingerprint.Hi), e.Fingerprint.Lo)
+	if d.streaming { // A stream may write an event twice, and the view tells the copies by this.
+		d.series = binary.BigEndian.AppendUint64(d.series[:0], e.Fingerprint.Hi)
+		d.series = binary.BigEndian.AppendUint64(d.series, e.Fingerprint.Lo)
 		r.json = hex.AppendEncode(r.json[:0], d.series)
 		row.Fingerprint = r.keep(r.json)
 	}

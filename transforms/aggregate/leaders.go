@@ -12,7 +12,8 @@ import (
 // A key of a top list spans series, which lie in different shards. So it is aggregated as a series of
 // its own, with no tenant and one dimension, under a twin of its meter that follows all the meters.
 
-// rankedPart returns the part of a series that is the meter's key, from 0 for the tenant, or -1.
+// rankedPart returns which part of a series is the key of the meter's top list: 0 is the tenant, 1 the
+// unit, and the dimensions follow. It is -1 if the meter has no top list.
 func rankedPart(m *config.Meter) int {
 	if m.Top == nil {
 		return -1
@@ -31,7 +32,10 @@ func appendKeySeries(dst, series []byte, meters, part int) []byte {
 	for range part - 1 {
 		key, rest = wire.CutBytes(rest)
 	}
-	return wire.AppendBytes(wire.AppendBytes(append(wire.AppendUint(dst, meter+uint64(meters)), 0), unit), key)
+	dst = wire.AppendUint(dst, meter+uint64(meters))
+	dst = append(dst, 0) // no tenant
+	dst = wire.AppendBytes(dst, unit)
+	return wire.AppendBytes(dst, key)
 }
 
 // isKey reports whether a series is that of a key.
@@ -46,21 +50,23 @@ func (r *rowMaker) leaders(t *totals) []byte {
 			continue
 		}
 		twin, rest := wire.CutUint(series)
-		unit, rest := wire.CutBytes(rest[1:])
+		unit, rest := wire.CutBytes(rest[1:]) // past the empty tenant
 		key, _ := wire.CutBytes(rest)
 		meter := int(twin) - len(r.meters)
 		s := t.series.Value(i)
-		m, all := &r.meters[meter], s.plain
+		m := &r.meters[meter]
+		all := s.plain
 		if s.exceptions != 0 {
-			all = t.exceptionsOf(s).over(m.kind, finalClasses, &s.plain)
+			all = t.exceptionsOf(s).over(m.aggregation, finalClasses, &s.plain)
 		}
-		if all.events == 0 {
+		if all.Events == 0 {
 			continue
 		}
-		if value, ok := all.value(m.kind); ok {
-			all.number = decimal.SumOf(value)
+		entry := rank.Entry{Key: key, Value: all.Number} // A sum that overflows still ranks.
+		if value, fits := m.aggregation.Result(&all); fits {
+			entry.Value = decimal.SumOf(value)
 		}
-		boards.Offer(meter, m.Top.N, unit, rank.Entry{Key: key, Value: all.number}, all.events)
+		boards.Offer(meter, m.Top.N, unit, entry, all.Events)
 	}
 	return boards.Append(nil)
 }

@@ -10,6 +10,7 @@ import (
 	"tallyline/schemas/instant"
 	"tallyline/schemas/job"
 	"tallyline/schemas/keyed"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
 )
@@ -17,18 +18,20 @@ import (
 // meter is what rows repeat about one meter.
 type meter struct {
 	*config.Meter
-	kind       kind
-	definition string
-	lineage    string
-	dimensions []string
-	labels     [][]byte // each dimension's name in JSON, with its colon
+	aggregation *measure.Aggregation
+	definition  string
+	lineage     string
+	dimensions  []string
+	labels      [][]byte // each dimension's name in JSON, with its colon
 }
 
 func metersOf(j *job.Job, c *config.Config) []meter {
 	meters := make([]meter, len(c.Meters))
 	for i := range meters {
-		m := meter{Meter: &c.Meters[i], kind: kindByName[c.Meters[i].Aggregation]}
-		m.definition, m.lineage, m.dimensions = c.Definition(m.Meter), j.Lineage(c, m.Meter), m.Dimensions()
+		m := meter{Meter: &c.Meters[i], aggregation: c.Meters[i].Measure()}
+		m.definition = c.Definition(m.Meter)
+		m.lineage = j.Lineage(c, m.Meter)
+		m.dimensions = m.Dimensions()
 		for _, name := range m.dimensions {
 			m.labels = append(m.labels, append(wire.AppendQuoted(nil, name), ':'))
 		}
@@ -55,56 +58,89 @@ const sharedBytes = 32 << 10
 
 // addChanged makes a row for each series and member that has changed, other than the keys of top lists.
 func (r *rowMaker) addChanged(t *totals) (keysChanged bool) {
-	t.noteOddMembers()
+	t.noteExceptionalMembers()
 	for i, index := range t.changed {
 		if r.rows.Usage == nil && len(t.changed)-i > tables.BatchRows/4 {
 			r.rows.Usage = tables.NewUsage()
 		}
-		if series, s := t.series.Key(int(index)), t.series.Value(int(index)); r.isKey(series) {
+		series := t.series.Key(int(index))
+		s := t.series.Value(int(index))
+		switch {
+		case r.isKey(series):
 			keysChanged = true
-		} else if s.exceptions == 0 {
+		case s.exceptions == 0:
 			r.addUsage(series, &s.plain)
-		} else {
+		default:
 			r.addExplained(series, &s.plain, t.exceptionsOf(s))
 		}
 		r.rows.Added()
 	}
-	for i := t.sentMembers; i < t.members.Len(); i++ {
-		index, member := wire.CutUint(t.members.Key(i))
-		if *t.members.Value(i)&finalClasses == 0 || r.isKey(t.series.Key(int(index))) {
-			continue
-		}
-		m, tenant, unit, dimensions := r.describe(t.series.Key(int(index)))
-		r.rows.Members = append(r.rows.Members, tables.Member{
-			RunID: r.runID, Meter: m.Slug, Lineage: m.lineage, Day: r.day, WindowStart: tables.MicrosOf(r.window),
-			TenantID: tenant, Dimensions: dimensions, Unit: unit, Member: r.keep(member),
-		})
-		r.rows.Added()
-	}
-	t.settle()
+	r.addNewMembers(t)
+	t.markSent()
 	return keysChanged
 }
 
-func (r *rowMaker) addUsage(series []byte, all *accumulator) {
+func (r *rowMaker) addNewMembers(t *totals) {
+	for i := t.sentMembers; i < t.members.Len(); i++ {
+		index, member := wire.CutUint(t.members.Key(i))
+		series := t.series.Key(int(index))
+		if *t.members.Value(i)&finalClasses == 0 || r.isKey(series) {
+			continue
+		}
+		m, tenant, unit, dimensions := r.describe(series)
+		r.rows.Members = append(r.rows.Members, tables.Member{
+			RunID:       r.runID,
+			Meter:       m.Slug,
+			Lineage:     m.lineage,
+			Day:         r.day,
+			WindowStart: tables.MicrosOf(r.window),
+			TenantID:    tenant,
+			Dimensions:  dimensions,
+			Unit:        unit,
+			Member:      r.keep(member),
+		})
+		r.rows.Added()
+	}
+}
+
+// addUsage makes the row of a series, and a reject if its sum has overflowed.
+func (r *rowMaker) addUsage(series []byte, state *measure.State) {
 	m, tenant, unit, dimensions := r.describe(series)
 	row := tables.Usage{
-		RunID: r.runID, Meter: m.Slug, Definition: m.definition, Lineage: m.lineage, Aggregation: string(m.Aggregation), Day: r.day,
-		WindowStart: tables.MicrosOf(r.window), TenantID: tenant, Dimensions: dimensions, Unit: unit,
-		Value: r.number(all.value(m.kind)), Events: all.events, LatestAt: all.at,
+		RunID:       r.runID,
+		Meter:       m.Slug,
+		Definition:  m.definition,
+		Lineage:     m.lineage,
+		Aggregation: m.aggregation.Name,
+		Day:         r.day,
+		WindowStart: tables.MicrosOf(r.window),
+		TenantID:    tenant,
+		Dimensions:  dimensions,
+		Unit:        unit,
+		Value:       r.number(m.aggregation.Result(state)),
+		Events:      state.Events,
+		LatestAt:    state.At,
 	}
-	if m.kind == average {
-		row.Total = r.number(all.value(sum))
+	if m.aggregation.StoresTotal() {
+		row.Total = r.number(state.Number.Decimal())
 	}
 	r.rows.Usage = append(r.rows.Usage, row)
 	if row.Value == nil {
 		r.rows.Rejects = append(r.rows.Rejects, tables.Reject{
-			RunID: r.runID, Key: fmt.Sprintf("%q %q %s", tenant, unit, dimensions), Reason: tables.OverflowReason,
-			Position: "window " + instant.Format(r.window), Raw: dimensions, TenantID: new(tenant), Meter: &m.Slug,
-			Day: new(r.day), WindowStart: new(row.WindowStart),
+			RunID:       r.runID,
+			Key:         fmt.Sprintf("%q %q %s", tenant, unit, dimensions),
+			Reason:      tables.OverflowReason,
+			Position:    "window " + instant.Format(r.window),
+			Raw:         dimensions,
+			TenantID:    new(tenant),
+			Meter:       &m.Slug,
+			Day:         new(r.day),
+			WindowStart: new(row.WindowStart),
 		})
 	}
 }
 
+// describe unpacks a series, and spells its dimensions as JSON.
 func (r *rowMaker) describe(series []byte) (m *meter, tenant, unit, dimensions string) {
 	index, rest := wire.CutUint(series)
 	tenantBytes, rest := wire.CutBytes(rest)
@@ -127,6 +163,7 @@ func (r *rowMaker) describe(series []byte) (m *meter, tenant, unit, dimensions s
 	return m, r.keep(tenantBytes), r.keep(unitBytes), r.keep(r.json)
 }
 
+// keep copies text into the buffer that rows share.
 func (r *rowMaker) keep(text []byte) string {
 	if r.text.Cap()-r.text.Len() < len(text) {
 		r.text.Reset()
@@ -136,6 +173,7 @@ func (r *rowMaker) keep(text []byte) string {
 	return r.text.String()[r.text.Len()-len(text):]
 }
 
+// number copies a value into the buffer that rows share. It is NULL unless ok.
 func (r *rowMaker) number(value decimal.Decimal, ok bool) tables.Number {
 	if !ok {
 		return nil
@@ -169,6 +207,7 @@ func (r *rowMaker) tooManySeries(meterIndex int, sample *totals) error {
 			most = part
 		}
 	}
-	return fmt.Errorf("meter %s has more than the limit of %d series in the window at %s; %s has the most values",
+	return fmt.Errorf(
+		"meter %s has more than the limit of %d series in the window at %s; %s has the most values",
 		m.Slug, maxSeries, instant.Format(r.window), names[most])
 }

@@ -4,9 +4,11 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tallyline/io/parcel"
+	"tallyline/schemas/measure"
 )
 
-// A window's partials are packed once they reach windowBytes, and all are once the spools of all cores have spoolBytes.
+// A window's partials are packed once they reach windowBytes. All windows' are packed once the spools
+// of all cores together hold spoolBytes.
 const (
 	windowBytes = 2 << 20
 	spoolBytes  = 128 << 20
@@ -14,10 +16,10 @@ const (
 
 // spool gathers a combiner's partials by window, and packs them into parcels.
 type spool struct {
-	kinds  []kind
-	store  *parcel.Store
-	router *parcel.Router
-	most   int // its share of spoolBytes
+	aggregations []*measure.Aggregation
+	store        *parcel.Store
+	router       *parcel.Router
+	maxBytes     int // its share of spoolBytes
 
 	windows map[int64]*spooled
 	last    *spooled
@@ -49,8 +51,8 @@ func (s *spool) add(window int64, packed []byte) {
 	if len(s.last.partials) >= windowBytes {
 		s.pack(s.last)
 	}
-	if s.size >= s.most {
-		_ = s.packAll() // the last call returns the same error
+	if s.size >= s.maxBytes {
+		_ = s.packAll() // Drain's call returns the same error
 	}
 }
 
@@ -67,10 +69,10 @@ func (s *spool) pack(w *spooled) {
 	var p partial
 	for rest := w.partials; len(rest) > 0; {
 		packed := rest
-		_, rest = p.cut(rest, s.kinds)
+		_, rest = p.cut(rest, s.aggregations)
 		s.router.Add(xxh3.Hash(p.series), packed[:len(packed)-len(rest)])
 	}
-	s.size = s.size - len(w.partials)
+	s.size -= len(w.partials)
 	w.partials = w.partials[:0]
 	err := s.router.Flush(s.store, func(shard int, p parcel.Parcel) {
 		p.Window = w.window

@@ -1,8 +1,8 @@
 package aggregate
 
 import (
-	"tallyline/schemas/decimal"
 	"tallyline/schemas/keyed"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/wire"
 )
 
@@ -20,39 +20,38 @@ type totals struct {
 }
 
 type total struct {
-	plain      accumulator
+	plain      measure.State
 	exceptions int32 // an index from 1, if it has events of other classes
 	changed    bool
 }
 
-var oneMember = decimal.SumOf(decimal.FromInt(1))
-
 // merge adds packed partials, and counts new series by meter.
-func (t *totals) merge(packed []byte, kinds []kind, newSeries []int64) {
+func (t *totals) merge(packed []byte, aggregations []*measure.Aggregation, newSeries []int64) {
 	var p partial
 	for len(packed) > 0 {
-		var k kind
-		k, packed = p.cut(packed, kinds)
+		var a *measure.Aggregation
+		a, packed = p.cut(packed, aggregations)
 		index, fresh := t.series.Find(p.series)
 		if fresh {
 			newSeries[meterOf(p.series)]++
 		}
-		if k == unique {
+		if a.Distinct() {
 			t.key = append(wire.AppendUint(t.key[:0], uint64(index)), p.member...)
 			member, _ := t.members.Find(t.key)
 			if p.class == Plain && *t.members.Value(member)&(1<<Plain) == 0 {
-				p.number = oneMember
+				p.CountMember()
 			}
 			*t.members.Value(member) |= 1 << p.class
 		}
 		s := t.series.Value(index)
 		if p.class == Plain {
-			s.plain.merge(k, &p.accumulator)
+			a.Merge(&s.plain, &p.State)
 		} else {
-			t.exceptionsOf(s).byClass[p.class].merge(k, &p.accumulator)
+			a.Merge(&t.exceptionsOf(s).byClass[p.class], &p.State)
 		}
 		if !s.changed {
-			s.changed, t.changed = true, append(t.changed, int32(index))
+			s.changed = true
+			t.changed = append(t.changed, int32(index))
 		}
 	}
 }
@@ -65,23 +64,24 @@ func (t *totals) exceptionsOf(s *total) *exceptions {
 	return &t.exceptions[s.exceptions-1]
 }
 
-// noteOddMembers tells each series of the values that none of its plain events had.
-func (t *totals) noteOddMembers() {
+// noteExceptionalMembers tells each series of the values that none of its plain events had.
+func (t *totals) noteExceptionalMembers() {
 	for i := 0; i < t.members.Len() && len(t.exceptions) > 0; i++ {
 		if had := *t.members.Value(i); had&(1<<Plain) == 0 {
 			index, _ := wire.CutUint(t.members.Key(i))
-			odd := t.exceptionsOf(t.series.Value(int(index)))
-			odd.members = append(odd.members, had)
+			x := t.exceptionsOf(t.series.Value(int(index)))
+			x.members = append(x.members, had)
 		}
 	}
 }
 
-// settle forgets what has changed.
-func (t *totals) settle() {
+// markSent forgets what has changed, once its rows are made.
+func (t *totals) markSent() {
 	for _, index := range t.changed {
 		t.series.Value(int(index)).changed = false
 	}
-	t.changed, t.sentMembers = t.changed[:0], t.members.Len()
+	t.changed = t.changed[:0]
+	t.sentMembers = t.members.Len()
 }
 
 func (t *totals) reset() {

@@ -8,6 +8,7 @@ import (
 	"tallyline/io/parcel"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/job"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/rank"
 )
@@ -27,13 +28,13 @@ type window struct {
 
 // merger merges partials into windows, on all cores. It is not safe for concurrent use.
 type merger struct {
-	shards   int
-	ranked   bool
-	stride   time.Duration
-	kinds    []kind
-	calendar calendar.Calendar
-	store    *parcel.Store
-	workers  []mergeWorker
+	shards       int
+	ranked       bool
+	stride       time.Duration
+	aggregations []*measure.Aggregation
+	calendar     calendar.Calendar
+	store        *parcel.Store
+	workers      []mergeWorker
 }
 
 type mergeWorker struct {
@@ -49,19 +50,27 @@ func newMerger(j *job.Job) (*merger, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &merger{shards: j.Shards, ranked: rank.Wanted(c), stride: j.Stride(time.Duration(c.Window)),
-		kinds: kindsOf(c), calendar: c.Calendar(), store: parcel.NewStore(j.Scratch), workers: make([]mergeWorker, parcel.Workers())}
+	m := &merger{
+		shards:       j.Shards,
+		ranked:       rank.Wanted(c),
+		stride:       j.Stride(time.Duration(c.Window)),
+		aggregations: aggregationsOf(c),
+		calendar:     c.Calendar(),
+		store:        parcel.NewStore(j.Scratch),
+		workers:      make([]mergeWorker, parcel.Workers()),
+	}
 	meters := metersOf(j, c)
 	for i := range m.workers {
 		m.workers[i].runID = j.RunID
 		m.workers[i].meters = meters
-		m.workers[i].newSeries = make([]int64, len(m.kinds), len(m.kinds)+16)
+		// The spare capacity keeps two workers' counts out of one cache line.
+		m.workers[i].newSeries = make([]int64, len(m.aggregations), len(m.aggregations)+16)
 	}
 	return m, nil
 }
 
 func (m *merger) newWindow(start int64) *window {
-	w := &window{start: start, series: make([]atomic.Int64, len(m.kinds)/2)}
+	w := &window{start: start, series: make([]atomic.Int64, len(m.aggregations)/2)}
 	if m.ranked {
 		w.leaders = make([][]byte, seriesBuckets)
 	}
@@ -73,7 +82,8 @@ func (m *merger) sendLeaders(w *window, shard int, emit func(int, []byte)) {
 	if packed := slices.Concat(w.leaders...); len(packed) > 0 {
 		var boards rank.Boards
 		boards.Merge(packed)
-		emit(int(w.start%int64(m.stride)/int64(m.calendar.Window)), boards.Element(shard))
+		place := w.start % int64(m.stride) / int64(m.calendar.Window)
+		emit(int(place), boards.Element(shard))
 	}
 }
 
@@ -95,22 +105,7 @@ func (m *merger) merge(w *window, parcels []parcel.Parcel, emit func(tables.Batc
 			worker.window = w.start
 			worker.day = day
 			worker.rows.Send = send
-			if w.buckets == nil {
-				worker.scratch.reset()
-				return m.mergeInto(&worker.scratch, w, worker, parcels, stretch)
-			}
-			for bucket := stretch.First; bucket < stretch.End; bucket++ {
-				if !slices.ContainsFunc(parcels, func(p parcel.Parcel) bool { return p.Has(bucket) }) {
-					continue
-				}
-				if w.buckets[bucket] == nil {
-					w.buckets[bucket] = new(totals)
-				}
-				if err := m.mergeInto(w.buckets[bucket], w, worker, parcels, parcel.Stretch{First: bucket, End: bucket + 1}); err != nil {
-					return err
-				}
-			}
-			return nil
+			return m.mergeStretch(w, worker, parcels, stretch)
 		})
 	}
 	if len(stretches) <= 1 {
@@ -121,16 +116,44 @@ func (m *merger) merge(w *window, parcels []parcel.Parcel, emit func(tables.Batc
 	})
 }
 
-func (m *merger) mergeInto(t *totals, w *window, worker *mergeWorker, parcels []parcel.Parcel, stretch parcel.Stretch) (err error) {
-	for i := range parcels {
-		if worker.packed, err = m.store.Read(worker.packed[:0], parcels[i:i+1], stretch.First, stretch.End); err != nil {
+// mergeStretch merges some buckets: all at once, unless the window keeps each for the next element.
+func (m *merger) mergeStretch(w *window, worker *mergeWorker, parcels []parcel.Parcel, stretch parcel.Stretch) error {
+	if w.buckets == nil {
+		worker.scratch.reset()
+		return m.mergeInto(&worker.scratch, w, worker, parcels, stretch)
+	}
+	for bucket := stretch.First; bucket < stretch.End; bucket++ {
+		if !slices.ContainsFunc(parcels, func(p parcel.Parcel) bool { return p.Has(bucket) }) {
+			continue
+		}
+		if w.buckets[bucket] == nil {
+			w.buckets[bucket] = new(totals)
+		}
+		one := parcel.Stretch{First: bucket, End: bucket + 1}
+		if err := m.mergeInto(w.buckets[bucket], w, worker, parcels, one); err != nil {
 			return err
 		}
-		t.merge(worker.packed, m.kinds, worker.newSeries)
+	}
+	return nil
+}
+
+func (m *merger) mergeInto(
+	t *totals, w *window, worker *mergeWorker, parcels []parcel.Parcel, stretch parcel.Stretch,
+) (err error) {
+	for i := range parcels {
+		worker.packed, err = m.store.Read(worker.packed[:0], parcels[i:i+1], stretch.First, stretch.End)
+		if err != nil {
+			return err
+		}
+		t.merge(worker.packed, m.aggregations, worker.newSeries)
 		for meter, added := range worker.newSeries {
-			// Series are spread evenly, so one shard stands for all.
 			worker.newSeries[meter] = 0
-			if added > 0 && meter < len(worker.meters) && w.series[meter].Add(added)*int64(m.shards) > maxSeries {
+			if added == 0 || meter >= len(worker.meters) {
+				continue
+			}
+			// Series are spread evenly, so one shard stands for all.
+			inShard := w.series[meter].Add(added)
+			if inShard*int64(m.shards) > maxSeries {
 				return worker.tooManySeries(meter, t)
 			}
 		}

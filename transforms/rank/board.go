@@ -18,7 +18,8 @@ type Entry struct {
 
 // compareEntries puts the largest value first, and ties in order of key, with null last.
 func compareEntries(a, b Entry) int {
-	return cmp.Or(b.Value.Compare(a.Value), cmp.Compare(min(len(b.Key), 1), min(len(a.Key), 1)), bytes.Compare(a.Key, b.Key))
+	nullLast := cmp.Compare(min(len(b.Key), 1), min(len(a.Key), 1))
+	return cmp.Or(b.Value.Compare(a.Value), nullLast, bytes.Compare(a.Key, b.Key))
 }
 
 // board is a heap of the best entries of one meter and unit, with the worst of them on top.

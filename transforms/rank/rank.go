@@ -19,7 +19,7 @@ import (
 )
 
 func init() {
-	beam.RegisterType(reflect.TypeFor[*wholeFn]())
+	beam.RegisterType(reflect.TypeFor[*windowsFn]())
 	beam.RegisterType(reflect.TypeFor[*refreshFn]())
 }
 
@@ -32,19 +32,20 @@ func (bs *Boards) Element(shard int) []byte { return bs.Append(wire.AppendUint(n
 func Windows(s beam.Scope, j job.Job, heaps beam.PCollection) beam.PCollection {
 	s = s.Scope("Rank")
 	if !j.Streaming() {
-		return beam.ParDo(s, &wholeFn{Job: j}, beam.GroupByKey(s, heaps))
+		return beam.ParDo(s, &windowsFn{Job: j}, beam.GroupByKey(s, heaps))
 	}
 	return beam.ParDo(s, &refreshFn{Job: j, Heaps: state.MakeValueState[[]byte]("heaps")}, heaps)
 }
 
-type wholeFn struct {
+// windowsFn gets the heaps of all shards at once.
+type windowsFn struct {
 	Job    job.Job
 	lister lister
 }
 
-func (fn *wholeFn) Setup() error { return fn.lister.setup(&fn.Job) }
+func (fn *windowsFn) Setup() error { return fn.lister.setup(&fn.Job) }
 
-func (fn *wholeFn) ProcessElement(w beam.Window, place int, next func(*[]byte) bool, emit func(tables.Batch)) {
+func (fn *windowsFn) ProcessElement(w beam.Window, place int, next func(*[]byte) bool, emit func(tables.Batch)) {
 	var boards Boards
 	for element := []byte(nil); next(&element); {
 		_, packed := wire.CutUint(element)
@@ -62,7 +63,9 @@ type refreshFn struct {
 
 func (fn *refreshFn) Setup() error { return fn.lister.setup(&fn.Job) }
 
-func (fn *refreshFn) ProcessElement(w beam.Window, p state.Provider, place int, element []byte, emit func(tables.Batch)) error {
+func (fn *refreshFn) ProcessElement(
+	w beam.Window, p state.Provider, place int, element []byte, emit func(tables.Batch),
+) error {
 	stored, _, err := fn.Heaps.Read(p)
 	if err != nil {
 		return err
@@ -75,7 +78,8 @@ func (fn *refreshFn) ProcessElement(w beam.Window, p state.Provider, place int, 
 		if len(stored) > 0 {
 			packed, stored = wire.CutBytes(stored)
 		}
-		if at == shard && eventsOf(fresh) > eventsOf(packed) { // a runner need not keep a shard's elements in order
+		// A runner need not keep a shard's elements in order, so the one with more events is the newer.
+		if at == shard && eventsOf(fresh) > eventsOf(packed) {
 			packed = fresh
 		}
 		kept = wire.AppendBytes(kept, packed)
@@ -99,15 +103,23 @@ func (l *lister) setup(j *job.Job) error {
 	l.calendar = c.Calendar()
 	l.meters = make([]tables.Top, len(c.Meters))
 	for i, m := range c.Meters {
-		if m.Top != nil {
-			l.meters[i] = tables.Top{RunID: j.RunID, Meter: m.Slug, Lineage: j.Lineage(c, &m), RankedBy: m.Top.By, Size: int64(m.Top.N)}
+		if m.Top == nil {
+			continue
+		}
+		l.meters[i] = tables.Top{
+			RunID:    j.RunID,
+			Meter:    m.Slug,
+			Lineage:  j.Lineage(c, &m),
+			RankedBy: m.Top.By,
+			Size:     int64(m.Top.N),
 		}
 	}
 	return nil
 }
 
 func (l *lister) rows(w beam.Window, place int, boards *Boards) (rows tables.Batch) {
-	start := w.(window.IntervalWindow).Start.ToTime().Add(time.Duration(place) * l.calendar.Window).UnixNano()
+	first := w.(window.IntervalWindow).Start.ToTime()
+	start := first.Add(time.Duration(place) * l.calendar.Window).UnixNano()
 	for _, b := range boards.all {
 		row := l.meters[b.meter]
 		row.Day = l.calendar.Day(start)
@@ -115,7 +127,7 @@ func (l *lister) rows(w beam.Window, place int, boards *Boards) (rows tables.Bat
 		row.Unit = b.unit
 		row.Events = b.events
 		for _, entry := range b.ranked() {
-			row.Rank = row.Rank + 1
+			row.Rank++
 			row.Key = tables.Optional(string(entry.Key))
 			row.Value = nil
 			if value, ok := entry.Value.Decimal(); ok {

@@ -164,7 +164,8 @@ func (a *Activity) explainUnknown(m *config.Meter) string {
 	for _, path := range m.Properties() {
 		suspects = append(suspects, property.Path(path).String())
 	}
-	return fmt.Sprintf("the priced meter %s counts no event, and the release that backfilled the month did not note why; "+
+	return fmt.Sprintf("the priced meter %s counts no event, "+
+		"and the release that backfilled the month did not note why; "+
 		"check its %s, and run backfill --period %s, or pass --accept empty",
 		m.Slug, strings.Join(suspects, ", "), a.period)
 }

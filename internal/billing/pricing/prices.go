@@ -10,14 +10,18 @@ import (
 	"strings"
 
 	"tallyline/schemas/config"
+	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/wire"
-	"tallyline/transforms/aggregate"
 )
 
+// match returns the index of the first price that applies to a series, or -1.
 func (m *month) match(prices []config.Price, s series) int {
 	return slices.IndexFunc(prices, func(p config.Price) bool {
-		if p.Meter != s.meter || cmp.Or(p.Tenant, s.tenant) != s.tenant || cmp.Or(p.Unit, s.unit) != s.unit || p.From > m.Period {
+		if p.Meter != s.meter || p.From > m.Period {
+			return false
+		}
+		if p.Tenant != "" && p.Tenant != s.tenant || p.Unit != "" && p.Unit != s.unit {
 			return false
 		}
 		for name, wanted := range p.When {
@@ -32,7 +36,8 @@ func (m *month) match(prices []config.Price, s series) int {
 // valuesOf remembers the last series' dimensions, which each price with a when asks for.
 func (m *month) valuesOf(s series) map[string]string {
 	if s.dimensions != m.dimensions {
-		m.dimensions, m.values = s.dimensions, nil
+		m.dimensions = s.dimensions
+		m.values = nil
 		_ = json.Unmarshal([]byte(s.dimensions), &m.values) // which the pipeline wrote
 	}
 	return m.values
@@ -49,37 +54,44 @@ func (m *month) keyLacking(p config.Price, s series) string {
 }
 
 // totalOf returns the total of the line that a series belongs to, or nil if it has none.
-func (m *month) totalOf(s series, aggregation config.Aggregation) *aggregate.Total {
+func (m *month) totalOf(s series, aggregation *measure.Aggregation) *measure.Total {
 	if !slices.ContainsFunc(m.Prices, func(p config.Price) bool { return p.Meter == s.meter }) {
 		return nil
 	}
 	m.samples[s.meter] = s
 	index := m.match(m.Prices, s)
 	if index < 0 && m.match(m.Today, s) >= 0 {
-		m.Prices = append(m.Prices, slices.DeleteFunc(slices.Clone(m.Today), func(p config.Price) bool { return p.Meter != s.meter || m.keyLacking(p, s) != "" })...)
+		for _, p := range m.Today {
+			if p.Meter == s.meter && m.keyLacking(p, s) == "" {
+				m.Prices = append(m.Prices, p)
+			}
+		}
 		index = m.match(m.Prices, s)
 	}
 	if index < 0 {
-		m.unpriced = append(m.unpriced, strings.TrimSpace(fmt.Sprintf("%s of %s %s %s", s.meter, s.tenant, s.dimensions, s.unit)))
+		name := fmt.Sprintf("%s of %s %s %s", s.meter, s.tenant, s.dimensions, s.unit)
+		m.unpriced = append(m.unpriced, strings.TrimSpace(name))
 		return nil
 	}
 	key := lineKey{s.tenant, s.meter, s.unit, spellWhen(m.Prices[index].When)}
 	if m.lines[key] == nil {
-		m.lines[key] = &priced{price: index, total: aggregate.NewTotal(aggregation)}
+		m.lines[key] = &priced{price: index, total: aggregation.NewTotal()}
 	}
 	return m.lines[key].total
 }
 
+// spellWhen spells a price's when as a line's dimensions: JSON with sorted keys.
 func spellWhen(when map[string]string) string {
 	var text []byte
 	for _, name := range slices.Sorted(maps.Keys(when)) {
-		text = wire.AppendQuoted(append(wire.AppendQuoted(append(text, ','), name), ':'), when[name])
+		text = wire.AppendQuoted(append(text, ','), name)
+		text = wire.AppendQuoted(append(text, ':'), when[name])
 	}
 	return "{" + strings.TrimPrefix(string(text), ",") + "}"
 }
 
-// newUnits returns, for each price, the units that it must not apply to. One that names no unit is for
-// a single one: that which it has billed, or else any that its meter has.
+// newUnits returns, for each price, the units that match it but that it must not apply to. A price that
+// names no unit is for a single unit: the one that it has billed, or else any that its meter has billed.
 func (m *month) newUnits(billed []tables.Line) [][]string {
 	own := make([][]string, len(m.Prices))
 	ofMeter := map[string][]string{}
@@ -91,8 +103,10 @@ func (m *month) newUnits(billed []tables.Line) [][]string {
 		return append(units, unit)
 	}
 	for _, line := range billed {
-		if i := m.match(m.Prices, series{line.Meter, line.TenantID, line.Dimensions, line.Unit}); i >= 0 && m.Prices[i].Unit == "" {
-			own[i], ofMeter[line.Meter] = add(own[i], line.Unit), add(ofMeter[line.Meter], line.Unit)
+		i := m.match(m.Prices, series{line.Meter, line.TenantID, line.Dimensions, line.Unit})
+		if i >= 0 && m.Prices[i].Unit == "" {
+			own[i] = add(own[i], line.Unit)
+			ofMeter[line.Meter] = add(ofMeter[line.Meter], line.Unit)
 		}
 	}
 	for key, line := range m.lines {
@@ -115,10 +129,13 @@ func (m *month) newUnits(billed []tables.Line) [][]string {
 func (m *month) withNewUnits(billed []tables.Line) (prices []config.Price) {
 	for i, units := range m.newUnits(billed) {
 		for _, today := range m.Today {
-			if today.Unit == "" || !slices.Contains(units, today.Unit) || m.keyLacking(today, m.samples[today.Meter]) != "" {
+			isForNewUnit := today.Unit != "" && slices.Contains(units, today.Unit)
+			if !isForNewUnit || m.keyLacking(today, m.samples[today.Meter]) != "" {
 				continue
 			}
-			if price, ok := narrow(today, m.Prices[i]); ok && !slices.ContainsFunc(prices, func(p config.Price) bool { return sameUsage(p, price) }) {
+			price, overlaps := narrow(today, m.Prices[i])
+			listed := slices.ContainsFunc(prices, func(p config.Price) bool { return sameUsage(p, price) })
+			if overlaps && !listed {
 				prices = append(prices, price)
 			}
 		}
@@ -143,31 +160,36 @@ func narrow(p, to config.Price) (_ config.Price, ok bool) {
 }
 
 func sameUsage(a, b config.Price) bool {
-	return a.Meter == b.Meter && a.Tenant == b.Tenant && a.Unit == b.Unit && a.From == b.From && maps.Equal(a.When, b.When)
+	return a.Meter == b.Meter && a.Tenant == b.Tenant && a.Unit == b.Unit && a.From == b.From &&
+		maps.Equal(a.When, b.When)
 }
 
-func (m *month) faults(billed []tables.Line) (err error) {
+// faults returns the reasons why the month's prices would give a wrong bill.
+func (m *month) faults(billed []tables.Line) error {
 	for _, p := range m.Prices {
-		if key := m.keyLacking(p, m.samples[p.Meter]); key != "" { // whose usage would fall to another price
-			return fmt.Errorf("%s has a price of %s by %s, but was computed without that groupBy key; give the meter that key, and run backfill --period %[1]s --restate",
-				m.Period, p.Meter, key)
+		// Without the key, the price's usage would fall to another price.
+		if key := m.keyLacking(p, m.samples[p.Meter]); key != "" {
+			return fmt.Errorf("%s has a price of %s by %s, but was computed without that groupBy key; "+
+				"give the meter that key, and run backfill --period %[1]s --restate", m.Period, p.Meter, key)
 		}
 	}
+	var faults []error
 	slices.Sort(m.unpriced)
-	if len(m.unpriced) > 0 {
-		m.unpriced = slices.Compact(m.unpriced)
-		err = errors.Join(err, fmt.Errorf("in %s, no price matches %d series of priced meters, such as %s; add one, if need be of 0, and its meter if that was retired",
-			m.Period, len(m.unpriced), m.unpriced[0]))
+	unpriced := slices.Compact(m.unpriced)
+	if len(unpriced) > 0 {
+		faults = append(faults, fmt.Errorf("in %s, no price matches %d series of priced meters, such as %s; "+
+			"add one, if need be of 0, and its meter if that was retired", m.Period, len(unpriced), unpriced[0]))
 	}
 	for i, units := range m.newUnits(billed) {
 		switch meter := m.Prices[i].Meter; {
 		case len(units) == 0:
 		case m.Today == nil:
-			err = errors.Join(err, fmt.Errorf("in %s, one price of %s would apply to the units %q; give each a price with its unit", m.Period, meter, units))
+			faults = append(faults, fmt.Errorf("in %s, one price of %s would apply to the units %q; "+
+				"give each a price with its unit", m.Period, meter, units))
 		default:
-			err = errors.Join(err, fmt.Errorf("%s closed with a price of %s that is not for the units %q; give each a price with its unit that holds for %[1]s, or amend their events",
-				m.Period, meter, units))
+			faults = append(faults, fmt.Errorf("%s closed with a price of %s that is not for the units %q; "+
+				"give each a price with its unit that holds for %[1]s, or amend their events", m.Period, meter, units))
 		}
 	}
-	return err
+	return errors.Join(faults...)
 }

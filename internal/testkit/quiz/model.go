@@ -19,6 +19,15 @@ const oddName = `it's "a/b"`
 
 var aggregations = []string{"COUNT", "SUM", "MIN", "MAX", "AVG", "LATEST", "UNIQUE_COUNT"}
 
+const (
+	meterYAML = `  - {slug: %s, eventType: use, aggregation: %[1]s, %s
+     groupBy: {region: $.region, %q: $.plan}, detail: {ip: $.ip, user: $.user}}
+`
+	quotasYAML = `  - {meter: %s, period: month, limit: 6, tenants: {"o'brien": 40}, warnAt: [0.5]}
+  - {meter: %[1]s, period: day, tenants: {a: 2}}
+`
+)
+
 // Config has a meter of each aggregation, named after it, with a daily and a monthly quota.
 func Config() string {
 	meters := "window: 1m\nallowedLateness: 2m\ntimezone: America/New_York\nmeters:\n"
@@ -29,8 +38,8 @@ func Config() string {
 		if !special {
 			property = "valueProperty: $.quantity, "
 		}
-		meters += fmt.Sprintf("  - {slug: %s, eventType: use, aggregation: %[1]s, %sgroupBy: {region: $.region, %q: $.plan}, detail: {ip: $.ip, user: $.user}}\n", name, property, oddName)
-		quotas += fmt.Sprintf("  - {meter: %s, period: month, limit: 6, tenants: {\"o'brien\": 40}, warnAt: [0.5]}\n  - {meter: %[1]s, period: day, tenants: {a: 2}}\n", name)
+		meters += fmt.Sprintf(meterYAML, name, property, oddName)
+		quotas += fmt.Sprintf(quotasYAML, name)
 	}
 	return meters + quotas
 }
@@ -81,9 +90,22 @@ func newEvents(random *rand.Rand, n int) []event {
 	events := make([]event, n)
 	for i := range events {
 		e := event{
-			at: model.Pick(random, minutes...).Add(model.Pick(random, 0, 1, 30*time.Second, time.Minute-1)), late: random.IntN(8) == 0, has: map[string]string{},
-			quantity: model.Pick(random, "1", "1", "2", "0.1", "-3.25", "0.000000000000000001", "999999999999999.999999999999999999", ""),
-			unit:     model.Pick(random, "second", "second", "byte"),
+			at: model.Pick(random, minutes...).
+				Add(model.Pick(random, 0, 1, 30*time.Second, time.Minute-1)),
+			late: random.IntN(8) == 0,
+			has:  map[string]string{},
+			quantity: model.Pick(
+				random,
+				"1",
+				"1",
+				"2",
+				"0.1",
+				"-3.25",
+				"0.000000000000000001",
+				"999999999999999.999999999999999999",
+				"",
+			),
+			unit: model.Pick(random, "second", "second", "byte"),
 		}
 		for _, name := range slices.Sorted(maps.Keys(choices)) {
 			e.has[name] = model.Pick(random, choices[name]...)
@@ -100,8 +122,15 @@ func lines(events []event) (text []byte) {
 			arrival = arrival.Add(5 * time.Minute)
 		}
 		record := map[string]string{
-			"event_id": fmt.Sprint(i), "event_type": "use", "occurred_at": e.at.Format(time.RFC3339Nano), "recorded_at": arrival.Format(time.RFC3339Nano),
-			"quantity": e.quantity, "unit": e.unit, "plan": e.has[oddName],
+			"event_id": fmt.Sprint(
+				i,
+			),
+			"event_type":  "use",
+			"occurred_at": e.at.Format(time.RFC3339Nano),
+			"recorded_at": arrival.Format(time.RFC3339Nano),
+			"quantity":    e.quantity,
+			"unit":        e.unit,
+			"plan":        e.has[oddName],
 		}
 		maps.Copy(record, e.has)
 		maps.DeleteFunc(record, func(_, value string) bool { return value == "" })
@@ -115,7 +144,8 @@ func lines(events []event) (text []byte) {
 func readBy(meter string, events []event) (read []event) {
 	for _, e := range events {
 		if meter == "COUNT" || meter == "UNIQUE_COUNT" {
-			e.unit, e.quantity = "", "1"
+			e.unit = ""
+			e.quantity = "1"
 		}
 		if e.quantity != "" && (meter != "UNIQUE_COUNT" || e.has["user"] != "") {
 			read = append(read, e)
@@ -142,7 +172,8 @@ func valueOf(meter string, events []event) *big.Rat {
 	case "MAX":
 		return slices.MaxFunc(events, byValue).number()
 	case "LATEST":
-		return slices.MaxFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), byValue(a, b)) }).number()
+		return slices.MaxFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), byValue(a, b)) }).
+			number()
 	case "AVG":
 		return model.Round(sum.Quo(sum, big.NewRat(int64(len(events)), 1)), 18)
 	case "UNIQUE_COUNT":
@@ -171,4 +202,10 @@ func groupBy(events []event, name func(event) string) map[string][]event {
 }
 
 // layouts name a bucket. That of an hour has the offset, since clocks may show an hour twice.
-var layouts = map[string]string{"": "", "minute": "2006-01-02 15:04 -0700", "hour": "2006-01-02 15 -0700", "day": time.DateOnly, "month": "2006-01"}
+var layouts = map[string]string{
+	"":       "",
+	"minute": "2006-01-02 15:04 -0700",
+	"hour":   "2006-01-02 15 -0700",
+	"day":    time.DateOnly,
+	"month":  "2006-01",
+}

@@ -97,7 +97,8 @@ func (q *quiz) ask(events []event, from, to time.Time) {
 		}
 	}
 	var err error
-	q.statuses, err = model.Rows(q.Context(), q.Warehouse, "SELECT meter, tenant_id, period, unit, used, quota, remaining, source FROM quota_status")
+	const statuses = "SELECT meter, tenant_id, period, unit, used, quota, remaining, source FROM quota_status"
+	q.statuses, err = model.Rows(q.Context(), q.Warehouse, statuses)
 	q.check(err)
 	for _, meter := range aggregations {
 		for range q.Questions {
@@ -126,7 +127,12 @@ func (q *quiz) expect(question string, want []string, ask func(*query.Answers) (
 
 func (q *quiz) selection(meter string, names ...string) query.Selection {
 	edge := func() time.Time { return model.Pick(q.random, q.fast...).at.Truncate(time.Minute) }
-	s := query.Selection{Meter: meter, From: model.Pick(q.random, start, edge()), To: model.Pick(q.random, start.Add(length), edge()), Where: map[string][]string{}}
+	s := query.Selection{
+		Meter: meter,
+		From:  model.Pick(q.random, start, edge()),
+		To:    model.Pick(q.random, start.Add(length), edge()),
+		Where: map[string][]string{},
+	}
 	if !s.From.Before(s.To) {
 		s.From, s.To = s.To, s.From.Add(time.Minute)
 	}
@@ -161,69 +167,88 @@ func text(value *string) string {
 
 func spell(r *query.Reading) string { return fmt.Sprint(r.Value, " of ", r.Events, " ", r.Source) }
 
+// usageQuestion is one that both the model and an asker answer, in rows of the same spelling.
+type usageQuestion struct{ query.UsageQuestion }
+
+func (u *usageQuestion) place(at time.Time, value func(string) string, unit string) string {
+	name := at.In(u.Zone).Format(layouts[string(u.By)])
+	for _, group := range u.GroupBy {
+		name += "|" + value(group)
+	}
+	return name + "|" + unit + ": "
+}
+
+func (u *usageQuestion) modelled(events []event) (rows []string) {
+	placeOf := func(e event) string {
+		return u.place(e.at, func(name string) string { return e.has[name] }, e.unit)
+	}
+	for name, group := range groupBy(selected(u.Selection, events), placeOf) {
+		rows = append(rows, name+spellReading(u.Meter, group))
+	}
+	return rows
+}
+
+func (u *usageQuestion) answered(p query.Place, r *query.Reading) string {
+	return u.place(p.From, func(name string) string { return text(p.Group[name]) }, p.Unit) + spell(r)
+}
+
+func sorted(rows []string) []string { return slices.Sorted(slices.Values(rows)) }
+
 func (q *quiz) usage(meter string) {
 	zone, err := time.LoadLocation(model.Pick(q.random, "UTC", "America/New_York", "Asia/Kathmandu", "Pacific/Chatham"))
 	q.check(err)
-	by := model.Pick(q.random, slices.Sorted(maps.Keys(layouts))...)
-	question := query.UsageQuestion{Selection: q.selection(meter, "region", oddName), By: query.Bucket(by), Zone: zone}
+	var u usageQuestion
+	u.Zone = zone
+	u.By = query.Bucket(model.Pick(q.random, slices.Sorted(maps.Keys(layouts))...))
+	u.Selection = q.selection(meter, "region", oddName)
 	for _, name := range []string{"region", "tenant_id", oddName} {
 		if q.random.IntN(3) == 0 {
-			question.GroupBy = append(question.GroupBy, name)
+			u.GroupBy = append(u.GroupBy, name)
 		}
 	}
-	place := func(at time.Time, value func(string) string, unit string) string {
-		name := at.In(zone).Format(layouts[by])
-		for _, group := range question.GroupBy {
-			name += "|" + value(group)
-		}
-		return name + "|" + unit + ": "
-	}
-	modelled := func(events []event) (rows []string) {
-		for name, group := range groupBy(selected(question.Selection, events), func(e event) string {
-			return place(e.at, func(name string) string { return e.has[name] }, e.unit)
-		}) {
-			rows = append(rows, name+spellReading(meter, group))
-		}
-		return rows
-	}
-	answered := func(p query.Place, r *query.Reading) string {
-		return place(p.From, func(name string) string { return text(p.Group[name]) }, p.Unit) + spell(r)
-	}
-	sorted := func(rows []string) []string { return slices.Sorted(slices.Values(rows)) }
+	q.compare(u)
 
-	sides := append(modelled(q.inCommonWindows(q.fast)), modelled(q.inCommonWindows(q.final))...)
-	q.expect(fmt.Sprintf("compare %+v", question), sorted(sides), func(a *query.Answers) (rows []string, err error) {
-		answer, err := a.Compare(q.Context(), question)
-		for i := 0; err == nil && i < len(answer.Rows); i++ {
-			for _, side := range []*query.Reading{answer.Rows[i].Fast, answer.Rows[i].Final} {
-				if side != nil {
-					rows = append(rows, answered(answer.Rows[i].Place, side))
-				}
-			}
-		}
-		return sorted(rows), err
-	})
-
-	maps.Copy(question.Where, q.selection(meter, "ip", "user").Where)
-	want := modelled(q.best)
+	// Sides cannot be compared under a filter on detail, so only this question has those.
+	maps.Copy(u.Where, q.selection(meter, "ip", "user").Where)
+	want := u.modelled(q.best)
 	if len(want) > 0 {
-		want = append(want, sourceOf(selected(question.Selection, q.best)))
+		want = append(want, sourceOf(selected(u.Selection, q.best)))
 	}
-	q.expect(fmt.Sprintf("usage %+v", question), sorted(want), func(a *query.Answers) (rows []string, err error) {
-		answer, err := a.Usage(q.Context(), question)
+	q.expect(fmt.Sprintf("usage %+v", u), sorted(want), func(a *query.Answers) (rows []string, err error) {
+		answer, err := a.Usage(q.Context(), u.UsageQuestion)
 		if err != nil || len(answer.Rows) == 0 {
 			return nil, err
 		}
 		for _, row := range answer.Rows {
-			rows = append(rows, answered(row.Place, &row.Reading))
+			rows = append(rows, u.answered(row.Place, &row.Reading))
 		}
 		return sorted(append(rows, string(answer.Source))), nil
 	})
 }
 
+func (q *quiz) compare(u usageQuestion) {
+	want := append(u.modelled(q.inCommonWindows(q.fast)), u.modelled(q.inCommonWindows(q.final))...)
+	q.expect(fmt.Sprintf("compare %+v", u), sorted(want), func(a *query.Answers) (rows []string, err error) {
+		answer, err := a.Compare(q.Context(), u.UsageQuestion)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range answer.Rows {
+			for _, side := range []*query.Reading{row.Fast, row.Final} {
+				if side != nil {
+					rows = append(rows, u.answered(row.Place, side))
+				}
+			}
+		}
+		return sorted(rows), nil
+	})
+}
+
 func (q *quiz) top(meter string) {
 	question := query.TopQuestion{
-		Selection: q.selection(meter, "region", "ip"), By: model.Pick(q.random, "region", "tenant_id", oddName), N: 1 + q.random.IntN(5),
+		Selection: q.selection(meter, "region", "ip"),
+		By:        model.Pick(q.random, "region", "tenant_id", oddName),
+		N:         1 + q.random.IntN(5),
 	}
 	events := selected(question.Selection, q.best)
 	units := groupBy(events, func(e event) string { return e.unit })
@@ -231,7 +256,8 @@ func (q *quiz) top(meter string) {
 	for _, unit := range slices.Sorted(maps.Keys(units)) {
 		groups := groupBy(units[unit], func(e event) string { return e.has[question.By] })
 		ranked := slices.SortedFunc(maps.Keys(groups), func(a, b string) int {
-			return cmp.Or(valueOf(meter, groups[b]).Cmp(valueOf(meter, groups[a])), cmp.Compare(cmp.Or(a, "\xff"), cmp.Or(b, "\xff")))
+			largestFirst := valueOf(meter, groups[b]).Cmp(valueOf(meter, groups[a]))
+			return cmp.Or(largestFirst, cmp.Compare(cmp.Or(a, "\xff"), cmp.Or(b, "\xff")))
 		})
 		for i, key := range ranked[:min(question.N, len(ranked))] {
 			want = append(want, fmt.Sprintln(unit, i+1, key, spellReading(meter, groups[key]), sourceOf(events)))

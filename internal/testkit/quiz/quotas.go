@@ -33,7 +33,11 @@ func (q *quiz) quotas(meter string) {
 				left = new(big.Rat)
 				allowed = allowed && name != tenant
 			}
-			want = append(want, fmt.Sprintln(name, period, group[0].unit, model.Spell(used), model.Spell(limit), model.Spell(left), sourceOf(group)))
+			want = append(
+				want,
+				fmt.Sprintln(name, period, group[0].unit, model.Spell(used), model.Spell(limit),
+					model.Spell(left), sourceOf(group)),
+			)
 		}
 	}
 	slices.Sort(want)
@@ -47,7 +51,8 @@ func (q *quiz) quotas(meter string) {
 		return rows, err
 	})
 	q.quotaView(meter, at.In(q.zone), want)
-	q.expect(fmt.Sprint("check of ", meter, " for ", tenant, " at ", at), []string{fmt.Sprint(allowed)}, func(a *query.Answers) ([]string, error) {
+	question := fmt.Sprint("check of ", meter, " for ", tenant, " at ", at)
+	q.expect(question, []string{fmt.Sprint(allowed)}, func(a *query.Answers) ([]string, error) {
 		check, err := a.Check(q.Context(), query.CheckQuestion{Meter: meter, Tenant: tenant, At: at})
 		return []string{fmt.Sprint(err == nil && check.Allowed)}, err
 	})

@@ -7,15 +7,21 @@ WITH limits AS (
 ), placed AS (
   SELECT u.*, p.length, IF(p.length = 'day', u.day, {{monthOf "u.day"}}) AS first_day
   FROM {{from "usage"}} AS u JOIN periods AS p ON p.meter = u.meter
+), timed AS (
+  SELECT *
+    {{- range aggregations}}{{if .Timed}},
+    {{.Time}} OVER (PARTITION BY meter, tenant_id, length, first_day, unit) AS {{.TimeColumn}}{{end}}{{end}}
+  FROM placed
 ), totals AS (
   SELECT meter, tenant_id, length, first_day, unit,
-    IF(MIN(aggregation) = MAX(aggregation) AND COUNT(value) = COUNT(*), MIN(aggregation), NULL) AS aggregation,
-    {{sum "COALESCE(total, value)"}} AS total, MIN(value) AS smallest, MAX(value) AS largest, MAX(IF(latest_at = newest, value, NULL)) AS latest,
-    SUM(events) AS events, IF(MIN(source) = MAX(source), MIN(source), 'mixed') AS source
-  FROM (SELECT *, MAX(latest_at) OVER (PARTITION BY meter, tenant_id, length, first_day, unit) AS newest FROM placed) AS r
+    {{template "common columns"}}
+    {{- range aggregations}}{{if not .Distinct}},
+    {{.Number}} AS {{.NumberColumn}}{{end}}{{end}}
+  FROM timed
   GROUP BY 1, 2, 3, 4, 5
 ), uniques AS (
-  SELECT m.meter, m.tenant_id, p.length, IF(p.length = 'day', m.day, {{monthOf "m.day"}}) AS first_day, m.unit, COUNT(DISTINCT m.member) AS members
+  SELECT m.meter, m.tenant_id, p.length, IF(p.length = 'day', m.day, {{monthOf "m.day"}}) AS first_day, m.unit
+    {{- template "member numbers"}}
   FROM {{from "usage_members"}} AS m JOIN periods AS p ON p.meter = m.meter
   GROUP BY 1, 2, 3, 4, 5
 ), measured AS (
@@ -27,7 +33,9 @@ WITH limits AS (
   LEFT JOIN limits AS own ON own.meter = u.meter AND own.period = u.length AND own.tenant_id = u.tenant_id
   LEFT JOIN limits AS usual ON usual.meter = u.meter AND usual.period = u.length AND usual.tenant_id IS NULL
 )
-SELECT meter, tenant_id, IF(length = 'day', {{formatDate "first_day" "%Y-%m-%d"}}, {{formatDate "first_day" "%Y-%m"}}) AS period, used, quota,
+SELECT meter, tenant_id,
+  IF(length = 'day', {{formatDate "first_day" "%Y-%m-%d"}}, {{formatDate "first_day" "%Y-%m"}}) AS period,
+  used, quota,
   CASE
     WHEN used >= quota THEN {{decimal "0"}}
     WHEN used >= quota - {{decimal "'99999999999999999999.999999999999999999'"}} THEN quota - used

@@ -8,36 +8,37 @@ import (
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
+	"tallyline/schemas/measure"
 )
 
 const (
-	// oldestTab is how far a quota's numbers may be behind a running stream.
-	oldestTab = 2 * time.Second
-	// A UNIQUE_COUNT has to be counted anew, so it rests for four times as long as that took, up to this.
+	// maxQuotaLag is how far a quota's numbers may be behind a running stream.
+	maxQuotaLag = 2 * time.Second
+	// Distinct values have to be counted anew, so such a meter rests for four times as long as that took, up to this.
 	longestRest = 30 * time.Second
 	// Pieces of a day merge when neither has changed for a while.
-	quiet        = 5 * time.Minute
-	mostPastTabs = 32
+	quiet          = 5 * time.Minute
+	maxPastPeriods = 32
 )
 
-type tabKey struct {
+type quotaKey struct {
 	meter  *config.Meter
 	period calendar.Span
 }
 
-// tab is the running totals of a meter's tenants over a period, on a local warehouse. The period is
+// quotaTotals is the running totals of a meter's tenants over a period, on a local warehouse. The period is
 // cut into pieces wherever it has changed, and only those that change are worked out again.
-type tab struct {
+type quotaTotals struct {
 	query *query // without a tenant
 
 	// These are guarded by Answers.mutex.
-	state      *tabState
-	refreshing *chore
+	state      *quotaTotalsState
+	refreshing *task
 	asked      time.Time
 }
 
-// tabState never changes.
-type tabState struct {
+// quotaTotalsState never changes.
+type quotaTotalsState struct {
 	pieces []piece // in order
 	serial int64   // of a snapshot that they are at least as new as
 	// When that was taken, and the warehouse's last commit then.
@@ -58,36 +59,35 @@ func (a *Answers) used(ctx context.Context, q *query, tenant string) ([]total, t
 		return totals, 0, err
 	}
 	asked := time.Now()
-	state, err := a.freshTab(ctx, q, asked)
+	state, err := a.freshState(ctx, q, asked)
 	if err != nil {
 		return nil, 0, err
 	}
 	sum := piece{byTenant: map[string][]total{}}
 	for _, p := range state.pieces {
 		if tenant == "" {
-			sum.addAll(q.meter.Aggregation, p)
+			sum.addAll(q.aggregation, p)
 		} else {
-			sum.add(q.meter.Aggregation, p.byTenant[tenant])
+			sum.add(q.aggregation, p.byTenant[tenant])
 		}
 	}
 	return slices.Concat(slices.Collect(maps.Values(sum.byTenant))...), max(asked.Sub(state.read), 0), nil
 }
 
-// freshTab waits for a state that has every run published before a time, and is not too far behind streams.
-func (a *Answers) freshTab(ctx context.Context, q *query, asked time.Time) (*tabState, error) {
-	key := tabKey{q.meter, q.span}
+// freshState waits for a state that has every run published before a time, and is not too far behind streams.
+func (a *Answers) freshState(ctx context.Context, q *query, asked time.Time) (*quotaTotalsState, error) {
+	key := quotaKey{q.meter, q.span}
 	lastCommit := a.follower.LastCommit()
 	a.mutex.Lock()
-	t := a.tabs[key]
+	t := a.quotas[key]
 	if t == nil {
-		a.forgetTabs()
-		t = &tab{query: &query{meter: q.meter, span: q.span, groups: q.groups}}
-		a.tabs[key] = t
+		a.forgetQuotas()
+		t = &quotaTotals{query: &query{meter: q.meter, aggregation: q.aggregation, span: q.span, groups: q.groups}}
+		a.quotas[key] = t
 	}
 	t.asked = asked
 	for {
-		s := t.state
-		if s != nil && (!s.read.Before(asked) || !a.options.Brief && s.lastCommit.Equal(lastCommit) && asked.Sub(s.read) < oldestTab+s.rest) {
+		if s := t.state; s != nil && a.isFresh(s, asked, lastCommit) {
 			a.mutex.Unlock()
 			return s, nil
 		}
@@ -100,10 +100,17 @@ func (a *Answers) freshTab(ctx context.Context, q *query, asked time.Time) (*tab
 	}
 }
 
+func (a *Answers) isFresh(s *quotaTotalsState, asked, lastCommit time.Time) bool {
+	if !s.read.Before(asked) {
+		return true
+	}
+	return !a.options.Brief && s.lastCommit.Equal(lastCommit) && asked.Sub(s.read) < maxQuotaLag+s.rest
+}
+
 // refresh begins one unless one is under way. The caller holds the mutex.
-func (a *Answers) refresh(t *tab) *chore {
+func (a *Answers) refresh(t *quotaTotals) *task {
 	if last := t.state; t.refreshing == nil {
-		t.refreshing = a.chores.begin(func(ctx context.Context) error {
+		t.refreshing = a.background.begin(func(ctx context.Context) error {
 			next, err := a.nextState(ctx, t.query, last)
 			a.mutex.Lock()
 			defer a.mutex.Unlock()
@@ -117,34 +124,35 @@ func (a *Answers) refresh(t *tab) *chore {
 	return t.refreshing
 }
 
-func (a *Answers) tendTabs() {
+func (a *Answers) refreshQuotas() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.forgetTabs()
-	for _, t := range a.tabs {
+	a.forgetQuotas()
+	for _, t := range a.quotas {
 		if t.state != nil && time.Since(t.state.read) > t.state.rest {
 			a.refresh(t)
 		}
 	}
 }
 
-// forgetTabs keeps those of present periods, and some of the others that were asked about lately.
-func (a *Answers) forgetTabs() {
+// forgetQuotas keeps those of present periods, and some of the others that were asked about lately.
+func (a *Answers) forgetQuotas() {
 	now := a.options.Now().UnixNano()
-	most := mostPastTabs
-	for _, t := range slices.SortedFunc(maps.Values(a.tabs), func(a, b *tab) int { return b.asked.Compare(a.asked) }) {
+	most := maxPastPeriods
+	lastAskedFirst := func(a, b *quotaTotals) int { return b.asked.Compare(a.asked) }
+	for _, t := range slices.SortedFunc(maps.Values(a.quotas), lastAskedFirst) {
 		if t.query.span.Contains(now) {
 			continue
 		}
 		most--
 		if most < 0 || time.Since(t.asked) > idle {
-			delete(a.tabs, tabKey{t.query.meter, t.query.span})
+			delete(a.quotas, quotaKey{t.query.meter, t.query.span})
 		}
 	}
 }
 
-func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tabState, error) {
-	next := &tabState{read: time.Now(), lastCommit: a.follower.LastCommit()}
+func (a *Answers) nextState(ctx context.Context, q *query, last *quotaTotalsState) (*quotaTotalsState, error) {
+	next := &quotaTotalsState{read: time.Now(), lastCommit: a.follower.LastCommit()}
 	snapshot, err := a.follower.Now()
 	if err != nil {
 		return nil, err
@@ -153,7 +161,7 @@ func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tab
 	open := a.open()
 	changed := calendar.Spans{q.span}
 	if last == nil {
-		last = &tabState{pieces: []piece{{span: q.span}}}
+		last = &quotaTotalsState{pieces: []piece{{span: q.span}}}
 	} else if changed, err = snapshot.Changed(q.meter.Slug, q.span, last.serial); err != nil {
 		return nil, err
 	}
@@ -171,11 +179,11 @@ func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tab
 				return nil, err
 			}
 			fresh := piece{span: span, byTenant: make(map[string][]total, len(totals)), changed: next.read}
-			fresh.add(q.meter.Aggregation, totals)
+			fresh.add(q.aggregation, totals)
 			next.pieces = append(next.pieces, fresh)
 		}
 	}
-	if q.meter.Aggregation == config.UniqueCount {
+	if q.aggregation.Distinct() {
 		next.rest = min(5*time.Since(next.read), longestRest)
 	}
 	return next, nil
@@ -183,7 +191,7 @@ func (a *Answers) nextState(ctx context.Context, q *query, last *tabState) (*tab
 
 // cut divides a span at midnights, and where some others begin and end.
 func (a *Answers) cut(q *query, span calendar.Span, others []calendar.Span) (parts []calendar.Span) {
-	if q.meter.Aggregation == config.UniqueCount {
+	if q.aggregation.Distinct() {
 		return []calendar.Span{span}
 	}
 	edges := []int64{span.From, span.To}
@@ -207,23 +215,27 @@ func (a *Answers) appendQuiet(pieces []piece, q *query, p piece, closed int64) [
 		return append(pieces, p)
 	}
 	before := &pieces[len(pieces)-1]
-	if min(time.Since(p.changed), time.Since(before.changed)) < quiet || a.days.Day(before.span.From) != a.days.Day(p.span.From) {
+	sameDay := a.days.Day(before.span.From) == a.days.Day(p.span.From)
+	if !sameDay || min(time.Since(p.changed), time.Since(before.changed)) < quiet {
 		return append(pieces, p)
 	}
-	both := piece{span: calendar.Span{From: before.span.From, To: p.span.To}, byTenant: make(map[string][]total, len(before.byTenant))}
-	both.addAll(q.meter.Aggregation, *before)
-	both.addAll(q.meter.Aggregation, p)
+	both := piece{
+		span:     calendar.Span{From: before.span.From, To: p.span.To},
+		byTenant: make(map[string][]total, len(before.byTenant)),
+	}
+	both.addAll(q.aggregation, *before)
+	both.addAll(q.aggregation, p)
 	*before = both
 	return pieces
 }
 
-func (p *piece) addAll(how config.Aggregation, other piece) {
+func (p *piece) addAll(how *measure.Aggregation, other piece) {
 	for _, totals := range other.byTenant {
 		p.add(how, totals)
 	}
 }
 
-func (p *piece) add(how config.Aggregation, totals []total) {
+func (p *piece) add(how *measure.Aggregation, totals []total) {
 	for _, t := range totals {
 		known := p.byTenant[t.keys[0]]
 		if i := slices.IndexFunc(known, func(other total) bool { return other.unit == t.unit }); i >= 0 {
