@@ -1,4 +1,9 @@
 // Package claims decides which run answers for which windows.
+//
+// A run publishes rows, and a claim on each meter's windows of each day. The views show only the
+// rows under current claims, so replacing a day needs no update or delete. A Book holds the current
+// claims. Backfill.Plan, Publish and Revert revise them, and refuse to drop files or to change a
+// closed period without the user's Consent.
 package claims
 
 import (
@@ -13,7 +18,8 @@ import (
 
 // Book holds the current claims of one kind of run, and revises them for the next.
 type Book struct {
-	run     tables.Run
+	run tables.Run
+	// current has a key for each meter and day that was ever claimed. Its claims do not overlap.
 	current map[meterDay][]tables.Claim
 	revised map[meterDay]bool
 }
@@ -25,19 +31,20 @@ type meterDay struct {
 
 // Open returns the book as it stood before a run's revision, in which that run makes its claims.
 func Open(run tables.Run, all []tables.Claim) *Book {
-	b := &Book{run: run, current: map[meterDay][]tables.Claim{}, revised: map[meterDay]bool{}}
+	var earlier []tables.Claim
 	for _, claim := range all {
-		key := meterDay{claim.Meter, claim.Day}
-		switch known := b.current[key]; {
-		case claim.Kind != run.Kind || claim.Revision >= run.Revision:
-		case len(known) == 0 || claim.Revision > known[0].Revision:
-			b.current[key] = []tables.Claim{claim}
-		case claim.Revision == known[0].Revision:
-			b.current[key] = append(known, claim)
+		if claim.Kind == run.Kind && claim.Revision < run.Revision {
+			earlier = append(earlier, claim)
 		}
 	}
-	for key, claims := range b.current {
-		b.current[key] = slices.DeleteFunc(claims, func(claim tables.Claim) bool { return claim.Span().Empty() })
+	b := &Book{run: run, current: map[meterDay][]tables.Claim{}, revised: map[meterDay]bool{}}
+	for _, claim := range tables.CurrentClaims(earlier) {
+		key := meterDay{claim.Meter, claim.Day}
+		onDay := b.current[key]
+		if !claim.Span().Empty() {
+			onDay = append(onDay, claim)
+		}
+		b.current[key] = onDay
 	}
 	return b
 }
@@ -52,8 +59,10 @@ func (b *Book) On(meter string, day calendar.Day) []tables.Claim {
 	return b.current[meterDay{meter, day}]
 }
 
-// All returns the claims on all meters and days.
-func (b *Book) All() []tables.Claim { return slices.Concat(slices.Collect(maps.Values(b.current))...) }
+// All returns the claims on all meters and days, in no order.
+func (b *Book) All() []tables.Claim {
+	return slices.Concat(slices.Collect(maps.Values(b.current))...)
+}
 
 // Claim takes some windows from whoever has them, and leaves them the others.
 func (b *Book) Claim(claim tables.Claim) {
@@ -64,31 +73,27 @@ func (b *Book) Claim(claim tables.Claim) {
 
 // Release takes a meter's windows within a span, of any days, from whoever has them.
 func (b *Book) Release(meter string, span calendar.Span) {
+	inSpan := func(claim tables.Claim) bool { return overlaps(claim.Span(), span) }
 	for key, claims := range b.current {
-		if key.meter == meter && slices.ContainsFunc(claims, func(claim tables.Claim) bool { return !claim.Span().Intersect(span).Empty() }) {
+		if key.meter == meter && slices.ContainsFunc(claims, inSpan) {
 			b.release(key, span)
 		}
 	}
 }
 
 func (b *Book) release(key meterDay, span calendar.Span) {
-	var claims []tables.Claim
+	var kept []tables.Claim
 	for _, old := range b.current[key] {
 		for _, left := range old.Span().Without(span) {
-			claims = append(claims, narrowed(old, left))
+			kept = append(kept, withSpan(old, left))
 		}
 	}
-	b.current[key], b.revised[key] = claims, true
-}
-
-func narrowed(claim tables.Claim, span calendar.Span) tables.Claim {
-	claim.From = tables.MicrosOf(span.From)
-	claim.To = tables.MicrosOf(span.To)
-	return claim
+	b.current[key] = kept
+	b.revised[key] = true
 }
 
 // Revised returns all claims of each meter and day that has changed, under the run's revision.
-// One that nobody answers for any more gets a claim on no windows.
+// A day that nobody answers for any more gets a claim on no windows.
 func (b *Book) Revised() []tables.Claim {
 	var claims []tables.Claim
 	for key := range b.revised {
@@ -100,37 +105,8 @@ func (b *Book) Revised() []tables.Claim {
 			claims = append(claims, claim)
 		}
 	}
-	slices.SortFunc(claims, func(a, b tables.Claim) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Meter, b.Meter)) })
-	return claims
-}
-
-// Covered is a meter's windows, by the digest of the fast rules under which they were computed.
-type Covered map[string]calendar.Spans
-
-// All returns the windows under any rules.
-func (c Covered) All() calendar.Spans {
-	return calendar.Union(slices.Concat(slices.Collect(maps.Values(c))...)...)
-}
-
-// Streamed returns what streams cover, by meter. A later stream's rules replace an earlier one's.
-func Streamed(all []tables.Claim) map[string]Covered {
-	current := slices.DeleteFunc(slices.Clone(all), func(claim tables.Claim) bool { return claim.Kind != tables.Stream })
-	slices.SortStableFunc(current, func(a, b tables.Claim) int {
-		return cmp.Or(cmp.Compare(a.Meter, b.Meter), cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.FastRules, b.FastRules))
+	slices.SortFunc(claims, func(a, b tables.Claim) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Meter, b.Meter))
 	})
-	coverage := map[string]Covered{}
-	for len(current) > 0 {
-		var spans []calendar.Span
-		first := current[0]
-		for ; len(current) > 0 && current[0].Meter == first.Meter && current[0].FastRules == first.FastRules; current = current[1:] {
-			spans = append(spans, current[0].Span())
-		}
-		covered := Covered{}
-		taken := calendar.Union(spans...)
-		for rules, windows := range coverage[first.Meter] {
-			covered[rules] = windows.Without(taken)
-		}
-		covered[first.FastRules], coverage[first.Meter] = calendar.Union(append(spans, covered[first.FastRules]...)...), covered
-	}
-	return coverage
+	return claims
 }

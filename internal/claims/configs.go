@@ -30,7 +30,7 @@ func (c Configs) Of(runID string) (*config.Config, error) {
 	return c[runID]()
 }
 
-// Behind returns the configs of the runs behind those claims of a book that are wanted, oldest first.
+// Behind returns the configs of the runs that made the wanted claims of a book, oldest first.
 func (c Configs) Behind(book *Book, wanted func(*tables.Claim) bool) ([]*config.Config, error) {
 	var configs []*config.Config
 	runs := map[string]bool{}

@@ -1,11 +1,23 @@
 package claims
 
 import (
+	"cmp"
 	"slices"
 
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
+
+// PublishedSources returns the files that published backfills have read, in the order of the runs.
+func PublishedSources(catalog *tables.Catalog) []tables.Source {
+	runs := catalog.LatestRuns()
+	sources := slices.DeleteFunc(slices.Clone(catalog.Sources), func(source tables.Source) bool {
+		run := runs[source.RunID]
+		return run.Kind != tables.Backfill || run.State != tables.Published
+	})
+	slices.SortStableFunc(sources, func(a, b tables.Source) int { return cmp.Compare(a.RunID, b.RunID) })
+	return sources
+}
 
 // Behind returns the files on which the current final numbers depend.
 func Behind(catalog *tables.Catalog) []tables.DaySource {
@@ -33,7 +45,7 @@ func Awaited(catalog *tables.Catalog) []tables.DaySource {
 	return sources
 }
 
-// Saw reports whether the run that had one file on a day had another content there too.
+// Saw reports whether the run that computed a day from one file also had another digest there.
 func Saw(catalog *tables.Catalog, beside tables.DaySource, digest string) bool {
 	return slices.ContainsFunc(catalog.DaySources, func(source tables.DaySource) bool {
 		return source.Digest == digest && source.Day == beside.Day && source.RunID == beside.RunID

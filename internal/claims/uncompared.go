@@ -51,7 +51,7 @@ func OnlyFinal(
 	meters := d.List(c.Slugs())
 	dates := d.List(slices.Sorted(maps.Keys(days)))
 	sql := fmt.Sprintf(onlyFinalSQL, meters, dates, instant.Format(within.From), instant.Format(within.To))
-	return measure(ctx, q, sql)
+	return countWindows(ctx, q, sql)
 }
 
 const onlyFinalSQL = `SELECT COUNT(*), COALESCE(SUM(r.events), 0) FROM (
@@ -63,7 +63,7 @@ LEFT JOIN coverage AS c ON c.kind = 'stream' AND c.meter = r.meter AND c.day = r
   AND c.covered_from <= r.window_start AND r.window_start < c.covered_to
 WHERE c.meter IS NULL`
 
-func measure(ctx context.Context, q warehouse.Querier, sql string) (Uncompared, error) {
+func countWindows(ctx context.Context, q warehouse.Querier, sql string) (Uncompared, error) {
 	row, err := warehouse.One(ctx, q, sql)
 	if err != nil {
 		return Uncompared{}, err

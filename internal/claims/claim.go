@@ -1,0 +1,49 @@
+package claims
+
+import (
+	"slices"
+	"strings"
+
+	"tallyline/schemas/calendar"
+	"tallyline/schemas/tables"
+)
+
+// Cover reports whether the claims, taken together, have every window of a span.
+func Cover(claims []tables.Claim, span calendar.Span) bool {
+	return len(calendar.Union(span).Without(windowsOf(claims))) == 0
+}
+
+func windowsOf(claims []tables.Claim) calendar.Spans {
+	spans := make([]calendar.Span, len(claims))
+	for i := range claims {
+		spans[i] = claims[i].Span()
+	}
+	return calendar.Union(spans...)
+}
+
+func withSpan(claim tables.Claim, span calendar.Span) tables.Claim {
+	claim.From = tables.MicrosOf(span.From)
+	claim.To = tables.MicrosOf(span.To)
+	return claim
+}
+
+func overlaps(a, b calendar.Span) bool { return !a.Intersect(b).Empty() }
+
+func overlapsAny(spans calendar.Spans, span calendar.Span) bool {
+	return slices.ContainsFunc(spans, func(other calendar.Span) bool { return overlaps(other, span) })
+}
+
+// AddAwaited makes a claim stale until a backfill is given the files with these digests.
+func AddAwaited(claim *tables.Claim, digests ...string) {
+	setAwaited(claim, append(awaited(claim), digests...))
+}
+
+// awaited returns the digests of the files that a stale claim waits for.
+func awaited(claim *tables.Claim) []string {
+	return strings.FieldsFunc(claim.Awaits, func(r rune) bool { return r == ',' })
+}
+
+func setAwaited(claim *tables.Claim, digests []string) {
+	claim.Awaits = strings.Join(sortedOnce(digests), ",")
+	claim.Stale = len(digests) > 0
+}
