@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -12,127 +11,180 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/warehouse"
-
 	"tallyline/internal/billing"
+	"tallyline/io/warehouse"
 	"tallyline/schemas/currency"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 )
 
-func newClose() *cobra.Command {
-	var (
-		common   pipelineFlags
-		month    rangeFlags
-		options  billing.CloseOptions
-		accepted []string
-		format   string
-	)
-	cmd := &cobra.Command{
-		Use:   "close --period YYYY-MM",
-		Short: "Freeze a billing month into statement lines",
-		Long: `Close prices a month's final numbers, and writes the view statement_lines. Lines never change: if
+const closeHelp = `Close prices a month's final numbers, and writes the view statement_lines. Lines never change: if
 later runs change a closed month, the next close carries adjustments. Closing again only shows the lines.
 
 It refuses a month that has not ended, is not wholly backfilled, has stale days, mixes definitions of
 a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects, with
 unexplained divergence, with a priced meter that counts none of its events, or whose input dates records
-unlike a closed month's. If the month has not been reconciled since its last backfill, it does that first.`,
+unlike a closed month's. If the month has not been reconciled since its last backfill, it does that first.`
+
+type closeFlags struct {
+	common   pipelineFlags
+	month    rangeFlags
+	accepted []string
+	dryRun   bool
+	format   string
+}
+
+func newClose() *cobra.Command {
+	var f closeFlags
+	cmd := &cobra.Command{
+		Use:   "close --period YYYY-MM",
+		Short: "Freeze a billing month into statement lines",
+		Long:  closeHelp,
 		Example: `  tallyline close --period 2026-03 --dry-run
   tallyline close --period 2026-03 --format csv > statements.csv`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, what := range accepted {
-				option := map[string]*bool{
-					"rejects": &options.AcceptRejects, "divergence": &options.AcceptDivergence,
-					"input": &options.AcceptInput, "empty": &options.AcceptEmpty,
-				}[what]
-				if option == nil {
-					return wrongCall("--accept %q is not one of rejects, divergence, input, empty", what)
-				}
-				*option = true
-			}
-			options.Period = month.period
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			printer, err := newResultPrinter(out, format)
-			if err != nil {
-				return err
-			}
-			setup, err := common.setup(cmd)
-			if err != nil {
-				return err
-			}
-			if _, err := month.span(cmd, setup.Config); err != nil {
-				return err
-			}
-			if len(setup.Config.Prices) == 0 {
-				return wrongCall("%s has no prices, so the month would close for good with nothing to bill; add a prices: list", common.config)
-			}
-			statement, err := billing.Close(cmd.Context(), setup, options)
-			if err != nil {
-				return err
-			}
-			summary := summariseStatement(statement)
-			if common.json {
-				return printJSON(cmd.OutOrStdout(), summary)
-			}
-			err = errors.Join(printLines(printer, statement.Lines), out.Flush())
-			summary.print(remarksTo(cmd, format))
-			return err
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	cmd.Flags().StringVar(&month.period, "period", "", "the billing month, as `YYYY-MM`")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the lines, and write nothing")
-	cmd.Flags().StringSliceVar(&accepted, "accept", nil, "close in spite of `rejects`, divergence, a changed input or an empty meter; the flag can repeat")
-	cmd.Flags().BoolVar(&common.json, "json", false, "print the summary as one JSON object, in place of the lines")
-	addFormatFlag(cmd, &format)
-	addBookFlags(cmd, &common)
+	flags := cmd.Flags()
+	flags.StringVar(&f.month.period, "period", "", "the billing month, as `YYYY-MM`")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show the lines, and write nothing")
+	flags.StringSliceVar(&f.accepted, "accept", nil,
+		"close in spite of `rejects`, divergence, a changed input or an empty meter; the flag can repeat")
+	flags.BoolVar(&f.common.json, "json", false, "print the summary as one JSON object, in place of the lines")
+	addFormatFlag(cmd, &f.format)
+	addBookFlags(cmd, &f.common)
 	cobra.CheckErr(cmd.MarkFlagRequired("period"))
 	return cmd
 }
 
+func (f *closeFlags) run(cmd *cobra.Command) error {
+	risks, err := parseRisks(f.accepted)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	printer, err := newResultPrinter(out, f.format)
+	if err != nil {
+		return err
+	}
+	setup, err := f.common.setup(cmd)
+	if err != nil {
+		return err
+	}
+	if _, err := f.month.span(cmd, setup.Config); err != nil {
+		return err
+	}
+	if len(setup.Config.Prices) == 0 {
+		return wrongCall("%s has no prices, so the month would close for good with nothing to bill; "+
+			"add a prices: list", f.common.config)
+	}
+
+	options := billing.Options{Period: f.month.period, Accept: risks, DryRun: f.dryRun}
+	statement, err := billing.Close(cmd.Context(), setup, options)
+	if err != nil {
+		return err
+	}
+	summary := summariseStatement(statement)
+	if f.common.json {
+		return printJSON(cmd.OutOrStdout(), summary)
+	}
+	err = errors.Join(printLines(printer, statement.Lines), out.Flush())
+	summary.print(remarksTo(cmd, f.format))
+	return err
+}
+
+func parseRisks(names []string) ([]billing.Risk, error) {
+	var known []string
+	for _, risk := range billing.Risks {
+		known = append(known, string(risk))
+	}
+	var risks []billing.Risk
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, wrongCall("--accept %q is not one of %s", name, strings.Join(known, ", "))
+		}
+		risks = append(risks, billing.Risk(name))
+	}
+	return risks, nil
+}
+
+// spellAmount gives an amount as many decimals as its currency has.
 func spellAmount(amount *big.Rat, code string) string {
 	digits, _ := currency.MinorDigits(code) // the config was validated
 	return amount.FloatString(digits)
 }
 
 func printLines(printer resultPrinter, lines []tables.Line) error {
-	number := func(text string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Decimal, Text: text} }
-	err := printer.header([]string{"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period", "quantity", "unit_price", "per", "amount", "currency"})
-	for i := 0; i < len(lines) && err == nil; i++ {
-		l := &lines[i]
-		err = printer.row([]warehouse.Cell{
-			warehouse.TextCell(l.Period), warehouse.TextCell(l.TenantID), warehouse.TextCell(l.Meter), warehouse.TextCell(l.Dimensions), warehouse.TextCell(l.Unit), warehouse.TextCell(l.Kind), warehouse.TextCell(l.ForPeriod),
-			number(decimal.FromBytes(l.Quantity[:]).String()), number(decimal.FromBytes(l.UnitPrice[:]).String()),
-			number(decimal.FromBytes(l.Per[:]).String()),
-			number(spellAmount(decimal.FromBytes(l.Amount[:]).Rat(), l.Currency)), warehouse.TextCell(l.Currency),
-		})
+	err := printer.header([]string{
+		"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period",
+		"quantity", "unit_price", "per", "amount", "currency",
+	})
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, printer.end())
+	for i := range lines {
+		if err := printer.row(lineCells(&lines[i])); err != nil {
+			return err
+		}
+	}
+	return printer.end()
+}
+
+func lineCells(line *tables.Line) []warehouse.Cell {
+	text := warehouse.TextCell
+	number := func(digits string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Decimal, Text: digits} }
+	return []warehouse.Cell{
+		text(line.Period),
+		text(line.TenantID),
+		text(line.Meter),
+		text(line.Dimensions),
+		text(line.Unit),
+		text(line.Kind),
+		text(line.ForPeriod),
+		number(decimal.FromBytes(line.Quantity[:]).String()),
+		number(decimal.FromBytes(line.UnitPrice[:]).String()),
+		number(decimal.FromBytes(line.Per[:]).String()),
+		number(spellAmount(decimal.FromBytes(line.Amount[:]).Rat(), line.Currency)),
+		text(line.Currency),
+	}
 }
 
 type statementSummary struct {
 	RunID       string            `json:"run_id,omitempty"`
 	Period      string            `json:"period"`
-	State       string            `json:"state"` // closed, already_closed or preview
+	State       string            `json:"state"` // a key of statementStates
 	Lines       int               `json:"lines"`
 	Adjustments int               `json:"adjustments"`
 	Totals      map[string]string `json:"totals"` // by currency
 }
 
+// statementStates has the words for each state.
+var statementStates = map[string]string{
+	"closed":         "is closed",
+	"already_closed": "was closed already",
+	"preview":        "is still open, and would close with",
+}
+
 func summariseStatement(s *billing.Statement) *statementSummary {
-	summary := &statementSummary{RunID: s.RunID, Period: s.Period, State: "closed", Lines: len(s.Lines), Totals: map[string]string{}}
-	if s.Before {
+	summary := &statementSummary{RunID: s.RunID, Period: s.Period, Lines: len(s.Lines), Totals: map[string]string{}}
+	switch {
+	case s.WasClosed:
 		summary.State = "already_closed"
-	} else if s.RunID == "" {
+	case s.RunID == "":
 		summary.State = "preview"
+	default:
+		summary.State = "closed"
 	}
 	totals := map[string]*big.Rat{}
 	for _, line := range s.Lines {
 		if line.Kind == tables.AdjustmentLine {
 			summary.Adjustments++
 		}
-		totals[line.Currency] = new(big.Rat).Add(cmp.Or(totals[line.Currency], new(big.Rat)), decimal.FromBytes(line.Amount[:]).Rat())
+		if totals[line.Currency] == nil {
+			totals[line.Currency] = new(big.Rat)
+		}
+		total := totals[line.Currency]
+		total.Add(total, decimal.FromBytes(line.Amount[:]).Rat())
 	}
 	for code, total := range totals {
 		summary.Totals[code] = spellAmount(total, code)
@@ -148,6 +200,5 @@ func (s *statementSummary) print(w io.Writer) {
 	for _, code := range slices.Sorted(maps.Keys(s.Totals)) {
 		parts = append(parts, s.Totals[code]+" "+code)
 	}
-	what := map[string]string{"closed": "is closed", "already_closed": "was closed already", "preview": "is still open, and would close with"}[s.State]
-	say(w, "%s %s: %s.", s.Period, what, strings.Join(parts, ", "))
+	say(w, "%s %s: %s.", s.Period, statementStates[s.State], strings.Join(parts, ", "))
 }

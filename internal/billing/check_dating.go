@@ -1,69 +1,84 @@
 package billing
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"tallyline/internal/claims"
-	"tallyline/internal/run"
 	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 )
 
-// checkDating refuses where two months that are billed begin to differ in how they date records, since
-// one might then be in both, or in neither. A closed month comes to differ by being restated.
-func (c *closer) checkDating() error {
-	configs := claims.ConfigsOf(c.Row, c.Before)
-	periods := slices.Sorted(slices.Values(slices.AppendSeq([]string{c.Period}, maps.Keys(c.closed))))
-	for i := 1; i < len(periods) && !c.AcceptInput; i++ {
-		earlier, later := periods[i-1], periods[i]
-		differ, err := c.datingDiffers(configs, c.book, earlier, later)
-		if differ && c.Period != earlier && c.Period != later {
-			lastClose := tables.Run{Kind: tables.Backfill, Revision: max(c.closed[earlier].Revision, c.closed[later].Revision)}
-			accepted, thenErr := c.datingDiffers(configs, claims.Open(lastClose, c.Before.Claims), earlier, later)
-			differ, err = !accepted, thenErr
-		}
+// checkDating refuses when two billed months that follow each other date records differently. An
+// event could then be billed in both, or in neither.
+func checkDating(m month) error {
+	configs := claims.ConfigsOf(tables.Run{}, m.catalog)
+	periods := append(m.closedPeriods(), m.period)
+	slices.Sort(periods)
+	for i := 1; i < len(periods); i++ {
+		earlier, later := m.other(periods[i-1]), m.other(periods[i])
+		differ, err := newlyDatedDifferently(configs, earlier, later)
 		if err != nil {
 			return err
 		}
 		if differ {
-			return fmt.Errorf("%s and %s were computed with different input settings for occurred_at, so an event could be billed in both, or in neither; "+
-				"run backfill --restate, or pass --accept input if that moves no event between them", earlier, later)
+			return fmt.Errorf("%s and %s were computed with different input settings for occurred_at, "+
+				"so an event could be billed in both, or in neither; run backfill --restate, "+
+				"or pass --accept input if that moves no event between them", earlier.period, later.period)
 		}
 	}
 	return nil
 }
 
-func (c *closer) datingDiffers(configs claims.Configs, book *claims.Book, earlier, later string) (bool, error) {
-	ours, ourErr := c.inputsBilled(configs, book, earlier)
-	theirs, theirErr := c.inputsBilled(configs, book, later)
-	differs := func(a config.Input) bool {
-		return slices.ContainsFunc(theirs, func(b config.Input) bool { return !a.DatesAlike(&b) })
+// newlyDatedDifferently passes over two closed months that already differed when the last of them
+// was billed, since the user accepted that then. They can come to differ later by being restated.
+func newlyDatedDifferently(configs claims.Configs, a, b month) (bool, error) {
+	differ, err := datedDifferently(configs, a, b)
+	if err != nil || !differ || !a.isClosed(a.period) || !b.isClosed(b.period) {
+		return differ, err
 	}
-	return slices.ContainsFunc(ours, differs), cmp.Or(ourErr, theirErr)
+	lastClose := max(a.closings[a.period].Revision, b.closings[b.period].Revision)
+	then := claims.Open(tables.Run{Kind: tables.Backfill, Revision: lastClose}, a.catalog.Claims)
+	a.book, b.book = then, then
+	differedThen, err := datedDifferently(configs, a, b)
+	return !differedThen, err
 }
 
-// inputsBilled returns those behind the priced meters of a period.
-func (c *closer) inputsBilled(configs claims.Configs, book *claims.Book, period string) (_ []config.Input, err error) {
-	prices := c.Config.Prices
-	if closing, closed := c.closed[period]; closed {
-		if prices, err = closing.PriceList(); err != nil {
-			return nil, err
+func datedDifferently(configs claims.Configs, a, b month) (bool, error) {
+	ours, err := billedInputs(configs, a)
+	if err != nil {
+		return false, err
+	}
+	theirs, err := billedInputs(configs, b)
+	if err != nil {
+		return false, err
+	}
+	for _, our := range ours {
+		if slices.ContainsFunc(theirs, func(their config.Input) bool { return !our.DatesAlike(&their) }) {
+			return true, nil
 		}
 	}
-	days := c.Config.Calendar()
+	return false, nil
+}
+
+// billedInputs returns the input settings with which a month's priced meters were computed.
+func billedInputs(configs claims.Configs, m month) ([]config.Input, error) {
+	prices, err := m.prices()
+	if err != nil {
+		return nil, err
+	}
 	priced := map[string]bool{}
 	for _, price := range prices {
 		priced[price.Meter] = true
 	}
-	span := run.SpanOf(days, period)
-	behind, err := configs.Behind(book, func(claim *tables.Claim) bool { return priced[claim.Meter] && span.Contains(claim.Span().From) })
+	span := m.span()
+	behind, err := configs.Behind(m.book, func(claim *tables.Claim) bool {
+		return priced[claim.Meter] && span.Contains(claim.Span().From)
+	})
 	if len(behind) == 0 {
 		return nil, err
 	}
-	all := *behind[0]
+	all := *behind[0] // a copy, to gather each input once
 	for _, other := range behind {
 		all.AddLaterInputs(other.Inputs()...)
 	}

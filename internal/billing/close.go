@@ -1,172 +1,152 @@
 // Package billing closes a month into statement lines, once its final numbers pass every check.
+// Each check_*.go file holds one kind of reason to refuse. Package pricing does the arithmetic.
 package billing
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"tallyline/internal/billing/pricing"
-	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/io/warehouse"
-	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
-// CloseOptions say which month to close, and in spite of what.
-type CloseOptions struct {
-	Period                                       string
-	AcceptRejects, AcceptDivergence, AcceptInput bool
-	AcceptEmpty                                  bool
-	DryRun                                       bool
+// Risk is a reason to refuse a close that the user can overrule.
+type Risk string
+
+// The risks, as --accept spells them.
+const (
+	Rejects      Risk = "rejects"
+	Divergence   Risk = "divergence"
+	ChangedInput Risk = "input"
+	EmptyMeter   Risk = "empty"
+)
+
+// Risks lists them all.
+var Risks = []Risk{Rejects, Divergence, ChangedInput, EmptyMeter}
+
+// Options say which month to close, and in spite of what.
+type Options struct {
+	Period string // YYYY-MM
+	Accept []Risk
+	DryRun bool
 }
 
 // Statement is the lines of one close.
 type Statement struct {
-	RunID  string
+	RunID  string // empty if nothing was written
 	Period string
-	// Before says that the period was closed already, and these are its lines.
-	Before bool
-	Lines  []tables.Line
+	// WasClosed says that an earlier close wrote these lines.
+	WasClosed bool
+	Lines     []tables.Line
 }
 
 // Close freezes a month into statement lines, with adjustments for the closed months whose final
-// numbers have changed. It takes its turn among backfills, so no number changes meanwhile.
-func Close(ctx context.Context, s run.Setup, o CloseOptions) (statement *Statement, err error) {
-	err = s.WithExistingRun(ctx, tables.Backfill, func(r *run.Run) error {
-		c := &closer{Run: r, CloseOptions: o, book: claims.Open(r.Row, r.Before.Claims), closed: map[string]tables.Closing{}}
-		for _, closing := range c.Before.Closings {
-			if closing.Revision > c.closed[closing.Period].Revision {
-				c.closed[closing.Period] = closing
-			}
-		}
-		if c.reader, err = r.Warehouse.Read(ctx); err != nil {
-			return err
-		}
-		defer func() { _ = c.reader.Close() }() // reconcileFirst may replace it
-		statement, err = c.close(ctx)
+// numbers have changed. It holds the backfills' lock, so no number changes meanwhile.
+func Close(ctx context.Context, s run.Setup, o Options) (*Statement, error) {
+	var statement *Statement
+	err := s.WithExistingRun(ctx, tables.Backfill, func(r *run.Run) (err error) {
+		statement, err = closeLocked(ctx, r, o)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(statement.Lines, func(a, b tables.Line) int {
-		return cmp.Or(cmp.Compare(a.TenantID, b.TenantID), cmp.Compare(b.ForPeriod, a.ForPeriod), cmp.Compare(a.Meter, b.Meter),
-			cmp.Compare(a.Dimensions, b.Dimensions), cmp.Compare(a.Unit, b.Unit))
-	})
+	slices.SortFunc(statement.Lines, compareLines)
 	return statement, nil
 }
 
-type closer struct {
-	*run.Run
-	CloseOptions
-	reader  warehouse.Reader
-	book    *claims.Book
-	closed  map[string]tables.Closing // the latest of each period
-	catalog tables.Catalog
-}
-
-func (c *closer) close(ctx context.Context) (_ *Statement, err error) {
-	if _, before := c.closed[c.Period]; before {
-		lines, err := pricing.Billed(ctx, c.reader, "period = '"+c.Period+"'")
-		return &Statement{Period: c.Period, Before: true, Lines: lines}, err
-	}
-	c.Row.Kind, c.Row.RunID, c.Row.Note = tables.Close, strings.Replace(c.Row.RunID, tables.Backfill, tables.Close, 1), new("close "+c.Period)
-	c.SetRange(run.SpanOf(c.Config.Calendar(), c.Period))
-	if err := c.checkWhole(); err != nil {
-		return nil, c.refusal(err)
-	}
-	if !c.AcceptDivergence {
-		if err := c.reconcileFirst(ctx); err != nil {
-			return nil, err
-		}
-	}
-	lines, err := c.bill(ctx, pricing.Terms{Period: c.Period, Prices: c.Config.Prices})
-	err = errors.Join(err, c.checkAccepted(ctx), c.checkDating(), c.checkEmpty(ctx))
-	for _, period := range slices.Sorted(maps.Keys(c.closed)) {
-		adjustments, adjustErr := c.adjust(ctx, c.closed[period])
-		lines = append(lines, adjustments...)
-		err = errors.Join(err, adjustErr)
-	}
-	if err != nil {
-		return nil, c.refusal(err)
-	}
-	if c.DryRun {
-		return &Statement{Period: c.Period, Lines: lines}, nil
-	}
-	outputs, err := run.StageRows(c.Writer.Staging(), tables.StatementRows, lines)
+func closeLocked(ctx context.Context, r *run.Run, o Options) (*Statement, error) {
+	reader, err := r.Warehouse.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Statement{RunID: c.Row.RunID, Period: c.Period, Lines: lines}, c.Publish(ctx, tables.Published, outputs, &c.catalog)
-}
+	defer reader.Close()
 
-func (c *closer) refusal(reasons error) error {
-	return fmt.Errorf("%s cannot be closed:\n  %s", c.Period, strings.ReplaceAll(reasons.Error(), "\n", "\n  "))
-}
+	m := newMonth(r.Config, r.Before, o.Period)
+	if m.isClosed(m.period) {
+		lines, err := pricing.Billed(ctx, reader, "period = '"+m.period+"'")
+		return &Statement{Period: m.period, WasClosed: true, Lines: lines}, err
+	}
+	// A close has a kind of its own, but shares the backfills' revisions.
+	r.Row.Kind = tables.Close
+	r.Row.RunID = strings.Replace(r.Row.RunID, tables.Backfill, tables.Close, 1)
+	r.Row.Note = new("close " + m.period)
+	r.SetRange(m.span())
 
-// adjust bills a closed period anew if its numbers may have changed, at the prices that it closed with.
-// They must be up to date, or an event that has moved from one month to another would be billed in both.
-func (c *closer) adjust(ctx context.Context, closing tables.Closing) ([]tables.Line, error) {
-	if !slices.ContainsFunc(c.Before.Claims, func(claim tables.Claim) bool {
-		return claim.Kind == tables.Backfill && claim.Revision >= closing.Revision && claim.Day.Period() == closing.Period
-	}) {
-		return nil, nil
+	if err := checkReady(m, r.Job.Now); err != nil {
+		return nil, refusal(m.period, err)
 	}
-	prices, err := closing.PriceList()
-	if err != nil {
-		return nil, err
-	}
-	meters := map[tables.Rules]bool{}
-	for _, price := range prices {
-		meters[tables.Rules{Slug: price.Meter}] = true
-	}
-	if err := c.checkCurrent(closing.Period, slices.Collect(maps.Keys(meters))); err != nil {
-		return nil, err
-	}
-	return c.bill(ctx, pricing.Terms{Period: closing.Period, Prices: prices, Today: c.Config.Prices})
-}
-
-// monthReader leaves out the usage of other months, whose files then need no checking.
-func monthReader(
-	ctx context.Context, reader warehouse.Reader, days calendar.Calendar, period string,
-) (warehouse.Reader, error) {
-	span := run.SpanOf(days, period)
-	return warehouse.Within(ctx, reader, days.Day(span.From), days.Day(span.To-1))
-}
-
-func (c *closer) bill(ctx context.Context, terms pricing.Terms) ([]tables.Line, error) {
-	days := c.Config.Calendar()
-	period := terms.Period
-	definitions := []string{}
-	for _, price := range terms.Prices {
-		definition, err := c.definitionOf(price.Meter, period)
-		definitions = append(definitions, definition)
+	if !slices.Contains(o.Accept, Divergence) {
+		reconciled, err := reconcileIfNeeded(ctx, r.Setup, reader, m)
 		if err != nil {
 			return nil, err
 		}
+		if reconciled { // a reader may see only what was published when it opened
+			reader, err = r.Warehouse.Read(ctx)
+			if err != nil {
+				return nil, err
+			}
+			defer reader.Close()
+		}
 	}
-	month, err := monthReader(ctx, c.reader, days, period)
+
+	b := &bill{month: m, run: r.Row}
+	err = errors.Join(b.addUsage(ctx, reader), checkRisks(ctx, reader, m, o.Accept), b.addAdjustments(ctx, reader))
+	if err != nil {
+		return nil, refusal(m.period, err)
+	}
+	if o.DryRun {
+		return &Statement{Period: m.period, Lines: b.lines}, nil
+	}
+	return publish(ctx, r, b)
+}
+
+// checkRisks returns each risk that the month has and the user has not accepted.
+func checkRisks(ctx context.Context, reader warehouse.Reader, m month, accepted []Risk) error {
+	checks := map[Risk]func() error{
+		Rejects:      func() error { return checkRejects(ctx, reader, m) },
+		Divergence:   func() error { return checkDivergence(ctx, reader, m) },
+		ChangedInput: func() error { return checkDating(m) },
+		EmptyMeter:   func() error { return checkEmpty(ctx, reader, m) },
+	}
+	var found []error
+	for _, risk := range Risks {
+		if !slices.Contains(accepted, risk) {
+			found = append(found, checks[risk]())
+		}
+	}
+	return errors.Join(found...)
+}
+
+func publish(ctx context.Context, r *run.Run, b *bill) (*Statement, error) {
+	staged, err := run.StageRows(r.Writer.Staging(), tables.StatementRows, b.lines)
 	if err != nil {
 		return nil, err
 	}
-	defer month.Close()
-	lines, used, err := pricing.Bill(ctx, month, terms, run.Within(days, run.SpanOf(days, period)), definitions)
-	for i := range lines {
-		lines[i].RunID = c.Row.RunID
-		lines[i].Period = c.Period
-		lines[i].Kind = tables.UsageLine
-		if period != c.Period {
-			lines[i].Kind = tables.AdjustmentLine
-		}
+	if err := r.Publish(ctx, tables.Published, staged, &tables.Catalog{Closings: b.closings}); err != nil {
+		return nil, err
 	}
-	prices, marshalErr := json.Marshal(used)
-	c.catalog.Closings = append(c.catalog.Closings, tables.Closing{RunID: c.Row.RunID, Period: period, Revision: c.Row.Revision, Prices: string(prices)})
-	return lines, errors.Join(err, marshalErr)
+	return &Statement{RunID: r.Row.RunID, Period: b.month.period, Lines: b.lines}, nil
+}
+
+// refusal lists the reasons, one a line.
+func refusal(period string, reasons error) error {
+	return fmt.Errorf("%s cannot be closed:\n  %s", period, strings.ReplaceAll(reasons.Error(), "\n", "\n  "))
+}
+
+// compareLines orders by tenant, and then puts the newest month first.
+func compareLines(a, b tables.Line) int {
+	return cmp.Or(
+		cmp.Compare(a.TenantID, b.TenantID),
+		cmp.Compare(b.ForPeriod, a.ForPeriod),
+		cmp.Compare(a.Meter, b.Meter),
+		cmp.Compare(a.Dimensions, b.Dimensions),
+		cmp.Compare(a.Unit, b.Unit),
+	)
 }

@@ -28,6 +28,21 @@ func priced(t *testing.T, amount string) *config.Config {
 	return fixture.Must(config.Parse("", []byte(text)))(t)
 }
 
+// closeTwiceAtOnce closes a month from two goroutines, of which one must find it closed.
+func closeTwiceAtOnce(t *testing.T, s run.Setup, period string) {
+	s.Waiting = func(string) {}
+	options := billing.Options{Period: period, Accept: []billing.Risk{billing.Rejects}}
+	var closes sync.WaitGroup
+	for range 2 {
+		closes.Go(func() {
+			if _, err := billing.Close(t.Context(), s, options); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	closes.Wait()
+}
+
 func TestLinesAndAdjustmentsAddUpToFinalUsageAndNeverChange(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
 		history := model.History(random, 400, fixture.Everything)
@@ -45,22 +60,16 @@ func TestLinesAndAdjustmentsAddUpToFinalUsageAndNeverChange(t *testing.T) {
 			s.Config = priced(t, amount)
 			prices[period] = new(big.Rat).Quo(fixture.Rat(amount), big.NewRat(7, 1))
 			span := s.Config.Calendar().Month(time.Date(2026, time.Month(month), 1, 0, 0, 0, 0, time.UTC))
-			fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, paths...), Range: span}))(t)
+			wholeMonth := backfill.Options{Input: fixture.InputOf(t, paths...), Range: span}
+			fixture.Must(backfill.Run(t.Context(), s, wholeMonth))(t)
 			fixture.Backfill(t, s, paths...)
-			var closes sync.WaitGroup
-			for range 2 {
-				closes.Go(func() {
-					rival := s
-					rival.Waiting = func(string) {}
-					if _, err := billing.Close(t.Context(), rival, billing.CloseOptions{Period: period, AcceptRejects: true}); err != nil {
-						t.Error(err)
-					}
-				})
-			}
-			closes.Wait()
-			fixture.Equal(t, "earlier lines", frozen, fixture.Rows(t, s, "SELECT * FROM statement_lines WHERE period < '"+period+"' ORDER BY ALL"))
+			closeTwiceAtOnce(t, s, period)
+
+			earlier := fixture.Rows(t, s, "SELECT * FROM statement_lines WHERE period < '"+period+"' ORDER BY ALL")
+			fixture.Equal(t, "earlier lines", frozen, earlier)
 			frozen = fixture.Rows(t, s, "SELECT * FROM statement_lines ORDER BY ALL")
-			fixture.Equal(t, "closes", fmt.Sprint(month-2), fixture.Rows(t, s, "SELECT count(*) FROM runs WHERE kind = 'close'")[0][0])
+			closes := fixture.Rows(t, s, "SELECT count(*) FROM runs WHERE kind = 'close'")
+			fixture.Equal(t, "closes", fmt.Sprint(month-2), closes[0][0])
 			fixture.Equal(t, "billed by "+period, owed(history[:given], prices), billed(t, s))
 		}
 		if !slices.ContainsFunc(frozen, func(line []string) bool { return line[5] == "adjustment" }) {
@@ -69,21 +78,28 @@ func TestLinesAndAdjustmentsAddUpToFinalUsageAndNeverChange(t *testing.T) {
 	})
 }
 
+// owed returns the quantity and the amount that the model expects on each line.
 func owed(history []model.Record, prices map[string]*big.Rat) map[model.Key][2]string {
 	lines := map[model.Key][2]string{}
 	for key, number := range model.Final(history).Ungrouped().Periods("2006-01") {
-		if price := prices[key.When]; price != nil && number.Value != "0" {
-			lines[key] = [2]string{number.Value, model.Spell(model.Round(new(big.Rat).Mul(fixture.Rat(number.Value), price), 2))}
+		price := prices[key.When]
+		if price != nil && number.Value != "0" {
+			amount := new(big.Rat).Mul(fixture.Rat(number.Value), price)
+			lines[key] = [2]string{number.Value, model.Spell(model.Round(amount, 2))}
 		}
 	}
 	return lines
 }
 
+// billed adds up the usage lines and their adjustments.
 func billed(t *testing.T, s run.Setup) map[model.Key][2]string {
 	lines := map[model.Key][2]string{}
-	for _, r := range fixture.Rows(t, s, "SELECT meter, tenant_id, for_period, dimensions, unit, sum(quantity), sum(amount) FROM statement_lines GROUP BY ALL") {
+	const totals = `SELECT meter, tenant_id, for_period, dimensions, unit, sum(quantity), sum(amount)
+		FROM statement_lines GROUP BY ALL`
+	for _, r := range fixture.Rows(t, s, totals) {
 		if r[5] != "0" || r[6] != "0" {
-			lines[model.Key{Meter: r[0], Tenant: r[1], When: r[2], Dimensions: r[3], Unit: r[4]}] = [2]string{r[5], r[6]}
+			key := model.Key{Meter: r[0], Tenant: r[1], When: r[2], Dimensions: r[3], Unit: r[4]}
+			lines[key] = [2]string{r[5], r[6]}
 		}
 	}
 	return lines
