@@ -131,7 +131,7 @@ func printLines(printer resultPrinter, lines []tables.Line) error {
 }
 
 func lineCells(line *tables.Line) []warehouse.Cell {
-	text := warehouse.TextCell
+	text := warehouse.TextCell[string]
 	number := func(digits string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Decimal, Text: digits} }
 	return []warehouse.Cell{
 		text(line.Period),

@@ -25,14 +25,15 @@ type inbox struct {
 	sync.Mutex
 	got     []string
 	accepts int    // how many more
-	shuns   string // a tenant
+	refuses string // a tenant
 }
 
 func (in *inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	in.Lock()
 	defer in.Unlock()
 	var alert map[string]string
-	if in.accepts == 0 || json.NewDecoder(r.Body).Decode(&alert) != nil || alert["tenant_id"] == in.shuns {
+	err := json.NewDecoder(r.Body).Decode(&alert)
+	if err != nil || in.accepts == 0 || alert["tenant_id"] == in.refuses {
 		w.WriteHeader(http.StatusForbidden)
 		return
 	}
@@ -54,7 +55,8 @@ func (in *inbox) all() []string {
 
 func withQuota(t *testing.T, s run.Setup, limit int, webhook string) run.Setup {
 	s.Config = fixture.Must(config.Parse("quotas", fmt.Appendf(nil,
-		"%squotas: [{meter: calls, limit: %d, warnAt: [0.5]}]\nalerts: {webhook: %q}\n", model.Config, limit, webhook)))(t)
+		"%squotas: [{meter: calls, limit: %d, warnAt: [0.5]}]\nalerts: {webhook: %q}\n", model.Config,
+		limit, webhook)))(t)
 	return s
 }
 
@@ -67,7 +69,9 @@ func newInbox(t *testing.T) (*inbox, string) {
 
 func calls(tenant string, first, n int, at time.Time) (records []model.Record) {
 	for i := range n {
-		records = append(records, model.Record{Type: "call", Tenant: tenant, Key: fmt.Sprint(first + i), Status: "200", Occurred: at, Arrival: at})
+		records = append(records, model.Record{
+			Type: "call", Tenant: tenant, Key: fmt.Sprint(first + i), Status: "200", Occurred: at, Arrival: at,
+		})
 	}
 	return records
 }
@@ -96,20 +100,23 @@ func TestEachQuotaThresholdIsSentOnceByWhicheverRunCan(t *testing.T) {
 	}
 
 	fixture.Backfill(t, withQuota(t, s, 20, address), first, second, fixture.OneFile(t, calls("b", 10, 1, model.Start)))
-	fixture.Equal(t, "a new limit has thresholds of its own", []string{"a 0.5 of 4", "a 1 of 4", "b 0.5 of 20", "b 0.5 of 4", "b 1 of 4"}, in.all())
+	want := []string{"a 0.5 of 4", "a 1 of 4", "b 0.5 of 20", "b 0.5 of 4", "b 1 of 4"}
+	fixture.Equal(t, "a new limit has thresholds of its own", want, in.all())
 }
 
 func TestARefusedQuotaAlertHoldsNoOtherBack(t *testing.T) {
 	in, address := newInbox(t)
-	in.shuns = "a"
-	fixture.Backfill(t, withQuota(t, fixture.NewSetup(t, 1), 2, address), fixture.OneFile(t, slices.Concat(calls("a", 0, 1, model.Start), calls("b", 0, 1, model.Start))))
+	in.refuses = "a"
+	records := slices.Concat(calls("a", 0, 1, model.Start), calls("b", 0, 1, model.Start))
+	fixture.Backfill(t, withQuota(t, fixture.NewSetup(t, 1), 2, address), fixture.OneFile(t, records))
 	fixture.Equal(t, "alerts", []string{"b 0.5 of 2"}, in.all())
 }
 
 func TestOldHistoryRaisesQuotaAlertsOnlyForItsNewestPeriod(t *testing.T) {
 	in, address := newInbox(t)
 	at := time.Date(2025, 2, 10, 12, 0, 0, 0, time.UTC)
-	fixture.Backfill(t, withQuota(t, fixture.NewSetup(t, 1), 2, address), fixture.OneFile(t, slices.Concat(calls("old", 0, 1, at), calls("new", 0, 1, at.AddDate(0, 1, 0)))))
+	records := slices.Concat(calls("old", 0, 1, at), calls("new", 0, 1, at.AddDate(0, 1, 0)))
+	fixture.Backfill(t, withQuota(t, fixture.NewSetup(t, 1), 2, address), fixture.OneFile(t, records))
 	fixture.Equal(t, "alerts", []string{"new 0.5 of 2"}, in.all())
 }
 
@@ -143,5 +150,6 @@ func TestARunningStreamSendsQuotaAlertsAndItsSuccessorNoRepeats(t *testing.T) {
 		fixture.StreamUntil(t, s, dir, func(stream.Status) bool { return len(in.all()) >= len(want) })
 		fixture.Equal(t, "alerts", want, in.all())
 	}
-	fixture.Equal(t, "the view", [][]string{{"a", "4", "4", "0"}}, fixture.Rows(t, s, "SELECT tenant_id, used, quota, remaining FROM quota_status"))
+	status := fixture.Rows(t, s, "SELECT tenant_id, used, quota, remaining FROM quota_status")
+	fixture.Equal(t, "the view", [][]string{{"a", "4", "4", "0"}}, status)
 }

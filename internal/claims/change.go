@@ -115,7 +115,7 @@ func (c *change) take(claim tables.Claim, awaits ...string) {
 			continue
 		}
 		missing := c.missing(&old)
-		unread := slices.DeleteFunc(awaited(&old), func(digest string) bool { return c.accountsFor(day, digest) })
+		unread := slices.DeleteFunc(old.Awaited(), func(digest string) bool { return c.accountsFor(day, digest) })
 		switch {
 		case c.consent.Replace:
 			restates = restates || len(missing) > 0 && c.isProtected(day)

@@ -35,12 +35,7 @@ func overlapsAny(spans calendar.Spans, span calendar.Span) bool {
 
 // AddAwaited makes a claim stale until a backfill is given the files with these digests.
 func AddAwaited(claim *tables.Claim, digests ...string) {
-	setAwaited(claim, append(awaited(claim), digests...))
-}
-
-// awaited returns the digests of the files that a stale claim waits for.
-func awaited(claim *tables.Claim) []string {
-	return strings.FieldsFunc(claim.Awaits, func(r rune) bool { return r == ',' })
+	setAwaited(claim, append(claim.Awaited(), digests...))
 }
 
 func setAwaited(claim *tables.Claim, digests []string) {

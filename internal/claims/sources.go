@@ -38,7 +38,7 @@ func Behind(catalog *tables.Catalog) []tables.DaySource {
 func Awaited(catalog *tables.Catalog) []tables.DaySource {
 	var sources []tables.DaySource
 	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
-		for _, digest := range awaited(&claim) {
+		for _, digest := range claim.Awaited() {
 			sources = append(sources, tables.DaySource{RunID: claim.RunID, Day: claim.Day, Digest: digest})
 		}
 	}

@@ -40,7 +40,7 @@ func (p *planner) canRenew(claim *tables.Claim, m tables.Rules) bool {
 
 // isGivenAwaited reports whether the run has any file that a claim waits for.
 func (p *planner) isGivenAwaited(claim *tables.Claim) bool {
-	return slices.ContainsFunc(awaited(claim), func(digest string) bool { return p.given[digest] })
+	return slices.ContainsFunc(claim.Awaited(), func(digest string) bool { return p.given[digest] })
 }
 
 // lacksExtras reports whether a claim's run kept another top list or detail than its meter now has.
@@ -143,7 +143,7 @@ func (p *planner) mark(claim *tables.Claim, meterChanged bool) {
 // stillAwaited returns the digests of the files that make a claim stale. Those that touch a kept
 // day do not, since their records are among the rejects.
 func (p *planner) stillAwaited(claim *tables.Claim) []string {
-	digests := append(awaited(claim), p.unseen(claim)...)
+	digests := append(claim.Awaited(), p.unseen(claim)...)
 	if p.plan.Kept[claim.Day] == nil {
 		return digests
 	}

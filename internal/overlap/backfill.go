@@ -46,7 +46,7 @@ func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.Fi
 
 	var more []files.File
 	if mode != config.Replace {
-		more = b.widenToWholeDays(past, outlines)
+		more = b.completeDays(past, outlines)
 	} else if byFolder {
 		more = past.otherParts(outlines)
 	}
@@ -58,27 +58,15 @@ func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.Fi
 	outlines = append(outlines, added...)
 
 	if mode == config.Replace {
-		return replace(outlines, b.settleDays(past, outlines, byFolder)), nil
+		return replace(outlines, b.assignDays(past, outlines, byFolder)), nil
 	}
 	return resolve(ctx, read, outlines)
 }
 
-// widenToWholeDays returns the other files behind the days that the run computes. Their further days
-// are none of its business.
-func (b *Backfill) widenToWholeDays(past *history, outlines []outline) []files.File {
-	days := b.Claims.Whole
-	if days == nil {
-		days = map[calendar.Day]bool{}
-		asked := b.Claims.Config.Calendar().Days(b.Claims.Range.Intersect(calendar.Span{To: b.Claims.Closed}))
-		for _, day := range asked {
-			days[day] = true
-		}
-		for i := 0; i < len(outlines) && b.Claims.Range.Empty(); i++ {
-			for _, day := range outlines[i].days {
-				days[day] = true
-			}
-		}
-	}
+// completeDays returns the other files behind the days that the run computes. It keeps the run to
+// those days, although the added files may touch more.
+func (b *Backfill) completeDays(past *history, outlines []outline) []files.File {
+	days := b.daysToCompute(outlines)
 	more := past.filesBehind(days, outlines)
 	// Outlines leave out messages and records with ids, whose days the run must not pass over.
 	allKnown := b.Claims.Config.Input.Identity.AllRows() &&
@@ -87,6 +75,23 @@ func (b *Backfill) widenToWholeDays(past *history, outlines []outline) []files.F
 		b.Claims.Whole = days
 	}
 	return more
+}
+
+func (b *Backfill) daysToCompute(outlines []outline) map[calendar.Day]bool {
+	if b.Claims.Whole != nil {
+		return b.Claims.Whole
+	}
+	wanted := b.Claims.AskedDays()
+	if b.Claims.Range.Empty() {
+		for _, o := range outlines {
+			wanted = append(wanted, o.days...)
+		}
+	}
+	days := map[calendar.Day]bool{}
+	for _, day := range wanted {
+		days[day] = true
+	}
+	return days
 }
 
 func (b *Backfill) announce(added []files.File) {
@@ -100,8 +105,8 @@ func (b *Backfill) announce(added []files.File) {
 	}
 }
 
-// settleDays returns the delivery that has each day, which may be one that the run was not given.
-func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) map[calendar.Day]*delivery {
+// assignDays returns the delivery that has each day, which may be one that the run was not given.
+func (b *Backfill) assignDays(past *history, outlines []outline, byFolder bool) map[calendar.Day]*delivery {
 	given := map[string]bool{}
 	for _, o := range outlines {
 		given[o.content] = true
@@ -112,15 +117,8 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 
 	var kept []string
 	for day, best := range byDay {
-		for _, source := range past.behind[day] {
-			standing, known := ranks[keyOf(source)]
-			// If the winner has been overwritten with less, the replace guard asks.
-			absent := known && !given[source.Digest] && standing.path != best.path
-			if absent && standing.above(byDay[day].rank) {
-				byDay[day] = &delivery{rank: standing}
-			}
-		}
-		if byDay[day] != best {
+		if counted, stands := best.outrankedBy(past.behind[day], ranks, given); stands {
+			byDay[day] = &delivery{rank: counted}
 			kept = append(kept, day.String())
 			continue
 		}
@@ -128,13 +126,7 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 		for _, part := range best.parts {
 			b.Claims.Need(day, part.content, files.Label(part.file.Path))
 		}
-		b.Claims.Replaced[day] = map[string]bool{}
-		for _, source := range slices.Concat(past.behind[day], past.awaited[day]) {
-			standing, known := ranks[keyOf(source)]
-			if known && best.restates(source, standing) {
-				b.Claims.Replaced[day][source.Digest] = true
-			}
-		}
+		b.Claims.Replaced[day] = best.restated(slices.Concat(past.behind[day], past.awaited[day]), ranks)
 	}
 	if len(kept) > 0 {
 		notice.Printf("A later delivery than these has been counted for %s. It stands, unless you pass --replace.",
@@ -143,11 +135,36 @@ func (b *Backfill) settleDays(past *history, outlines []outline, byFolder bool) 
 	return byDay
 }
 
+// outrankedBy returns the highest of the counted deliveries that the run was not given, if that is
+// above d. One at d's own path does not stand: it has been overwritten, so the replace guard asks.
+func (d *delivery) outrankedBy(counted []tables.Source, ranks map[runSource]rank, given map[string]bool) (rank, bool) {
+	highest := d.rank
+	for _, source := range counted {
+		theirs, known := ranks[keyOf(source)]
+		if known && !given[source.Digest] && theirs.path != d.path && theirs.above(highest) {
+			highest = theirs
+		}
+	}
+	return highest, highest != d.rank
+}
+
+// restated returns the digests of those earlier files whose place the delivery takes.
+func (d *delivery) restated(earlier []tables.Source, ranks map[runSource]rank) map[string]bool {
+	digests := map[string]bool{}
+	for _, source := range earlier {
+		theirs, known := ranks[keyOf(source)]
+		if known && d.restates(source, theirs) {
+			digests[source.Digest] = true
+		}
+	}
+	return digests
+}
+
 // restates reports whether the delivery takes the place of a file that an earlier run read. A part
 // of the same folder is restated only if its path now has other content.
-func (d *delivery) restates(source tables.Source, standing rank) bool {
-	if standing.path != d.path {
-		return d.above(standing)
+func (d *delivery) restates(source tables.Source, theirs rank) bool {
+	if theirs.path != d.path {
+		return d.above(theirs)
 	}
-	return d.has(source.Path) && d.latest >= standing.latest
+	return d.has(source.Path) && d.latest >= theirs.latest
 }

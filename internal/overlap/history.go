@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tallyline/internal/claims"
 	"tallyline/io/blob"
@@ -28,11 +27,6 @@ type runSource struct{ runID, source string }
 
 func keyOf(source tables.Source) runSource { return runSource{source.RunID, source.Source} }
 
-type runDay struct {
-	runID string
-	day   calendar.Day
-}
-
 func newHistory(request *claims.Backfill, earlier []tables.Source) *history {
 	h := &history{
 		request:   request,
@@ -51,25 +45,20 @@ func newHistory(request *claims.Backfill, earlier []tables.Source) *history {
 		byKey[keyOf(source)] = source
 	}
 
-	current := map[runDay]bool{}
-	for _, claim := range claims.Current(tables.Backfill, request.Before.Claims).All() {
-		current[runDay{claim.RunID, claim.Day}] = true
-		for digest := range strings.SplitSeq(claim.Awaits, ",") {
-			if readings := h.byContent[digest]; len(readings) > 0 {
-				h.awaited[claim.Day] = append(h.awaited[claim.Day], readings[0])
-			}
+	for _, row := range claims.Awaited(request.Before) {
+		if readings := h.byContent[row.Digest]; len(readings) > 0 {
+			h.awaited[row.Day] = append(h.awaited[row.Day], readings[0])
 		}
 	}
-	for _, row := range request.Before.DaySources {
-		source, known := byKey[runSource{row.RunID, row.Source}]
-		if known && current[runDay{row.RunID, row.Day}] {
+	for _, row := range claims.Behind(request.Before) {
+		if source, known := byKey[runSource{row.RunID, row.Source}]; known {
 			h.behind[row.Day] = append(h.behind[row.Day], source)
 		}
 	}
 	return h
 }
 
-// isWithin reports whether the paths of all files behind final numbers are among those of some files.
+// isWithin reports whether every file behind final numbers has the path of one of the inputs.
 func (h *history) isWithin(inputs []files.File) bool {
 	paths := map[string]bool{}
 	for _, file := range inputs {

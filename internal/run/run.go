@@ -5,9 +5,6 @@ package run
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"strings"
 	"time"
 
 	"tallyline/io/blob"
@@ -100,19 +97,12 @@ func (s Setup) start(ctx context.Context, kind string, writer warehouse.Writer) 
 	}
 	before.Claims = tables.WithoutWithdrawn(before.Claims)
 
-	revision := nextRevision(before.Runs, kind)
-	id := fmt.Sprintf("%s-%06d-%s", kind, revision, strings.ToLower(rand.Text()[:4]))
 	now := s.Now().UnixNano()
 	r := &Run{Setup: s, Writer: writer, Before: before, Report: tally.NewReport("")}
-	r.Row = tables.Run{
-		RunID:        id,
-		Kind:         kind,
-		Revision:     revision,
-		StartedAt:    tables.MicrosOf(now),
-		ConfigDigest: s.Config.Digest(),
-	}
+	r.Row = before.NextRun(kind, tables.MicrosOf(now))
+	r.Row.ConfigDigest = s.Config.Digest()
 	r.Job = job.Job{
-		RunID:    id,
+		RunID:    r.Row.RunID,
 		Kind:     kind,
 		Metering: s.Config.Metering(),
 		Now:      now,
@@ -120,15 +110,4 @@ func (s Setup) start(ctx context.Context, kind string, writer warehouse.Writer) 
 		Shards:   s.Runner.Shards(),
 	}
 	return r, r.MakeFolders()
-}
-
-// nextRevision leaves no gaps, so that a lost run shows.
-func nextRevision(earlier []tables.Run, kind string) int64 {
-	var last int64
-	for _, run := range earlier {
-		if run.Kind == kind {
-			last = max(last, run.Revision)
-		}
-	}
-	return last + 1
 }
