@@ -43,9 +43,13 @@ type SQL struct {
 func (a *Aggregation) SQL(do Arithmetic) SQL {
 	suffix := strings.ToLower(a.Name)
 	s := SQL{Aggregation: a, Time: "0", NumberColumn: "number_" + suffix, TimeColumn: "time_" + suffix, do: do}
-	numbers := "COALESCE(total, value)"
-	if a.Distinct() {
+	numbers := "value"
+	switch {
+	case a.Distinct():
 		numbers = "member"
+	case a.Sums() || a.StoresTotal():
+		// All that sum spell this alike, so that a view adds its rows only once.
+		numbers = "COALESCE(total, value)"
 	}
 	s.Number = a.sql.merge(do, numbers)
 	s.SeriesNumber = s.Number
