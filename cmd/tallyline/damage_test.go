@@ -65,8 +65,12 @@ func harmCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 func TestDamage(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:  withOutputChecks(t, "../../testdata/damage"),
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "harm": harmCommand, "run-id": runID},
+		Dir: withOutputChecks(t, "../../testdata/damage"),
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":  exits,
+			"harm":   harmCommand,
+			"run-id": runID,
+		},
 	})
 }
 
@@ -179,8 +183,10 @@ func makeSite(t *testing.T, firstRelease string) {
 	fixture.Check(t, os.CopyFS(".", os.DirFS(firstRelease)))
 	fixture.Check(t, os.Rename("warehouse", "tallyline-warehouse"))
 	for name, text := range map[string]string{
-		"late.csv":          "event_type,tenant_id,event_id,occurred_at,quantity\ncall,bolt,late,2026-03-12T09:00:00Z,2\n",
-		"more-payments.csv": "kind,id,party_id,date,amount,currency,version\npayment,P-9,bolt,2026-04-12,3,USD,1\n",
+		"late.csv": "event_type,tenant_id,event_id,occurred_at,quantity\n" +
+			"call,bolt,late,2026-03-12T09:00:00Z,2\n",
+		"more-payments.csv": "kind,id,party_id,date,amount,currency,version\n" +
+			"payment,P-9,bolt,2026-04-12,3,USD,1\n",
 	} {
 		fixture.Check(t, os.WriteFile(name, []byte(text), 0o666))
 	}
@@ -202,7 +208,7 @@ func makeSite(t *testing.T, firstRelease string) {
 	archiveDay(t, 4) // which is not sealed yet
 }
 
-// storedFiles returns those under a folder that have content, but for the locks' courtesy notes.
+// storedFiles returns those under a folder that have content, but for the notes on who holds a lock.
 func storedFiles(t *testing.T, dir string) (paths []string) {
 	fixture.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && fixture.Must(entry.Info())(t).Size() > 0 && filepath.Ext(path) != ".holder" {
@@ -291,7 +297,8 @@ func TestAnyHarmGivesTheRightAnswerOrAnError(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(*harmSeed, 0))
 	sample := func(trials []trial, share float64) []trial {
-		return slices.DeleteFunc(slices.Clone(trials), func(trial) bool { return !*harmAll && random.Float64() >= share })
+		skip := func(trial) bool { return !*harmAll && random.Float64() >= share }
+		return slices.DeleteFunc(slices.Clone(trials), skip)
 	}
 	for _, path := range storedFiles(t, "tallyline-warehouse") {
 		for _, how := range harms {

@@ -55,7 +55,8 @@ func readAll(ts *testscript.TestScript, _ bool, _ []string) {
 		names = append(names, table.Name)
 	}
 	for _, name := range names {
-		if err := warehouse.Each(ctx, reader, "SELECT * FROM "+name, func([]warehouse.Cell) error { return nil }); err != nil {
+		err := warehouse.Each(ctx, reader, "SELECT * FROM "+name, func([]warehouse.Cell) error { return nil })
+		if err != nil {
 			ts.Fatalf("%s: %v", name, err)
 		}
 	}

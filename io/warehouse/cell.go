@@ -1,6 +1,9 @@
 package warehouse
 
 import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -74,5 +77,42 @@ func IntegerCell[N int | int64](n N) Cell {
 	return Cell{Kind: Number, Text: strconv.FormatInt(int64(n), 10)}
 }
 
+// ScalarCell holds a value that both warehouses' clients return alike: NULL, a boolean, a float or
+// bytes. Any other value becomes its text.
+func ScalarCell(value any) Cell {
+	switch v := value.(type) {
+	case nil:
+		return Cell{}
+	case bool:
+		return BooleanCell(v)
+	case float64:
+		if text, err := json.Marshal(v); err == nil { // JSON has no infinity and no NaN
+			return Cell{Kind: Number, Text: string(text)}
+		}
+	case []byte:
+		return TextCell(hex.EncodeToString(v))
+	}
+	return TextCell(fmt.Sprint(value))
+}
+
 // BooleanCell holds true or false.
 func BooleanCell(value bool) Cell { return Cell{Kind: JSON, Text: strconv.FormatBool(value)} }
+
+// ListCell holds a JSON array.
+func ListCell(elements []Cell) Cell {
+	texts := make([]string, len(elements))
+	for i, element := range elements {
+		texts[i] = string(element.AppendJSON(nil))
+	}
+	return Cell{Kind: JSON, Text: "[" + strings.Join(texts, ",") + "]"}
+}
+
+// StructCell holds a JSON object, with a field for each name.
+func StructCell(names []string, fields []Cell) Cell {
+	texts := make([]string, len(fields))
+	for i, field := range fields {
+		key := append(wire.AppendQuoted(nil, names[i]), ':')
+		texts[i] = string(field.AppendJSON(key))
+	}
+	return Cell{Kind: JSON, Text: "{" + strings.Join(texts, ",") + "}"}
+}

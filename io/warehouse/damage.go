@@ -23,7 +23,7 @@ type Fault struct {
 
 func (f *Fault) Error() string { return fmt.Sprintf("%s: %s; %s", f.Path, f.Problem, f.Repair) }
 
-// MayHold reports whether rows of a day may be among those harmed.
+// MayHold reports whether rows of a day may be among those damaged.
 func (f *Fault) MayHold(day calendar.Day) bool {
 	return f.FirstDay == 0 || f.FirstDay <= day && day <= f.LastDay
 }
@@ -35,12 +35,12 @@ type Verdict struct {
 	Faults  []*Fault
 }
 
-// Mendable is a Warehouse of files, which backfills can write anew.
+// Mendable is a Warehouse of files, whose damage a backfill can repair or a user can accept.
 type Mendable interface {
 	// DamagedDays returns the days whose final numbers have a damaged file.
 	DamagedDays(ctx context.Context) ([]calendar.Day, error)
-	// AcceptLoss goes on without what is damaged, where no bill can change by that. It returns
-	// what it gave up. It calls before for each file of rows first, and keeps the file at an error.
+	// AcceptLoss gives up what is damaged, where that changes no bill, and returns those faults. It
+	// calls before ahead of each file of rows, and keeps the file if that fails.
 	AcceptLoss(ctx context.Context, before func(*Fault) error) ([]*Fault, error)
 }
 

@@ -4,11 +4,8 @@ package warehouse
 import (
 	"context"
 	"fmt"
-	"os"
-	"time"
 
 	"tallyline/schemas/calendar"
-	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
@@ -20,8 +17,8 @@ type Warehouse interface {
 	// Lock makes the caller the one writer of a kind, and the warehouse itself if there is none yet.
 	// If another holds the lock, it tells waiting who that is, and waits.
 	Lock(ctx context.Context, kind string, settings Settings, waiting func(holder string)) (Writer, error)
-	// Append publishes a live stream's rows, under the lock of the program that launched it. write puts
-	// them into files under a folder, which are added in order. Repeating that does no harm.
+	// Append publishes a live stream's rows, under the lock of the program that launched it. It calls
+	// write to put them into files under a folder, and adds those in order. A repeat does no harm.
 	Append(ctx context.Context, write func(dir string) ([]tally.Output, error)) error
 	// Read opens the views.
 	Read(ctx context.Context) (Reader, error)
@@ -65,54 +62,9 @@ type Reader interface {
 	Close() error
 }
 
-// Settings are fixed with a warehouse's first numbers.
-type Settings struct {
-	Format   int           `json:"format_version"`
-	Window   time.Duration `json:"window_nanoseconds"`
-	Timezone string        `json:"timezone"`
-}
-
-// SettingsOf returns the settings that a config needs.
-func SettingsOf(c *config.Config) Settings {
-	return Settings{Format: tables.FormatVersion, Window: time.Duration(c.Window), Timezone: c.Timezone.Location().String()}
-}
-
-// Fixed reports whether the warehouse has a window and a timezone yet.
-func (s Settings) Fixed() bool { return s.Window != 0 }
-
-// CheckFormat refuses a warehouse that this program could misread.
-func (s Settings) CheckFormat() error {
-	if s.Format < 1 || s.Format > tables.FormatVersion {
-		return fmt.Errorf("the warehouse has format version %d, and this program reads versions up to %d; use a newer Tallyline", s.Format, tables.FormatVersion)
-	}
-	return nil
-}
-
-// Accept refuses settings other than those that the warehouse has.
-func (s Settings) Accept(wanted Settings) error {
-	if err := s.CheckFormat(); err != nil || !s.Fixed() || s.Window == wanted.Window && s.Timezone == wanted.Timezone {
-		return err
-	}
-	return &MismatchError{Has: s, Wanted: wanted}
-}
-
 // AbsentError says that nothing has been published to a warehouse yet.
 type AbsentError struct{ Location string }
 
 func (e *AbsentError) Error() string {
 	return fmt.Sprintf("there is no warehouse at %s yet; a backfill or a stream makes one", e.Location)
-}
-
-// MismatchError says that a config does not fit a warehouse.
-type MismatchError struct{ Has, Wanted Settings }
-
-func (e *MismatchError) Error() string {
-	return fmt.Sprintf("the warehouse began with window %s and timezone %s, but the config has window %s and timezone %s; restore those, or use a new warehouse",
-		config.Duration(e.Has.Window), e.Has.Timezone, config.Duration(e.Wanted.Window), e.Wanted.Timezone)
-}
-
-// Holder describes this process to those who wait for its lock.
-func Holder(kind string) string {
-	host, _ := os.Hostname() // it is only a courtesy
-	return fmt.Sprintf("a %s (process %d on %s, since %s)", kind, os.Getpid(), host, time.Now().UTC().Format(time.RFC3339))
 }

@@ -30,7 +30,7 @@ func currentClaimsAreTheViewCoverage(h *House) {
 			To:       micros(from.Add(time.Duration(random.IntN(3)) * time.Minute)),
 		})
 	}
-	h.Check(h.Lock(tables.Backfill).Publish(h.Context(), nil, catalog))
+	h.Publish(h.Lock(tables.Backfill), catalog)
 
 	var inGo []string
 	for _, claim := range tables.CurrentClaims(catalog.Claims) {

@@ -130,7 +130,7 @@ func Append[R any](ctx context.Context, to warehouse.Warehouse, table tables.Tab
 	})
 }
 
-// Noon is that of the day on which most tests' rows lie.
+// Noon is when most tests' rows lie.
 var Noon = time.Date(2026, 3, 12, 12, 0, 0, 0, time.UTC)
 
 var days = calendar.Calendar{Window: time.Minute, Zone: time.UTC}
@@ -160,11 +160,19 @@ func RunIn(runID, state string) *tables.Catalog {
 
 // Claiming returns the catalog of a published run that answers for the whole days of some rows.
 func Claiming(kind string, revision int64, rows ...tables.Usage) *tables.Catalog {
-	run := tables.Run{RunID: rows[0].RunID, Kind: kind, Revision: revision, State: tables.Published, StartedAt: micros(Noon), FinishedAt: new(micros(Noon))}
+	run := tables.Run{
+		RunID:      rows[0].RunID,
+		Kind:       kind,
+		Revision:   revision,
+		State:      tables.Published,
+		StartedAt:  micros(Noon),
+		FinishedAt: new(micros(Noon)),
+	}
 	catalog := &tables.Catalog{Runs: []tables.Run{run}}
 	claimed := map[tables.Claim]bool{}
 	for _, row := range rows {
-		if claim := run.Claim(tables.Rules{Slug: row.Meter}, row.Day, days.Span(row.Day)); !claimed[claim] {
+		claim := run.Claim(tables.Rules{Slug: row.Meter}, row.Day, days.Span(row.Day))
+		if !claimed[claim] {
 			catalog.Claims = append(catalog.Claims, claim)
 			claimed[claim] = true
 		}
@@ -174,5 +182,18 @@ func Claiming(kind string, revision int64, rows ...tables.Usage) *tables.Catalog
 
 // Backfill publishes final rows, and claims their days.
 func (h *House) Backfill(w warehouse.Writer, revision int64, rows ...tables.Usage) error {
-	return w.Publish(h.Context(), []tally.Output{File(h, w, tables.FinalRows, rows...)}, Claiming(tables.Backfill, revision, rows...))
+	files := []tally.Output{File(h, w, tables.FinalRows, rows...)}
+	return w.Publish(h.Context(), files, Claiming(tables.Backfill, revision, rows...))
+}
+
+// Publish publishes a run's catalog and files.
+func (h *House) Publish(w warehouse.Writer, catalog *tables.Catalog, files ...tally.Output) {
+	h.Helper()
+	h.Check(w.Publish(h.Context(), files, catalog))
+}
+
+// AppendRows is Append to the warehouse under test.
+func AppendRows[R any](h *House, table tables.Table[R], rows ...R) {
+	h.Helper()
+	h.Check(Append(h.Context(), h.Warehouse, table, rows...))
 }

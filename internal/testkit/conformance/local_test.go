@@ -45,7 +45,8 @@ func TestADayReachesEveryScan(t *testing.T) {
 	}
 	for _, view := range views {
 		// Statistics would make a filter needless, and a shared subplan is filtered above its scan.
-		plan := h.Rows("SET disabled_optimizers = 'statistics_propagation,common_subplan'; EXPLAIN (FORMAT json) SELECT * FROM " + view + " WHERE day = '2026-03-12'")
+		const explain = "SET disabled_optimizers = 'statistics_propagation,common_subplan'; EXPLAIN (FORMAT json) "
+		plan := h.Rows(explain + "SELECT * FROM " + view + " WHERE day = '2026-03-12'")
 		var nodes []planNode
 		h.Check(json.Unmarshal([]byte(strings.TrimPrefix(plan[0], "physical_plan")), &nodes))
 		scans := scansOf(nodes)

@@ -11,7 +11,6 @@ import (
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/bigquery"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 )
 
 // An example is a block of SQL, perhaps for one dialect only, and the next table on the page.
@@ -29,28 +28,20 @@ func theQueriesPageIsTrue(h *House) {
 	reader, err := h.Warehouse.Read(h.Context())
 	h.Check(err)
 	defer reader.Close()
-	other, ran := "BigQuery", 0
+	otherDialect := "BigQuery"
 	if strings.HasPrefix(h.Warehouse.Location(), bigquery.Scheme) {
-		other = "DuckDB"
+		otherDialect = "DuckDB"
 	}
-	for _, at := range sqlBlock.FindAllSubmatchIndex(page, -1) {
-		if at[2] >= 0 && string(page[at[2]:at[3]]) == other {
+	ran := 0
+	for _, at := range sqlBlock.FindAllIndex(page, -1) {
+		block := sqlBlock.FindStringSubmatch(string(page[at[0]:at[1]]))
+		dialect, sql := block[1], block[2]
+		if dialect == otherDialect {
 			continue
 		}
-		sql := string(page[at[4]:at[5]])
-		table := resultTable.FindSubmatch(page[at[1]:])
-		got := ""
-		line := func(texts []string) { got += "| " + strings.Join(texts, " | ") + " |\n" }
-		header := func(names []string) error { line(names); return nil }
-		h.Check(reader.Query(h.Context(), sql, header, func(cells []warehouse.Cell) error {
-			texts := make([]string, len(cells))
-			for i, cell := range cells {
-				texts[i] = cell.Text
-			}
-			line(texts)
-			return nil
-		}))
 		ran++
+		got := markdownOf(h, reader, sql)
+		table := resultTable.FindSubmatch(page[at[1]:])
 		if table == nil || got != string(table[1])+string(table[2]) {
 			h.Errorf("%sgives other than the page says:\n%s", sql, got)
 		}
@@ -58,6 +49,23 @@ func theQueriesPageIsTrue(h *House) {
 	if ran == 0 {
 		h.Error("the page has no queries")
 	}
+}
+
+// markdownOf spells a query's result as the lines of a table, without the rule under its header.
+func markdownOf(h *House, reader warehouse.Reader, sql string) string {
+	var table strings.Builder
+	addLine := func(texts []string) error {
+		_, err := table.WriteString("| " + strings.Join(texts, " | ") + " |\n")
+		return err
+	}
+	h.Check(reader.Query(h.Context(), sql, addLine, func(cells []warehouse.Cell) error {
+		texts := make([]string, len(cells))
+		for i, cell := range cells {
+			texts[i] = cell.Text
+		}
+		return addLine(texts)
+	}))
+	return table.String()
 }
 
 // publishExample has final numbers for 12 March, and only fast ones for the day after.
@@ -81,7 +89,15 @@ func publishExample(h *House) {
 		row.Aggregation = "UNIQUE_COUNT"
 		final = append(final, row)
 		for _, user := range users {
-			members = append(members, tables.Member{RunID: backfill, Meter: row.Meter, Day: row.Day, WindowStart: row.WindowStart, TenantID: "acme", Dimensions: "{}", Member: user})
+			members = append(members, tables.Member{
+				RunID:       backfill,
+				Meter:       row.Meter,
+				Day:         row.Day,
+				WindowStart: row.WindowStart,
+				TenantID:    "acme",
+				Dimensions:  "{}",
+				Member:      user,
+			})
 		}
 	}
 	w := h.Lock(tables.Backfill)
@@ -91,22 +107,49 @@ func publishExample(h *House) {
 	catalog.Runs[0].Duplicate = 4
 	catalog.Runs[0].Rejected = 1
 	catalog.Sources = []tables.Source{{RunID: backfill, Source: "events.jsonl", Digest: "d"}}
-	h.Check(w.Publish(h.Context(), []tally.Output{
-		File(h, w, tables.FinalRows, final...), File(h, w, tables.FinalMembers, members...),
-		File(h, w, tables.RejectRows, tables.Reject{RunID: backfill, Reason: "tenant_id is missing", Source: "events.jsonl", Position: "line 17"}),
-	}, catalog))
+	reject := tables.Reject{
+		RunID:    backfill,
+		Reason:   "tenant_id is missing",
+		Source:   "events.jsonl",
+		Position: "line 17",
+	}
+	h.Publish(w, catalog,
+		File(h, w, tables.FinalRows, final...),
+		File(h, w, tables.FinalMembers, members...),
+		File(h, w, tables.RejectRows, reject))
 
-	fast := []tables.Usage{calls(stream, "globex", "us", time.Minute, "44", 44), calls(stream, "acme", "eu", 24*time.Hour, "60", 60)}
+	fast := []tables.Usage{
+		calls(stream, "globex", "us", time.Minute, "44", 44),
+		calls(stream, "acme", "eu", 24*time.Hour, "60", 60),
+	}
 	day, window := fast[0].Day, fast[0].WindowStart
-	late := tables.Late{RunID: stream, Day: day, TenantID: "globex", EventType: "api.request.completed", OccurredAt: window, ArrivedAt: micros(Noon.Add(time.Hour))}
+	late := tables.Late{
+		RunID:      stream,
+		Day:        day,
+		TenantID:   "globex",
+		EventType:  "api.request.completed",
+		OccurredAt: window,
+		ArrivedAt:  micros(Noon.Add(time.Hour)),
+	}
 	w = h.Lock(tables.Stream)
-	h.Check(w.Publish(h.Context(), []tally.Output{File(h, w, tables.FastRows, fast...), File(h, w, tables.LateRows, late)}, Claiming(tables.Stream, 1, fast...)))
+	h.Publish(w, Claiming(tables.Stream, 1, fast...),
+		File(h, w, tables.FastRows, fast...),
+		File(h, w, tables.LateRows, late))
 
 	difference := tables.Divergence{
-		RunID: reconcile, Meter: "api_calls", Day: day, WindowStart: window, TenantID: "globex", Dimensions: fast[0].Dimensions,
-		FastValue: number("44"), FinalValue: number("45"), FastEvents: 44, FinalEvents: 45, Cause: "late",
+		RunID:       reconcile,
+		Meter:       "api_calls",
+		Day:         day,
+		WindowStart: window,
+		TenantID:    "globex",
+		Dimensions:  fast[0].Dimensions,
+		FastValue:   number("44"),
+		FinalValue:  number("45"),
+		FastEvents:  44,
+		FinalEvents: 45,
+		Cause:       "late",
 	}
 	w = h.Lock(tables.Reconcile)
 	fast[0].RunID = reconcile
-	h.Check(w.Publish(h.Context(), []tally.Output{File(h, w, tables.DivergenceRows, difference)}, Claiming(tables.Reconcile, 1, fast[0])))
+	h.Publish(w, Claiming(tables.Reconcile, 1, fast[0]), File(h, w, tables.DivergenceRows, difference))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 
+	"tallyline/internal/testkit/measuretest"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/decimal"
@@ -29,11 +30,14 @@ var samples = map[tables.ColumnType]struct {
 	value parquet.Value
 	text  string
 }{
-	tables.Text:      {parquet.String(), parquet.ValueOf(awkwardText), awkwardText},
-	tables.Integer:   {parquet.Int(64), parquet.Int64Value(1<<53 + 1), "9007199254740993"},
-	tables.Boolean:   {parquet.Leaf(parquet.BooleanType), parquet.BooleanValue(true), "true"},
-	tables.Date:      {parquet.Date(), parquet.Int32Value(20524), "2026-03-12"},
-	tables.Timestamp: {parquet.Timestamp(parquet.Microsecond), parquet.Int64Value(Noon.UnixMicro() + 1), "2026-03-12T12:00:00.000001Z"},
+	tables.Text:    {parquet.String(), parquet.ValueOf(awkwardText), awkwardText},
+	tables.Integer: {parquet.Int(64), parquet.Int64Value(1<<53 + 1), "9007199254740993"},
+	tables.Boolean: {parquet.Leaf(parquet.BooleanType), parquet.BooleanValue(true), "true"},
+	tables.Date:    {parquet.Date(), parquet.Int32Value(20524), "2026-03-12"},
+	tables.Timestamp: {
+		parquet.Timestamp(parquet.Microsecond),
+		parquet.Int64Value(Noon.UnixMicro() + 1), "2026-03-12T12:00:00.000001Z",
+	},
 	tables.Decimal: {
 		parquet.Decimal(decimal.Scale, decimal.Precision, parquet.FixedLenByteArrayType(decimal.Size)),
 		parquet.FixedLenByteArrayValue(number(widest)[:]), widest,
@@ -45,12 +49,15 @@ func sampleFile(h *House, w warehouse.Writer, table tables.Description) tally.Ou
 	group := parquet.Group{}
 	values := map[string]parquet.Value{}
 	for _, column := range table.Columns {
-		group[column.Name], values[column.Name] = parquet.Optional(samples[column.Type].node), samples[column.Type].value
+		sample := samples[column.Type]
+		group[column.Name] = parquet.Optional(sample.node)
+		values[column.Name] = sample.value
 	}
 	schema := parquet.NewSchema(table.Name, group)
 	rows := make([]parquet.Row, 2)
 	for i, field := range schema.Fields() {
-		rows[0], rows[1] = append(rows[0], values[field.Name()].Level(0, 1, i)), append(rows[1], parquet.NullValue().Level(0, 0, i))
+		rows[0] = append(rows[0], values[field.Name()].Level(0, 1, i))
+		rows[1] = append(rows[1], parquet.NullValue().Level(0, 0, i))
 	}
 	var content bytes.Buffer
 	writer := parquet.NewWriter(&content, schema)
@@ -67,12 +74,12 @@ func publishSamples(h *House, w warehouse.Writer) {
 	for _, table := range tables.All() {
 		files = append(files, sampleFile(h, w, table))
 	}
-	h.Check(w.Publish(h.Context(), files, &tables.Catalog{Runs: []tables.Run{{RunID: "b1", State: tables.Published}}}))
+	h.Publish(w, RunIn("b1", tables.Published), files...)
 }
 
 func everyTableKeepsItsValues(h *House) {
 	w := h.Lock(tables.Backfill)
-	h.Check(w.Publish(h.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "b1", State: tables.Running}}}))
+	h.Publish(w, RunIn("b1", tables.Running))
 	for _, view := range tables.ViewNames() {
 		h.Rows("SELECT * FROM " + view)
 	}
@@ -113,12 +120,21 @@ func resultsAreExact(h *House) {
 	}
 	rows = append(rows, Usage("b1", "5", Noon, "1", 1))
 	h.Check(h.Backfill(h.Lock(tables.Backfill), 1, rows...))
-	h.Expect("SELECT value FROM usage_monthly WHERE period = '2026-03' AND first_day = '2026-03-01' ORDER BY tenant_id",
-		"0", "0.000000000000000002", "-0.000000000000000002", "0.000000000000000001", "-33333333333333333333.333333333333333333", "1")
+	h.Expect(
+		"SELECT value FROM usage_monthly WHERE period = '2026-03' AND first_day = '2026-03-01' ORDER BY tenant_id",
+		"0",
+		"0.000000000000000002",
+		"-0.000000000000000002",
+		"0.000000000000000001",
+		"-33333333333333333333.333333333333333333",
+		"1",
+	)
 
 	reader, err := h.Warehouse.Read(h.Context())
 	h.Check(err)
 	defer reader.Close()
+	measuretest.SQLAgreesWithGo(h.T, reader, 0)
+
 	var got []string
 	header := func(names []string) error { got = append(got, names...); return nil }
 	row := func(cells []warehouse.Cell) error {
@@ -127,9 +143,12 @@ func resultsAreExact(h *House) {
 		}
 		return nil
 	}
-	h.Check(reader.Query(h.Context(), "SELECT value, events, total, day, events > 0 AS used, [1, 2] AS list FROM usage_final WHERE tenant_id = '5'", header, row))
+	const ofEachKind = `SELECT value, events, total, day, events > 0 AS used, [1, 2] AS list
+		FROM usage_final WHERE tenant_id = '5'`
+	h.Check(reader.Query(h.Context(), ofEachKind, header, row))
 	h.Check(reader.Query(h.Context(), "-- no rows\nSELECT meter FROM usage_final WHERE events < 0", header, row))
-	if want := `value events total day used list "1" 1 null "2026-03-12" true [1,2] meter`; strings.Join(got, " ") != want {
+	const want = `value events total day used list "1" 1 null "2026-03-12" true [1,2] meter`
+	if strings.Join(got, " ") != want {
 		h.Errorf("got %s, want %s", got, want)
 	}
 	h.Refuses(reader.Query(h.Context(), "SELECT no_such_column FROM runs", header, row), "no_such_column")
@@ -138,7 +157,8 @@ func resultsAreExact(h *House) {
 	}
 
 	dir := filepath.Join(h.TempDir(), "export")
-	h.Check(reader.Export(h.Context(), "SELECT window_start, total, tenant_id FROM usage_final WHERE tenant_id >= '4'", dir))
+	const lastTwo = "SELECT window_start, total, tenant_id FROM usage_final WHERE tenant_id >= '4'"
+	h.Check(reader.Export(h.Context(), lastTwo, dir))
 	files, err := rowfile.List(dir)
 	h.Check(err)
 	totals := map[string]string{}

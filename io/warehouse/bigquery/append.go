@@ -20,10 +20,10 @@ const requestBytes = 4 << 20
 // twice: to the views, a repeated row is the same row.
 func (d *Dataset) Append(ctx context.Context, write func(dir string) ([]tally.Output, error)) error {
 	c, err := d.connect()
-	if err == nil {
-		err = c.checkStream(ctx)
-	}
 	if err != nil {
+		return err
+	}
+	if err := c.checkStream(ctx); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "tallyline-append-")
@@ -32,10 +32,15 @@ func (d *Dataset) Append(ctx context.Context, write func(dir string) ([]tally.Ou
 	}
 	defer os.RemoveAll(dir)
 	files, err := write(dir)
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = c.appendFile(ctx, dir, files[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, file := range files {
+		if err := c.appendFile(ctx, dir, file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkStream stops a stream soon after another has taken its lock. Until then their rows do not
@@ -62,14 +67,32 @@ func (c connection) appendFile(ctx context.Context, dir string, file tally.Outpu
 	if err != nil {
 		return err
 	}
-	var requests [][][]byte
+	requests, streamable, err := encodeFile(file.Path, table)
+	if err != nil {
+		return err
+	}
+	if !streamable {
+		return c.insertFile(ctx, dir, file)
+	}
+	for _, rows := range requests {
+		if err := c.send(ctx, table, rows); err != nil {
+			return explain("append to "+table.Name+" in "+c.String(), err)
+		}
+	}
+	return nil
+}
+
+// encodeFile returns a file's rows for the Storage Write API, in groups that each fit one request,
+// and whether that API accepts all of their days.
+func encodeFile(path string, table tables.Description) (requests [][][]byte, streamable bool, err error) {
+	streamable = true
 	size := requestBytes
 	partition := partitionIndex(table)
-	streamable := true
 	first, last := streamableDays(time.Now())
-	err = eachRow(file.Path, table, func(values []parquet.Value) error {
+	err = eachRow(path, table, func(values []parquet.Value) error {
 		if partition >= 0 && !values[partition].IsNull() {
-			streamable = streamable && first <= values[partition].Int32() && values[partition].Int32() <= last
+			day := values[partition].Int32()
+			streamable = streamable && first <= day && day <= last
 		}
 		row := encodeRow(table.Columns, values)
 		size += len(row)
@@ -80,13 +103,7 @@ func (c connection) appendFile(ctx context.Context, dir string, file tally.Outpu
 		requests[len(requests)-1] = append(requests[len(requests)-1], row)
 		return nil
 	})
-	if err == nil && !streamable {
-		return c.insertFile(ctx, dir, file)
-	}
-	for i := 0; i < len(requests) && err == nil; i++ {
-		err = explain("append to "+table.Name+" in "+c.String(), c.send(ctx, table, requests[i]))
-	}
-	return err
+	return requests, streamable, err
 }
 
 // streamableDays returns the partitions that the Storage Write API accepts, from ten years back to one
@@ -96,7 +113,8 @@ func streamableDays(now time.Time) (first, last int32) {
 	return today - 3640, today + 360
 }
 
-// insertFile is the slow way, lest one event with a wrong clock stop the stream for good.
+// insertFile uses a load job, which is slow. Otherwise one event with a wrong clock would stop the
+// stream for good.
 func (c connection) insertFile(ctx context.Context, dir string, file tally.Output) error {
 	staged, err := c.stage(ctx, dir, []tally.Output{file})
 	defer c.drop(ctx, staged)
@@ -118,7 +136,8 @@ func (c connection) send(ctx context.Context, table tables.Description, rows [][
 	if err == nil {
 		response, responseErr := result.FullResponse(ctx)
 		if refused := response.GetRowErrors(); len(refused) > 0 {
-			return badRowError{fmt.Errorf("row %d of %d: %s", refused[0].GetIndex()+1, len(rows), refused[0].GetMessage())}
+			first := refused[0]
+			return badRowError{fmt.Errorf("row %d of %d: %s", first.GetIndex()+1, len(rows), first.GetMessage())}
 		}
 		err = responseErr
 	}
@@ -146,7 +165,9 @@ func (c connection) stream(table tables.Description) (*managedwriter.ManagedStre
 	// The stream keeps its context, so that may end only if opening takes too long.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer time.AfterFunc(callPatience, cancel).Stop()
-	stream, err := client.NewManagedStream(ctx, managedwriter.WithDestinationTable(key), managedwriter.WithType(managedwriter.DefaultStream),
+	stream, err := client.NewManagedStream(ctx,
+		managedwriter.WithDestinationTable(key),
+		managedwriter.WithType(managedwriter.DefaultStream),
 		managedwriter.WithSchemaDescriptor(descriptorOf(table.Columns)))
 	if err != nil {
 		if ctx.Err() != nil {

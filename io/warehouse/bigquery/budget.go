@@ -18,10 +18,14 @@ var errSpent = errors.New("the day's budget is spent")
 
 // OverBudget reports whether Budget kept a query from running.
 func OverBudget(err error) bool {
-	job, refused := errors.AsType[*gcp.Error](err)
-	call, failed := errors.AsType[*googleapi.Error](err)
 	const reason = "bytesBilledLimitExceeded"
-	return errors.Is(err, errSpent) || refused && job.Reason == reason || failed && len(call.Errors) > 0 && call.Errors[0].Reason == reason
+	if job, ok := errors.AsType[*gcp.Error](err); ok && job.Reason == reason {
+		return true
+	}
+	if call, ok := errors.AsType[*googleapi.Error](err); ok && len(call.Errors) > 0 {
+		return call.Errors[0].Reason == reason
+	}
+	return errors.Is(err, errSpent)
 }
 
 // budget caps the bytes that this process is billed for. A nil one caps nothing.
@@ -39,8 +43,8 @@ func (d *Dataset) Budget(perQuery, perDay int64) {
 	d.budget = &budget{perQuery: perQuery, perDay: perDay}
 }
 
-// reserve returns the cap of one query. settle gives back what the query did not use.
-func (b *budget) reserve(now time.Time) (limit int64, settle func(billed int64), err error) {
+// reserve returns the cap of one query. refund gives back what the query did not use.
+func (b *budget) reserve(now time.Time) (limit int64, refund func(billed int64), err error) {
 	if b == nil {
 		return 0, func(int64) {}, nil
 	}
@@ -52,7 +56,8 @@ func (b *budget) reserve(now time.Time) (limit int64, settle func(billed int64),
 	}
 	limit = min(b.perQuery, b.perDay-b.spent)
 	if limit < LeastBilled {
-		return 0, nil, fmt.Errorf("%w: %s; wait until midnight UTC, or raise it", errSpent, humanize.IBytes(uint64(b.perDay)))
+		perDay := humanize.IBytes(uint64(b.perDay))
+		return 0, nil, fmt.Errorf("%w: %s; wait until midnight UTC, or raise it", errSpent, perDay)
 	}
 	b.spent += limit
 	return limit, func(billed int64) {
@@ -64,16 +69,14 @@ func (b *budget) reserve(now time.Time) (limit int64, settle func(billed int64),
 	}, nil
 }
 
-// billedFor takes the worst for a job whose end was not seen.
+// billedFor returns the bytes that a job was billed for, or its whole cap if its end was not seen.
 func billedFor(job *gcp.Job, limit int64) int64 {
 	state := job.LastStatus()
 	if state == nil || !state.Done() {
 		return limit
 	}
-	if state.Statistics != nil {
-		if details, ok := state.Statistics.Details.(*gcp.QueryStatistics); ok {
-			return details.TotalBytesBilled
-		}
+	if details := queryStatistics(job); details != nil {
+		return details.TotalBytesBilled
 	}
 	return 0
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func TestABudgetCapsEachQueryAndTheDay(t *testing.T) {
-	const job = `{"jobReference": {"projectId": "p", "jobId": "j"}, "configuration": {"query": {}}, "status": {"state": "DONE"},
+	const job = `{"jobReference": {"projectId": "p", "jobId": "j"},
+		"configuration": {"query": {}}, "status": {"state": "DONE"},
 		"statistics": {"query": {"totalBytesBilled": "60000000"}}}`
 	var caps []string
 	h := onFakes(t, func(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +29,8 @@ func TestABudgetCapsEachQueryAndTheDay(t *testing.T) {
 			caps = append(caps, sent.Configuration.Query.MaximumBytesBilled)
 			fmt.Fprint(w, job)
 		case strings.Contains(path, "/queries/"):
-			fmt.Fprint(w, `{"jobComplete": true, "totalRows": "0", "schema": {"fields": [{"name": "n", "type": "INTEGER"}]}}`)
+			fmt.Fprint(w, `{"jobComplete": true, "totalRows": "0",
+				"schema": {"fields": [{"name": "n", "type": "INTEGER"}]}}`)
 		case strings.HasSuffix(path, "/data"):
 			fmt.Fprint(w, `{"totalRows": "1", "rows": [{"f": [{"v": "1"}]}]}`)
 		default:
@@ -42,7 +44,8 @@ func TestABudgetCapsEachQueryAndTheDay(t *testing.T) {
 		_, err = warehouse.One(t.Context(), reader, "SELECT 1")
 	}
 	// Each bills 60 MB, which leaves 125, 65 and then 5: less than any query bills.
-	if want := []string{"100000000", "100000000", "65000000"}; !slices.Equal(caps, want) || !bigquery.OverBudget(err) {
+	want := []string{"100000000", "100000000", "65000000"}
+	if !slices.Equal(caps, want) || !bigquery.OverBudget(err) {
 		t.Errorf("got the caps %v and %v, want %v and a refusal", caps, err, want)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"tallyline/io/notice"
 )
 
-// If the first is set, all calls go to these addresses, without credentials.
+// These variables name an emulator. If the first is set, all calls go there, without credentials.
 const (
 	restVariable = "BIGQUERY_EMULATOR_HOST"
 	grpcVariable = "BIGQUERY_EMULATOR_GRPC_HOST"
@@ -54,11 +54,14 @@ func (d *Dataset) connect() (connection, error) {
 	if allClients[key] == nil {
 		rest, err := gcp.NewClient(context.Background(), d.project, key.restOptions()...)
 		if err != nil {
-			return connection{}, fmt.Errorf("connecting to %s: %w; sign in with 'gcloud auth application-default login', or run as a service account", d, err)
+			return connection{}, fmt.Errorf("connecting to %s: %w; sign in with "+
+				"'gcloud auth application-default login', or run as a service account", d, err)
 		}
 		allClients[key] = &clients{
-			rest: rest, writeAPI: sync.OnceValues(key.connectWriteAPI),
-			streams: map[string]*managedwriter.ManagedStream{}, confirmed: map[string]time.Time{},
+			rest:      rest,
+			writeAPI:  sync.OnceValues(key.connectWriteAPI),
+			streams:   map[string]*managedwriter.ManagedStream{},
+			confirmed: map[string]time.Time{},
 		}
 	}
 	return connection{d, allClients[key]}, nil
@@ -68,7 +71,8 @@ func (k clientsKey) restOptions() []option.ClientOption {
 	if k.rest == "" {
 		return nil
 	}
-	return []option.ClientOption{option.WithEndpoint("http://" + strings.TrimPrefix(k.rest, "http://") + "/bigquery/v2/"), option.WithoutAuthentication()}
+	endpoint := "http://" + strings.TrimPrefix(k.rest, "http://") + "/bigquery/v2/"
+	return []option.ClientOption{option.WithEndpoint(endpoint), option.WithoutAuthentication()}
 }
 
 func (k clientsKey) connectWriteAPI() (*managedwriter.Client, error) {
@@ -76,9 +80,12 @@ func (k clientsKey) connectWriteAPI() (*managedwriter.Client, error) {
 		return managedwriter.NewClient(context.Background(), k.project)
 	}
 	if k.grpc == "" {
-		return nil, notice.Permanent(fmt.Errorf("%s is set, so a stream needs %s too: the address of the emulator's Storage Write API", restVariable, grpcVariable))
+		return nil, notice.Permanent(fmt.Errorf("%s is set, so a stream needs %s too: "+
+			"the address of the emulator's Storage Write API", restVariable, grpcVariable))
 	}
-	return managedwriter.NewClient(context.Background(), k.project, option.WithEndpoint(k.grpc), option.WithoutAuthentication(),
+	return managedwriter.NewClient(context.Background(), k.project,
+		option.WithEndpoint(k.grpc),
+		option.WithoutAuthentication(),
 		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
 }
 

@@ -38,9 +38,12 @@ func isCompacted(table tables.Description) bool {
 func (w *writer) compaction(table tables.Description) string {
 	scope := "run_id IN (SELECT run_id FROM " + w.relation(tables.ProgressLog.Name) + ")"
 	if partitionIndex(table) >= 0 {
-		scope += fmt.Sprintf(" AND %s >= DATE '%s'", partitionColumn, time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
+		yesterday := time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly)
+		scope += fmt.Sprintf(" AND %s >= DATE '%s'", partitionColumn, yesterday)
 	}
-	whole := "TO_JSON_STRING(STRUCT(" + columnList(table) + "))"
-	return fmt.Sprintf("DELETE FROM %[1]s WHERE %[2]s AND %[3]s IN (SELECT %[3]s FROM %[1]s WHERE %[2]s QUALIFY RANK() OVER (PARTITION BY run_id, %[4]s ORDER BY %[5]s) > 1)",
-		w.relation(table.Name), scope, whole, table.Key, table.Newest)
+	wholeRow := "TO_JSON_STRING(STRUCT(" + columnList(table) + "))"
+	superseded := fmt.Sprintf(
+		"SELECT %s FROM %s WHERE %s QUALIFY RANK() OVER (PARTITION BY run_id, %s ORDER BY %s) > 1",
+		wholeRow, w.relation(table.Name), scope, table.Key, table.Newest)
+	return fmt.Sprintf("DELETE FROM %s WHERE %s AND %s IN (%s)", w.relation(table.Name), scope, wholeRow, superseded)
 }

@@ -43,7 +43,8 @@ var locationPattern = regexp.MustCompile(`^` + Scheme + `([a-z][a-z0-9.:-]*)/(\w
 func At(location string) (*Dataset, error) {
 	match := locationPattern.FindStringSubmatch(location)
 	if match == nil {
-		return nil, fmt.Errorf("%q is not %sPROJECT/DATASET; a dataset's name has only letters, digits and underscores", location, Scheme)
+		return nil, fmt.Errorf("%q is not %sPROJECT/DATASET; a dataset's name has only letters, digits "+
+			"and underscores", location, Scheme)
 	}
 	d := &Dataset{project: match[1], name: match[2], lease: defaultLease}
 	options, err := url.ParseQuery(match[3])
@@ -57,7 +58,8 @@ func At(location string) (*Dataset, error) {
 		case "writer":
 			d.streamToken = value
 		case "lease":
-			if d.lease, err = time.ParseDuration(value); err != nil || d.lease < shortestLease {
+			d.lease, err = time.ParseDuration(value)
+			if err != nil || d.lease < shortestLease {
 				return nil, fmt.Errorf("%q: give lease a duration of at least %s, such as 1m", location, shortestLease)
 			}
 		default:

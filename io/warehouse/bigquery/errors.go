@@ -17,7 +17,7 @@ import (
 	"tallyline/io/notice"
 )
 
-// Fault is a kind of error, by what mends it.
+// Fault is a kind of error. Each kind has its own remedy.
 type Fault int
 
 // The faults.
@@ -32,12 +32,15 @@ const (
 )
 
 var advice = map[Fault]string{
-	Transient:  "BigQuery is busy or out of reach, so try again; no number is lost or doubled by that",
-	Quota:      "a BigQuery quota is used up; wait for it to refill, or raise it under IAM & Admin > Quotas",
-	Permission: "this account lacks a permission; grant it roles/bigquery.jobUser on the project, and on the dataset roles/bigquery.dataEditor to write or roles/bigquery.dataViewer to query",
-	BadRow:     "BigQuery refused a row, and so all that came with it; if the table was altered by hand, restore its columns",
-	NotFound:   "check the names of the project, dataset and table; a backfill or a stream restores missing tables and views",
-	LostLock:   "this writer stalled for longer than its lease; run it again once the other has ended",
+	Transient: "BigQuery is busy or out of reach, so try again; no number is lost or doubled by that",
+	Quota:     "a BigQuery quota is used up; wait for it to refill, or raise it under IAM & Admin > Quotas",
+	Permission: "this account lacks a permission; grant it roles/bigquery.jobUser on the project, " +
+		"and on the dataset roles/bigquery.dataEditor to write or roles/bigquery.dataViewer to query",
+	BadRow: "BigQuery refused a row, and so all that came with it; " +
+		"if the table was altered by hand, restore its columns",
+	NotFound: "check the names of the project, dataset and table; " +
+		"a backfill or a stream restores missing tables and views",
+	LostLock: "this writer stalled for longer than its lease; run it again once the other has ended",
 }
 
 // Error is a failed call to BigQuery.
@@ -84,7 +87,7 @@ func blameRows(err error) error {
 
 // explain tells what kind an error is, and marks those that a stream should not wait out.
 func explain(action string, err error) error {
-	if _, explained := errors.AsType[*Error](err); err == nil || explained {
+	if err == nil || errors.As(err, new(*Error)) {
 		return err
 	}
 	e := &Error{Fault: faultOf(err), Action: action, Err: err}
@@ -97,36 +100,50 @@ func explain(action string, err error) error {
 // See https://cloud.google.com/bigquery/docs/error-messages. A rate limit passes in seconds, unlike a quota.
 var (
 	faultsByReason = map[string]Fault{
-		"backendError": Transient, "internalError": Transient, "jobBackendError": Transient, "jobInternalError": Transient,
-		"rateLimitExceeded": Transient, "jobRateLimitExceeded": Transient, "tableUnavailable": Transient,
-		"quotaExceeded": Quota, "billingTierLimitExceeded": Quota, "accessDenied": Permission, "notFound": NotFound,
+		"backendError":             Transient,
+		"internalError":            Transient,
+		"jobBackendError":          Transient,
+		"jobInternalError":         Transient,
+		"rateLimitExceeded":        Transient,
+		"jobRateLimitExceeded":     Transient,
+		"tableUnavailable":         Transient,
+		"quotaExceeded":            Quota,
+		"billingTierLimitExceeded": Quota,
+		"accessDenied":             Permission,
+		"notFound":                 NotFound,
 	}
 	faultsByStatus = map[int]Fault{
-		http.StatusUnauthorized: Permission, http.StatusForbidden: Permission, http.StatusNotFound: NotFound,
-		http.StatusRequestTimeout: Transient, http.StatusPreconditionFailed: Transient, http.StatusTooManyRequests: Transient,
-		http.StatusInternalServerError: Transient, http.StatusBadGateway: Transient, http.StatusServiceUnavailable: Transient,
-		http.StatusGatewayTimeout: Transient,
+		http.StatusUnauthorized:        Permission,
+		http.StatusForbidden:           Permission,
+		http.StatusNotFound:            NotFound,
+		http.StatusRequestTimeout:      Transient,
+		http.StatusPreconditionFailed:  Transient,
+		http.StatusTooManyRequests:     Transient,
+		http.StatusInternalServerError: Transient,
+		http.StatusBadGateway:          Transient,
+		http.StatusServiceUnavailable:  Transient,
+		http.StatusGatewayTimeout:      Transient,
 	}
 	faultsByCode = map[codes.Code]Fault{
-		codes.Unavailable: Transient, codes.Internal: Transient, codes.Aborted: Transient, codes.DeadlineExceeded: Transient, codes.Canceled: Transient,
-		codes.ResourceExhausted: Quota, codes.PermissionDenied: Permission, codes.Unauthenticated: Permission, codes.NotFound: NotFound,
+		codes.Unavailable:       Transient,
+		codes.Internal:          Transient,
+		codes.Aborted:           Transient,
+		codes.DeadlineExceeded:  Transient,
+		codes.Canceled:          Transient,
+		codes.ResourceExhausted: Quota,
+		codes.PermissionDenied:  Permission,
+		codes.Unauthenticated:   Permission,
+		codes.NotFound:          NotFound,
 	}
 )
 
 func faultOf(err error) Fault {
-	_, badRow := errors.AsType[badRowError](err)
-	_, network := errors.AsType[*net.OpError](err)
-	_, transient := errors.AsType[transientError](err)
-	message := messageOf(err)
 	switch {
-	case badRow:
+	case errors.As(err, new(badRowError)):
 		return BadRow
 	case errors.Is(err, errLostLock):
 		return LostLock
-	// Statements that collide have the reason of bad SQL.
-	case strings.Contains(message, "concurrent update"), strings.Contains(message, "Could not serialize access"):
-		return Transient
-	case transient, network, errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.As(err, new(transientError)), isCollision(err), isBrokenConnection(err):
 		return Transient
 	}
 	if job, ok := errors.AsType[*gcp.Error](err); ok {
@@ -141,6 +158,17 @@ func faultOf(err error) Fault {
 		return faultsByStatus[call.Code]
 	}
 	return faultsByCode[status.Code(err)]
+}
+
+// isCollision goes by the message, since statements that collide have the reason of bad SQL.
+func isCollision(err error) bool {
+	message := messageOf(err)
+	return strings.Contains(message, "concurrent update") || strings.Contains(message, "Could not serialize access")
+}
+
+func isBrokenConnection(err error) bool {
+	return errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func hasStatus(err error, code int) bool {
@@ -160,7 +188,8 @@ func blameAppend(err error) error {
 	if err == nil || faultOf(err) != Invalid {
 		return err
 	}
-	if status.Code(err) == codes.InvalidArgument && !strings.Contains(err.Error(), "more fields than BigQuery schema") {
+	newColumn := strings.Contains(err.Error(), "more fields than BigQuery schema")
+	if status.Code(err) == codes.InvalidArgument && !newColumn {
 		return badRowError{err}
 	}
 	return transientError{err}

@@ -43,10 +43,14 @@ func (api *writeAPI) AppendRows(stream storagepb.BigQueryWrite_AppendRowsServer)
 			return err
 		}
 		response := &storagepb.AppendRowsResponse{Response: &storagepb.AppendRowsResponse_AppendResult_{}}
-		if api.failed.Swap(true) {
+		failedBefore := api.failed.Swap(true)
+		switch {
+		case failedBefore:
 			api.rows.Add(int64(len(request.GetProtoRows().GetRows().GetSerializedRows())))
-		} else if response = api.refusal; response == nil {
+		case api.refusal == nil:
 			return api.failure
+		default:
+			response = api.refusal
 		}
 		if err := stream.Send(response); err != nil {
 			return err
@@ -75,7 +79,8 @@ func expectFault(h *conformance.House, err error, fault bigquery.Fault, words st
 	h.Refuses(err, words)
 	got, ok := errors.AsType[*bigquery.Error](err)
 	_, permanent := errors.AsType[notice.PermanentError](err)
-	if waits := fault == bigquery.Transient || fault == bigquery.Quota; !ok || got.Fault != fault || permanent == waits {
+	waits := fault == bigquery.Transient || fault == bigquery.Quota
+	if !ok || got.Fault != fault || permanent == waits {
 		h.Errorf("got %v (permanent: %t), want fault %d", err, permanent, fault)
 	}
 }
@@ -84,7 +89,10 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 	for reason, want := range map[string]struct {
 		fault bigquery.Fault
 		words string
-	}{"accessDenied": {bigquery.Permission, "roles/bigquery.dataViewer"}, "quotaExceeded": {bigquery.Quota, "raise it"}} {
+	}{
+		"accessDenied":  {bigquery.Permission, "roles/bigquery.dataViewer"},
+		"quotaExceeded": {bigquery.Quota, "raise it"},
+	} {
 		h := onFakes(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(http.StatusForbidden)
 			fmt.Fprintf(w, `{"error": {"code": 403, "message": "No.", "errors": [{"reason": %q}]}}`, reason)
@@ -104,7 +112,9 @@ func TestADatasetThatExpiresIsRefused(t *testing.T) {
 
 func TestAFailedAppendCanBeRepeated(t *testing.T) {
 	badRow := &storagepb.AppendRowsResponse{
-		Response:  &storagepb.AppendRowsResponse_Error{Error: status.New(codes.InvalidArgument, "Errors found").Proto()},
+		Response: &storagepb.AppendRowsResponse_Error{
+			Error: status.New(codes.InvalidArgument, "Errors found").Proto(),
+		},
 		RowErrors: []*storagepb.RowError{{Index: 1, Message: "Invalid date"}},
 	}
 	// Together they are more than one request may hold.
@@ -119,7 +129,10 @@ func TestAFailedAppendCanBeRepeated(t *testing.T) {
 	}{
 		{&writeAPI{failure: status.Error(codes.Unavailable, "gone")}, bigquery.Transient, "try again"},
 		{&writeAPI{failure: status.Error(codes.ResourceExhausted, "too much")}, bigquery.Quota, "raise it"},
-		{&writeAPI{failure: status.Error(codes.PermissionDenied, "no")}, bigquery.Permission, "roles/bigquery.dataEditor"},
+		{
+			&writeAPI{failure: status.Error(codes.PermissionDenied, "no")},
+			bigquery.Permission, "roles/bigquery.dataEditor",
+		},
 		{&writeAPI{refusal: badRow}, bigquery.BadRow, "fast_rows in bigquery://p/d: row 2 of 3: Invalid date"},
 	} {
 		h := onFakes(t, http.NotFound, c.api)
@@ -133,10 +146,16 @@ func TestAFailedAppendCanBeRepeated(t *testing.T) {
 
 func TestLocations(t *testing.T) {
 	for location, valid := range map[string]bool{
-		"bigquery://my-project/usage_1": true, "bigquery://p/d?lease=5s&location=EU": true,
-		"bigquery://p": false, "bigquery://p/a-b": false, "bigquery://p/d`": false, "bigquery://p/d?lease=0s": false, "bigquery://p/d?x=1": false,
+		"bigquery://my-project/usage_1":       true,
+		"bigquery://p/d?lease=5s&location=EU": true,
+		"bigquery://p":                        false,
+		"bigquery://p/a-b":                    false,
+		"bigquery://p/d`":                     false,
+		"bigquery://p/d?lease=0s":             false,
+		"bigquery://p/d?x=1":                  false,
 	} {
-		if dataset, err := bigquery.At(location); valid != (err == nil) || valid && dataset.Location() != location {
+		dataset, err := bigquery.At(location)
+		if valid != (err == nil) || valid && dataset.Location() != location {
 			t.Errorf("%s: got %v, %v", location, dataset, err)
 		}
 	}

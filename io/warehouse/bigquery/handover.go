@@ -19,13 +19,17 @@ func (w *writer) LeaveLock(ctx context.Context) error {
 	const action = "hand on the lock of"
 	l := w.lock
 	l.stopRenewing()
-	err := l.update(ctx, action, fmt.Sprintf("UPDATE %s SET expires_at = %s, holder = %s WHERE token = %s",
-		l.row(), fromNow(startLeases*l.lease), quote("the job from the template of "+warehouse.Holder(l.kind)), quote(l.token)))
-	if err == nil {
-		err = w.checkHeld(ctx, action, l.kind, l.token)
+	holder := "the job from the template of " + warehouse.Holder(l.kind)
+	handover := fmt.Sprintf("UPDATE %s SET expires_at = %s, holder = %s WHERE token = %s",
+		l.row(), fromNow(startLeases*l.lease), quote(holder), quote(l.token))
+	if err := l.update(ctx, action, handover); err != nil {
+		return err
 	}
-	l.bequeathed = err == nil
-	return err
+	if err := w.checkHeld(ctx, action, l.kind, l.token); err != nil {
+		return err
+	}
+	l.handedOver = true
+	return nil
 }
 
 // KeepLock implements warehouse.LockKeeper. It lets the lease lapse rather than release it, since the work

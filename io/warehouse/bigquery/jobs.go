@@ -14,7 +14,7 @@ import (
 
 const (
 	attempts = 6
-	// The client repeats a call that gets no answer, silently, for as long as it is let.
+	// callPatience bounds a call. Otherwise the client would silently repeat it for ever.
 	callPatience = 30 * time.Second
 )
 
@@ -56,7 +56,7 @@ func (c connection) newQuery(sql string) *gcp.Query {
 func (c connection) runSQL(ctx context.Context, sql string) (*gcp.Job, error) {
 	starting, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	limit, settle, err := c.budget.reserve(time.Now())
+	limit, refund, err := c.budget.reserve(time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +64,14 @@ func (c connection) runSQL(ctx context.Context, sql string) (*gcp.Job, error) {
 	query.MaxBytesBilled = limit
 	job, err := query.Run(starting)
 	if err != nil {
-		settle(0)
+		refund(0)
 		return nil, err
 	}
-	if err = finish(ctx, job); err != nil && ctx.Err() == nil && limit > 0 {
+	err = finish(ctx, job)
+	if err != nil && ctx.Err() == nil && limit > 0 {
 		_, _ = job.Status(ctx) // a failed wait does not fetch what was billed
 	}
-	settle(billedFor(job, limit))
+	refund(billedFor(job, limit))
 	return job, err
 }
 
@@ -86,9 +87,19 @@ func finish(ctx context.Context, job *gcp.Job) (err error) {
 	if ctx.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
-		_ = job.Cancel(ctx) // which only saves its cost
+		_ = job.Cancel(ctx) // this only saves its cost
 	}
 	return err
+}
+
+// queryStatistics returns nil if a job's last status has none.
+func queryStatistics(job *gcp.Job) *gcp.QueryStatistics {
+	statistics := job.LastStatus().Statistics
+	if statistics == nil {
+		return nil
+	}
+	details, _ := statistics.Details.(*gcp.QueryStatistics)
+	return details
 }
 
 // exec runs statements that may be run twice.
@@ -99,57 +110,60 @@ func (c connection) exec(ctx context.Context, action, sql string) error {
 	})
 }
 
-// query calls begin once with the result's columns, and then visit for each row.
-func (c connection) query(ctx context.Context, action, sql string, begin func(gcp.Schema) error, visit func([]gcp.Value) error) error {
-	var rows *gcp.RowIterator
-	var row []gcp.Value
-	more := true
-	next := func() error {
-		row = nil
-		err := rows.Next(&row)
-		more = err == nil
-		if errors.Is(err, iterator.Done) {
-			return nil
-		}
-		return err
-	}
-	err := c.try(ctx, action, func() error {
-		job, err := c.runSQL(ctx, sql)
-		if err == nil {
-			rows, err = job.Read(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		return next() // the columns come with the first page
-	})
-	if err == nil {
-		err = begin(rows.Schema)
-	}
-	for err == nil && more {
-		if err = visit(row); err == nil {
-			err = explain(action+" "+c.String(), next())
-		}
-	}
-	return err
-}
-
-// queryRow reads the first row of a result into a struct, and leaves that alone if there is none.
-func queryRow[R any](ctx context.Context, c connection, action, sql string) (row R, err error) {
+// firstRow runs a query, and reads the first row of its result into row. It returns the rest, and
+// whether there was a first.
+func firstRow[R any](
+	ctx context.Context, c connection, action, sql string, row *R,
+) (rest *gcp.RowIterator, found bool, err error) {
 	err = c.try(ctx, action, func() error {
 		job, err := c.runSQL(ctx, sql)
 		if err != nil {
 			return err
 		}
-		rows, err := job.Read(ctx)
-		if err == nil {
-			err = rows.Next(&row)
+		if rest, err = job.Read(ctx); err != nil {
+			return err
 		}
-		if errors.Is(err, iterator.Done) {
-			return nil
-		}
+		found, err = nextRow(rest, row)
 		return err
 	})
+	return rest, found, err
+}
+
+func nextRow[R any](rows *gcp.RowIterator, row *R) (found bool, err error) {
+	*row = *new(R) // the client would append to a slice
+	err = rows.Next(row)
+	if errors.Is(err, iterator.Done) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// query calls begin once with the result's columns, and then visit for each row.
+func (c connection) query(
+	ctx context.Context, action, sql string, begin func(gcp.Schema) error, visit func([]gcp.Value) error,
+) error {
+	var row []gcp.Value
+	rows, found, err := firstRow(ctx, c, action, sql, &row) // the columns come with the first page
+	if err != nil {
+		return err
+	}
+	if err := begin(rows.Schema); err != nil {
+		return err
+	}
+	for found {
+		if err := visit(row); err != nil {
+			return err
+		}
+		if found, err = nextRow(rows, &row); err != nil {
+			return explain(action+" "+c.String(), err)
+		}
+	}
+	return nil
+}
+
+// queryRow reads the first row of a result into a struct, which is zero if there is none.
+func queryRow[R any](ctx context.Context, c connection, action, sql string) (row R, err error) {
+	_, _, err = firstRow(ctx, c, action, sql, &row)
 	return row, err
 }
 

@@ -23,7 +23,7 @@ type lease struct {
 	// updating keeps renewals from colliding with this writer's own transactions.
 	updating     sync.Mutex
 	stopRenewing func()
-	bequeathed   bool
+	handedOver   bool
 }
 
 type leaseRow struct {
@@ -67,27 +67,41 @@ func (c connection) acquire(ctx context.Context, kind string, waiting func(holde
 	if err != nil {
 		return nil, err
 	}
-	// Those who wait only read, so that they cannot make the holder's transaction fail.
-	for told := false; ; {
-		current, err := queryRow[leaseRow](ctx, c, "lock", fmt.Sprintf("SELECT token, holder, %s AS lapsed FROM %s", lapsed, l.row()))
-		switch {
-		case err != nil:
-		case current.Token == l.token:
-			l.keep(ctx)
-			return l, nil
-		case current.Lapsed:
-			err = c.exec(ctx, "lock", fmt.Sprintf("UPDATE %s SET token = %s, holder = %s, expires_at = %s WHERE %s",
-				l.row(), quote(l.token), quote(warehouse.Holder(kind)), l.expiry(), lapsed))
-		default:
+	if err := l.await(ctx, waiting); err != nil {
+		return nil, err
+	}
+	l.keep(ctx)
+	return l, nil
+}
+
+// await takes the lease as soon as it has lapsed. Until then it only reads, so that it cannot make
+// the holder's transaction fail.
+func (l *lease) await(ctx context.Context, waiting func(holder string)) error {
+	read := fmt.Sprintf("SELECT token, holder, %s AS lapsed FROM %s", lapsed, l.row())
+	told := false
+	for {
+		current, err := queryRow[leaseRow](ctx, l.connection, "lock", read)
+		if err != nil || current.Token == l.token {
+			return err
+		}
+		if current.Lapsed {
+			err = l.exec(ctx, "lock", l.takeover())
+		} else {
 			if !told {
 				waiting(current.Holder)
+				told = true
 			}
-			told, err = true, gax.Sleep(ctx, c.lease/12)
+			err = gax.Sleep(ctx, l.lease/12)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
+}
+
+func (l *lease) takeover() string {
+	return fmt.Sprintf("UPDATE %s SET token = %s, holder = %s, expires_at = %s WHERE %s",
+		l.row(), quote(l.token), quote(warehouse.Holder(l.kind)), l.expiry(), lapsed)
 }
 
 // keep renews the lease until it is released, also after ctx ends: a stream that is told to stop still publishes.
@@ -121,7 +135,7 @@ func (l *lease) update(ctx context.Context, action, sql string) error {
 // release leaves the token in place: workers that outlive their launcher go on until there is a successor.
 func (l *lease) release() error {
 	l.stopRenewing()
-	if l.bequeathed {
+	if l.handedOver {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callPatience)

@@ -8,48 +8,41 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"tallyline/io/blob"
 	"tallyline/io/notice"
+	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 )
 
 var parquetNodes = map[tables.ColumnType]parquet.Node{
-	tables.Text: parquet.String(), tables.Integer: parquet.Int(64), tables.Boolean: parquet.Leaf(parquet.BooleanType),
-	tables.Decimal: parquet.Decimal(decimal.Scale, decimal.Precision, parquet.FixedLenByteArrayType(decimal.Size)),
-	tables.Date:    parquet.Date(), tables.Timestamp: parquet.Timestamp(parquet.Microsecond),
+	tables.Text:      parquet.String(),
+	tables.Integer:   parquet.Int(64),
+	tables.Boolean:   parquet.Leaf(parquet.BooleanType),
+	tables.Decimal:   parquet.Decimal(decimal.Scale, decimal.Precision, parquet.FixedLenByteArrayType(decimal.Size)),
+	tables.Date:      parquet.Date(),
+	tables.Timestamp: parquet.Timestamp(parquet.Microsecond),
 }
 
 // eachRow visits a file's rows, with their values in the order of the table's columns. A column that
 // the file lacks is NULL. The values are valid until the next visit.
 func eachRow(path string, table tables.Description, visit func([]parquet.Value) error) error {
-	file, err := blob.At(path).Open(path)
+	file, err := rowfile.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	opened, err := parquet.OpenFile(file, file.Size(), parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true), parquet.ReadBufferSize(256<<10))
-	if err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
-	}
 	var places []int
-	for _, field := range opened.Schema().Fields() {
+	for _, field := range file.Schema().Fields() {
 		place := columnIndex(table, field.Name())
 		if place < 0 || !field.Leaf() || !holds(field.Type(), table.Columns[place].Type) {
-			return notice.Permanent(fmt.Errorf("%s has a column %s of a type or name that %s does not have", path, field.Name(), table.Name))
+			return notice.Permanent(fmt.Errorf("%s has a column %s of a type or name that %s does not have",
+				path, field.Name(), table.Name))
 		}
 		places = append(places, place)
 	}
-	reader := parquet.NewReader(opened)
-	defer reader.Close()
-	rows := make([]parquet.Row, 256)
 	values := make([]parquet.Value, len(table.Columns))
-	for {
-		n, err := reader.ReadRows(rows)
-		if err != nil && err != io.EOF {
-			return fmt.Errorf("%s is damaged: %w", path, err)
-		}
-		for _, row := range rows[:n] {
+	return file.EachRow(func(rows []parquet.Row) error {
+		for _, row := range rows {
 			for _, value := range row {
 				values[places[value.Column()]] = value
 			}
@@ -57,10 +50,8 @@ func eachRow(path string, table tables.Description, visit func([]parquet.Value) 
 				return err
 			}
 		}
-		if err == io.EOF {
-			return nil
-		}
-	}
+		return nil
+	})
 }
 
 // holds reports whether values of a Parquet type can be copied into a column as they are.
@@ -74,7 +65,8 @@ func holds(has parquet.Type, column tables.ColumnType) bool {
 
 // inFileOrder sorts columns as a rowWriter does.
 func inFileOrder(columns []tables.Column) []tables.Column {
-	return slices.SortedFunc(slices.Values(columns), func(a, b tables.Column) int { return cmp.Compare(a.Name, b.Name) })
+	byName := func(a, b tables.Column) int { return cmp.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(slices.Values(columns), byName)
 }
 
 // rowWriter writes a Parquet file whose columns are known only at run time. All may be NULL.
@@ -94,8 +86,12 @@ func newRowWriter(out io.Writer, columns []tables.Column) *rowWriter {
 	}
 	w.row[0] = make(parquet.Row, len(columns))
 	// Plain values in version 1 pages are what every reader of Parquet understands.
-	w.writer = parquet.NewWriter(out, parquet.NewSchema("row", group), parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
-		parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageStatistics(false), parquet.MaxRowsPerRowGroup(1<<18))
+	w.writer = parquet.NewWriter(out, parquet.NewSchema("row", group),
+		parquet.Compression(&parquet.Snappy),
+		parquet.DataPageVersion(1),
+		parquet.DefaultEncoding(&parquet.Plain),
+		parquet.DataPageStatistics(false),
+		parquet.MaxRowsPerRowGroup(1<<18))
 	return w
 }
 

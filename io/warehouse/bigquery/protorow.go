@@ -12,17 +12,22 @@ import (
 // The Storage Write API takes a date as days and a timestamp as microseconds, as Parquet stores them,
 // and a BIGNUMERIC as its digits.
 var protoTypes = map[tables.ColumnType]descriptorpb.FieldDescriptorProto_Type{
-	tables.Text: descriptorpb.FieldDescriptorProto_TYPE_STRING, tables.Decimal: descriptorpb.FieldDescriptorProto_TYPE_STRING,
-	tables.Integer: descriptorpb.FieldDescriptorProto_TYPE_INT64, tables.Timestamp: descriptorpb.FieldDescriptorProto_TYPE_INT64,
-	tables.Date: descriptorpb.FieldDescriptorProto_TYPE_INT32, tables.Boolean: descriptorpb.FieldDescriptorProto_TYPE_BOOL,
+	tables.Text:      descriptorpb.FieldDescriptorProto_TYPE_STRING,
+	tables.Decimal:   descriptorpb.FieldDescriptorProto_TYPE_STRING,
+	tables.Integer:   descriptorpb.FieldDescriptorProto_TYPE_INT64,
+	tables.Timestamp: descriptorpb.FieldDescriptorProto_TYPE_INT64,
+	tables.Date:      descriptorpb.FieldDescriptorProto_TYPE_INT32,
+	tables.Boolean:   descriptorpb.FieldDescriptorProto_TYPE_BOOL,
 }
 
 func descriptorOf(columns []tables.Column) *descriptorpb.DescriptorProto {
 	message := &descriptorpb.DescriptorProto{Name: new("Row")}
 	for i, column := range columns {
 		message.Field = append(message.Field, &descriptorpb.FieldDescriptorProto{
-			Name: new(column.Name), Number: new(int32(i + 1)), Type: new(protoTypes[column.Type]),
-			Label: new(descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL),
+			Name:   new(column.Name),
+			Number: new(int32(i + 1)),
+			Type:   new(protoTypes[column.Type]),
+			Label:  new(descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL),
 		})
 	}
 	return message
@@ -34,24 +39,27 @@ func encodeRow(columns []tables.Column, values []parquet.Value) (row []byte) {
 		if value.IsNull() {
 			continue
 		}
-		text := func(text []byte) []byte {
-			return protowire.AppendBytes(protowire.AppendTag(row, protowire.Number(i+1), protowire.BytesType), text)
-		}
-		number := func(n uint64) []byte {
-			return protowire.AppendVarint(protowire.AppendTag(row, protowire.Number(i+1), protowire.VarintType), n)
-		}
+		field := protowire.Number(i + 1)
 		switch columns[i].Type {
 		case tables.Text:
-			row = text(value.ByteArray())
+			row = appendText(row, field, value.ByteArray())
 		case tables.Decimal:
-			row = text([]byte(decimal.FromBytes(value.ByteArray()).String()))
+			row = appendText(row, field, []byte(decimal.FromBytes(value.ByteArray()).String()))
 		case tables.Boolean:
-			row = number(protowire.EncodeBool(value.Boolean()))
+			row = appendNumber(row, field, protowire.EncodeBool(value.Boolean()))
 		case tables.Date:
-			row = number(uint64(value.Int32()))
+			row = appendNumber(row, field, uint64(value.Int32()))
 		case tables.Integer, tables.Timestamp:
-			row = number(uint64(value.Int64()))
+			row = appendNumber(row, field, uint64(value.Int64()))
 		}
 	}
 	return row
+}
+
+func appendText(row []byte, field protowire.Number, text []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(row, field, protowire.BytesType), text)
+}
+
+func appendNumber(row []byte, field protowire.Number, n uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(row, field, protowire.VarintType), n)
 }

@@ -41,31 +41,32 @@ func (r reader) Settings() warehouse.Settings { return r.settings }
 
 func (reader) Close() error { return nil }
 
-func (r reader) Query(ctx context.Context, sql string, header func([]string) error, row func([]warehouse.Cell) error) error {
+func (r reader) Query(
+	ctx context.Context, sql string, header func([]string) error, row func([]warehouse.Cell) error,
+) error {
 	if err := r.checkSelect(ctx, sql); err != nil {
 		return err
 	}
 	var schema gcp.Schema
 	var cells []warehouse.Cell
-	return r.query(ctx, "query", sql, func(found gcp.Schema) error {
+	begin := func(found gcp.Schema) error {
 		schema = found
-		cells = make([]warehouse.Cell, len(found))
-		names := make([]string, len(schema))
-		for i, field := range schema {
-			names[i] = field.Name
-		}
-		return header(names)
-	}, func(values []gcp.Value) error {
+		cells = make([]warehouse.Cell, len(schema))
+		return header(namesOf(schema))
+	}
+	visit := func(values []gcp.Value) error {
 		for i, value := range values {
 			cells[i] = cellOf(value, schema[i])
 		}
 		return row(cells)
-	})
+	}
+	return r.query(ctx, "query", sql, begin, visit)
 }
 
 var plainSelect = regexp.MustCompile(`(?i)^[\s(]*(SELECT|WITH)\b[^;]*;?\s*$`)
 
-// checkSelect keeps a slip from changing the tables. BigQuery is asked about what is not plainly one query.
+// checkSelect keeps a mistyped statement from changing the tables. It asks BigQuery about any SQL
+// that is not plainly one query.
 func (r reader) checkSelect(ctx context.Context, sql string) error {
 	if plainSelect.MatchString(sql) {
 		return nil
@@ -74,16 +75,14 @@ func (r reader) checkSelect(ctx context.Context, sql string) error {
 		query := r.newQuery(sql)
 		query.DryRun = true
 		job, err := query.Run(ctx)
-		if err == nil {
-			err = job.LastStatus().Err()
-		}
 		if err != nil {
 			return err
 		}
-		if statistics := job.LastStatus().Statistics; statistics != nil {
-			if details, ok := statistics.Details.(*gcp.QueryStatistics); ok && details.StatementType == "SELECT" {
-				return nil
-			}
+		if err := job.LastStatus().Err(); err != nil {
+			return err
+		}
+		if details := queryStatistics(job); details != nil && details.StatementType == "SELECT" {
+			return nil
 		}
 		return errors.New("that is not one SELECT, and only Tallyline's runs may change a warehouse")
 	})
@@ -102,25 +101,31 @@ func (c connection) export(ctx context.Context, action, sql, path string) error 
 	if err != nil {
 		return err
 	}
+	defer file.Close() // only matters after an error
 	var rows *rowWriter
 	var columns []tables.Column
 	var converted []parquet.Value
-	err = c.query(ctx, action, sql, func(schema gcp.Schema) (err error) {
-		if columns, err = columnsOf(schema); err == nil {
-			rows = newRowWriter(file, columns)
-			converted = make([]parquet.Value, len(columns))
+	begin := func(schema gcp.Schema) (err error) {
+		if columns, err = columnsOf(schema); err != nil {
+			return err
 		}
-		return err
-	}, func(values []gcp.Value) (err error) {
+		rows = newRowWriter(file, columns)
+		converted = make([]parquet.Value, len(columns))
+		return nil
+	}
+	visit := func(values []gcp.Value) (err error) {
 		for i, value := range values {
 			if converted[i], err = parquetValue(value); err != nil {
 				return fmt.Errorf("exporting the column %s: %w", columns[i].Name, err)
 			}
 		}
 		return rows.write(converted)
-	})
-	if err == nil {
-		err = rows.close()
 	}
-	return errors.Join(err, file.Close())
+	if err := c.query(ctx, action, sql, begin, visit); err != nil {
+		return err
+	}
+	if err := rows.close(); err != nil {
+		return err
+	}
+	return file.Close()
 }

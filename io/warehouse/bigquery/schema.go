@@ -29,8 +29,12 @@ var commitsTable = tables.Description{
 }
 
 var fieldTypes = map[tables.ColumnType]gcp.FieldType{
-	tables.Text: gcp.StringFieldType, tables.Integer: gcp.IntegerFieldType, tables.Boolean: gcp.BooleanFieldType,
-	tables.Decimal: gcp.BigNumericFieldType, tables.Date: gcp.DateFieldType, tables.Timestamp: gcp.TimestampFieldType,
+	tables.Text:      gcp.StringFieldType,
+	tables.Integer:   gcp.IntegerFieldType,
+	tables.Boolean:   gcp.BooleanFieldType,
+	tables.Decimal:   gcp.BigNumericFieldType,
+	tables.Date:      gcp.DateFieldType,
+	tables.Timestamp: gcp.TimestampFieldType,
 }
 
 // clusterColumns are those that queries filter by, the most common first.
@@ -71,9 +75,11 @@ func metadataOf(table tables.Description) *gcp.TableMetadata {
 	if partitionIndex(table) >= 0 {
 		metadata.TimePartitioning = &gcp.TimePartitioning{Type: gcp.DayPartitioningType, Field: partitionColumn}
 	}
-	const most = 4
-	if present := slices.DeleteFunc(slices.Clone(clusterColumns), func(name string) bool { return columnIndex(table, name) < 0 }); len(present) > 0 {
-		metadata.Clustering = &gcp.Clustering{Fields: present[:min(len(present), most)]}
+	const mostClusterColumns = 4
+	absent := func(name string) bool { return columnIndex(table, name) < 0 }
+	present := slices.DeleteFunc(slices.Clone(clusterColumns), absent)
+	if len(present) > 0 {
+		metadata.Clustering = &gcp.Clustering{Fields: present[:min(len(present), mostClusterColumns)]}
 	}
 	return metadata
 }
@@ -83,10 +89,12 @@ func (c connection) ensureDataset(ctx context.Context) error {
 	return c.call(ctx, "prepare", func(ctx context.Context) error {
 		has, err := c.dataset().Metadata(ctx)
 		if hasStatus(err, http.StatusNotFound) {
-			return unlessExists(c.dataset().Create(ctx, &gcp.DatasetMetadata{Location: c.region, Description: "A Tallyline warehouse."}))
+			metadata := &gcp.DatasetMetadata{Location: c.region, Description: "A Tallyline warehouse."}
+			return unlessExists(c.dataset().Create(ctx, metadata))
 		}
 		if err == nil && (has.DefaultTableExpiration != 0 || has.DefaultPartitionExpiration != 0) {
-			return errors.New("the dataset lets tables or partitions expire, which would delete numbers; remove its default expiration, or use another dataset")
+			return errors.New("the dataset lets tables or partitions expire, which would delete numbers; " +
+				"remove its default expiration, or use another dataset")
 		}
 		return err
 	})
@@ -125,24 +133,33 @@ func (c connection) ensureTable(ctx context.Context, table tables.Description) e
 		} else if err != nil {
 			return err
 		}
-		changed := has.Description != table.Doc
-		for _, wanted := range schemaOf(table.Columns) {
-			switch i := slices.IndexFunc(has.Schema, func(field *gcp.FieldSchema) bool { return field.Name == wanted.Name }); {
-			case i < 0:
-				has.Schema = append(has.Schema, wanted)
-				changed = true
-			case has.Schema[i].Type != wanted.Type:
-				return fmt.Errorf("its column %s is %s, not %s; restore the column, or use a new dataset", wanted.Name, has.Schema[i].Type, wanted.Type)
-			case has.Schema[i].Description != wanted.Description:
-				has.Schema[i].Description = wanted.Description
-				changed = true
-			}
+		schema, changed, err := withColumns(has.Schema, table.Columns)
+		if err != nil || !changed && has.Description == table.Doc {
+			return err
 		}
-		if changed {
-			_, err = c.table(table.Name).Update(ctx, gcp.TableMetadataToUpdate{Description: table.Doc, Schema: has.Schema}, has.ETag)
-		}
+		update := gcp.TableMetadataToUpdate{Description: table.Doc, Schema: schema}
+		_, err = c.table(table.Name).Update(ctx, update, has.ETag)
 		return err
 	})
+}
+
+// withColumns adds the columns that a schema lacks, and brings their descriptions up to date.
+func withColumns(schema gcp.Schema, columns []tables.Column) (_ gcp.Schema, changed bool, err error) {
+	for _, wanted := range schemaOf(columns) {
+		i := slices.IndexFunc(schema, func(field *gcp.FieldSchema) bool { return field.Name == wanted.Name })
+		switch {
+		case i < 0:
+			schema = append(schema, wanted)
+			changed = true
+		case schema[i].Type != wanted.Type:
+			return nil, false, fmt.Errorf("its column %s is %s, not %s; restore the column, or use a new dataset",
+				wanted.Name, schema[i].Type, wanted.Type)
+		case schema[i].Description != wanted.Description:
+			schema[i].Description = wanted.Description
+			changed = true
+		}
+	}
+	return schema, changed, nil
 }
 
 // ensureView changes a view in place, which keeps the grants on it.

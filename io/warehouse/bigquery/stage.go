@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -41,8 +40,8 @@ func digestOf(staged []stagedTable) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// stage loads each table's files in one job, whatever their number, so that no quota of loads is
-// in reach. It works in dir. The caller drops the result, also after an error.
+// stage loads each table's files in one job, whatever their number, to stay far below the quota of
+// load jobs. It works in dir. The caller drops the result, also after an error.
 func (c connection) stage(ctx context.Context, dir string, files []tally.Output) ([]stagedTable, error) {
 	byTable := map[string][]string{}
 	for _, file := range files {
@@ -79,13 +78,18 @@ func concatenate(table tables.Description, paths []string, merged string) ([]byt
 	if err != nil {
 		return nil, err
 	}
+	defer file.Close() // only matters after an error
 	hash := sha256.New()
 	rows := newRowWriter(io.MultiWriter(file, hash), table.Columns)
-	for i := 0; i < len(paths) && err == nil; i++ {
-		err = eachRow(paths[i], table, rows.write)
+	for _, path := range paths {
+		if err := eachRow(path, table, rows.write); err != nil {
+			return nil, err
+		}
 	}
-	err = errors.Join(err, rows.close(), file.Close())
-	return hash.Sum(nil), err
+	if err := rows.close(); err != nil {
+		return nil, err
+	}
+	return hash.Sum(nil), file.Close()
 }
 
 // load replaces the table's rows, so a repeat does no harm.
@@ -121,7 +125,8 @@ func (c connection) load(ctx context.Context, table stagedTable, path string) er
 }
 
 func (c connection) insertion(table stagedTable) string {
-	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %[3]s", c.relation(table.target.Name), columnList(table.target), c.relation(table.name))
+	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %[3]s",
+		c.relation(table.target.Name), columnList(table.target), c.relation(table.name))
 }
 
 func (c connection) drop(ctx context.Context, staged []stagedTable) {

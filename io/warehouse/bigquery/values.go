@@ -1,9 +1,7 @@
 package bigquery
 
 import (
-	"encoding/json"
 	"fmt"
-	"math"
 	"math/big"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"tallyline/io/warehouse"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/wire"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -25,55 +22,46 @@ func digitsOf(number *big.Rat) string {
 	return strings.TrimSuffix(strings.TrimRight(number.FloatString(gcp.BigNumericScaleDigits), "0"), ".")
 }
 
+// cellOf converts a value of BigQuery's client.
 func cellOf(value gcp.Value, field *gcp.FieldSchema) warehouse.Cell {
-	cell := func(kind warehouse.CellKind, text string) warehouse.Cell {
-		return warehouse.Cell{Kind: kind, Text: text}
-	}
 	switch v := value.(type) {
-	case nil:
-		return warehouse.Cell{}
 	case *big.Rat:
-		return cell(warehouse.Decimal, digitsOf(v))
+		return warehouse.Cell{Kind: warehouse.Decimal, Text: digitsOf(v)}
 	case time.Time:
-		return cell(warehouse.Text, v.UTC().Format(time.RFC3339Nano))
+		return warehouse.TextCell(v.UTC().Format(time.RFC3339Nano))
 	case civil.DateTime:
 		return cellOf(v.In(time.UTC), field)
-	case bool:
-		return cell(warehouse.JSON, fmt.Sprint(v))
 	case int64:
-		return cell(warehouse.Number, fmt.Sprint(v))
-	case float64:
-		if !math.IsInf(v, 0) && !math.IsNaN(v) {
-			text, _ := json.Marshal(v) // which is finite
-			return cell(warehouse.Number, string(text))
-		}
-	case []byte:
-		return cell(warehouse.Text, fmt.Sprintf("%x", v))
+		return warehouse.IntegerCell(v)
 	case []gcp.Value:
-		return cell(warehouse.JSON, nestedJSON(v, field))
+		return nestedCell(v, field)
 	}
-	return cell(warehouse.Text, fmt.Sprint(value))
+	return warehouse.ScalarCell(value)
 }
 
-// nestedJSON spells an array or a struct.
-func nestedJSON(values []gcp.Value, field *gcp.FieldSchema) string {
-	var text []byte
+// nestedCell converts an array or a struct.
+func nestedCell(values []gcp.Value, field *gcp.FieldSchema) warehouse.Cell {
+	cells := make([]warehouse.Cell, len(values))
+	if !field.Repeated {
+		for i, value := range values {
+			cells[i] = cellOf(value, field.Schema[i])
+		}
+		return warehouse.StructCell(namesOf(field.Schema), cells)
+	}
 	element := *field
 	element.Repeated = false
 	for i, value := range values {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		if field.Repeated {
-			text = cellOf(value, &element).AppendJSON(text)
-		} else {
-			text = cellOf(value, field.Schema[i]).AppendJSON(append(wire.AppendQuoted(text, field.Schema[i].Name), ':'))
-		}
+		cells[i] = cellOf(value, &element)
 	}
-	if field.Repeated {
-		return "[" + string(text) + "]"
+	return warehouse.ListCell(cells)
+}
+
+func namesOf(schema gcp.Schema) []string {
+	names := make([]string, len(schema))
+	for i, field := range schema {
+		names[i] = field.Name
 	}
-	return "{" + string(text) + "}"
+	return names
 }
 
 // columnsOf is the reverse of schemaOf.
@@ -84,9 +72,10 @@ func columnsOf(schema gcp.Schema) ([]tables.Column, error) {
 	}
 	columns := make([]tables.Column, len(schema))
 	for i, field := range schema {
-		columns[i] = (tables.Column{Name: field.Name, Type: types[field.Type]})
+		columns[i] = tables.Column{Name: field.Name, Type: types[field.Type]}
 		if columns[i].Type == "" || field.Repeated {
-			return nil, fmt.Errorf("the column %s cannot be exported: no table has its type, %s", field.Name, field.Type)
+			return nil, fmt.Errorf("the column %s cannot be exported: no table has its type, %s",
+				field.Name, field.Type)
 		}
 	}
 	return columns, nil

@@ -38,8 +38,8 @@ func (c connection) countRows(table tables.Description, relation, where string) 
 		day = fmt.Sprintf("COALESCE(%s, %s)", partitionColumn, noDay)
 	}
 	rows := fmt.Sprintf("SELECT run_id, %s AS day FROM %s AS t WHERE %s", day, c.relation(relation), where)
-	return fmt.Sprintf("SELECT %s AS table_name, run_id, day, COUNT(*) AS row_count FROM (%s) AS r GROUP BY run_id, day",
-		quote(table.Name), rows)
+	const count = "SELECT %s AS table_name, run_id, day, COUNT(*) AS row_count FROM (%s) AS r GROUP BY run_id, day"
+	return fmt.Sprintf(count, quote(table.Name), rows)
 }
 
 func (c connection) countTables(some []tables.Description, where string) []string {
@@ -83,19 +83,30 @@ func (c connection) lostRows(some []tables.Description, where string) string {
 			compacted = append(compacted, table.Name)
 		}
 	}
-	const query = `SELECT w.table_name, w.run_id, w.day, COALESCE(h.row_count, 0) AS present, w.row_count AS written,
-  c.run_id IS NOT NULL AS is_claimed
-FROM (SELECT table_name, run_id, day, SUM(row_count) AS row_count FROM %s AS t WHERE %s GROUP BY table_name, run_id, day) AS w
-LEFT JOIN (%s) AS h ON h.table_name = w.table_name AND h.run_id = w.run_id AND h.day = w.day
-LEFT JOIN (SELECT DISTINCT run_id FROM %s) AS p ON p.run_id = w.run_id
-LEFT JOIN (SELECT DISTINCT run_id, day FROM %s WHERE covered_from < covered_to) AS c ON c.run_id = w.run_id AND c.day = w.day
-WHERE COALESCE(h.row_count, 0) < w.row_count AND w.table_name IN (%s) AND (p.run_id IS NULL OR w.table_name NOT IN (%s))
-ORDER BY 1, 2, 3`
-	return fmt.Sprintf(query, c.relation(countsTable.Name), where, strings.Join(c.countTables(some, where), " UNION ALL "),
-		c.relation(tables.ProgressLog.Name), c.relation("coverage"), c.dialect().List(names), c.dialect().List(compacted))
+	present := strings.Join(c.countTables(some, where), " UNION ALL ")
+	return fmt.Sprintf(lostRowsQuery, c.relation(countsTable.Name), where, present,
+		c.relation(tables.ProgressLog.Name), c.relation("coverage"),
+		c.dialect().List(names), c.dialect().List(compacted))
 }
 
-func (c connection) findLosses(ctx context.Context, some []tables.Description, where string) (faults []*warehouse.Fault, err error) {
+// lostRowsQuery compares the counts that were written (w) with those that the tables have (h).
+const lostRowsQuery = `SELECT w.table_name, w.run_id, w.day, COALESCE(h.row_count, 0) AS present,
+  w.row_count AS written, c.run_id IS NOT NULL AS is_claimed
+FROM (
+  SELECT table_name, run_id, day, SUM(row_count) AS row_count FROM %s AS t WHERE %s
+  GROUP BY table_name, run_id, day
+) AS w
+LEFT JOIN (%s) AS h ON h.table_name = w.table_name AND h.run_id = w.run_id AND h.day = w.day
+LEFT JOIN (SELECT DISTINCT run_id FROM %s) AS p ON p.run_id = w.run_id
+LEFT JOIN (SELECT DISTINCT run_id, day FROM %s WHERE covered_from < covered_to) AS c
+  ON c.run_id = w.run_id AND c.day = w.day
+WHERE COALESCE(h.row_count, 0) < w.row_count AND w.table_name IN (%s)
+  AND (p.run_id IS NULL OR w.table_name NOT IN (%s))
+ORDER BY 1, 2, 3`
+
+func (c connection) findLosses(
+	ctx context.Context, some []tables.Description, where string,
+) (faults []*warehouse.Fault, err error) {
 	err = warehouse.Each(ctx, reader{connection: c}, c.lostRows(some, where), func(row []warehouse.Cell) error {
 		faults = append(faults, c.faultOf(row))
 		return nil
@@ -183,7 +194,7 @@ func (d *Dataset) faultOf(row []warehouse.Cell) *warehouse.Fault {
 	run := row[1].Text
 	day := row[2].Text
 	isClaimed := row[5].Text == "true"
-	fault := &warehouse.Fault{Path: d.String() + "/" + table, RunID: run, Repair: restoreAdvice}
+	fault := &warehouse.Fault{Path: d.String() + "/" + table, Table: table, RunID: run, Repair: restoreAdvice}
 	dated := day != calendar.Day(0).String()
 	if dated {
 		run += " on " + day

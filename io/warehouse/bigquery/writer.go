@@ -25,15 +25,17 @@ type writer struct {
 }
 
 // Lock implements warehouse.Warehouse.
-func (d *Dataset) Lock(ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string)) (warehouse.Writer, error) {
+func (d *Dataset) Lock(
+	ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string),
+) (warehouse.Writer, error) {
 	c, err := d.connect()
-	if err == nil {
-		err = c.found(ctx)
-	}
-	if err == nil {
-		err = c.migrate(ctx, settings, false)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := c.create(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.migrate(ctx, settings, false); err != nil {
 		return nil, err
 	}
 	w := &writer{connection: c, settings: settings}
@@ -41,10 +43,10 @@ func (d *Dataset) Lock(ctx context.Context, kind string, settings warehouse.Sett
 		return nil, err
 	}
 	// The writer that this one waited for may have fixed the settings.
-	if err = c.migrate(ctx, settings, false); err == nil {
-		w.staging, err = d.newStaging(kind)
+	if err := c.migrate(ctx, settings, false); err != nil {
+		return nil, errors.Join(err, w.Close())
 	}
-	if err != nil {
+	if w.staging, err = d.newStaging(kind); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	if kind == tables.Stream {
@@ -56,7 +58,7 @@ func (d *Dataset) Lock(ctx context.Context, kind string, settings warehouse.Sett
 // newStaging makes a temporary folder, and removes those that killed writers of the kind left on this machine.
 func (d *Dataset) newStaging(kind string) (string, error) {
 	prefix := fmt.Sprintf("tallyline-%s-%.8x-", kind, sha256.Sum256([]byte(os.Getenv(restVariable)+d.String())))
-	entries, _ := os.ReadDir(os.TempDir()) // tidying is a courtesy
+	entries, _ := os.ReadDir(os.TempDir()) // tidying may fail without harm
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {
 			_ = os.RemoveAll(filepath.Join(os.TempDir(), entry.Name()))
@@ -103,15 +105,16 @@ func (w *writer) Catalog(ctx context.Context) (*tables.Catalog, error) {
 	if err := w.requireRows(ctx, reliedOnBy(w.lock.kind), "TRUE"); err != nil {
 		return nil, err
 	}
-	for before, err := w.countCommits(ctx); ; {
-		var catalog *tables.Catalog
-		var after int64
-		if err == nil {
-			catalog, err = w.readCatalog(ctx)
+	before, err := w.countCommits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		catalog, err := w.readCatalog(ctx)
+		if err != nil {
+			return nil, err
 		}
-		if err == nil {
-			after, err = w.countCommits(ctx)
-		}
+		after, err := w.countCommits(ctx)
 		if err != nil || after == before {
 			return catalog, err
 		}
@@ -120,7 +123,8 @@ func (w *writer) Catalog(ctx context.Context) (*tables.Catalog, error) {
 }
 
 func (w *writer) countCommits(ctx context.Context) (int64, error) {
-	row, err := queryRow[struct{ Commits int64 }](ctx, w.connection, "read the catalog of", "SELECT COUNT(*) AS commits FROM "+w.relation(commitsTable.Name))
+	count := "SELECT COUNT(*) AS commits FROM " + w.relation(commitsTable.Name)
+	row, err := queryRow[struct{ Commits int64 }](ctx, w.connection, "read the catalog of", count)
 	return row.Commits, err
 }
 
@@ -136,7 +140,8 @@ func (w *writer) readCatalog(ctx context.Context) (*tables.Catalog, error) {
 			return nil, err
 		}
 		path := filepath.Join(dir, name+rowfile.Extension)
-		return []string{path}, w.export(ctx, "read the catalog of", "SELECT "+columnList(table)+" FROM "+w.relation(name), path)
+		all := "SELECT " + columnList(table) + " FROM " + w.relation(name)
+		return []string{path}, w.export(ctx, "read the catalog of", all, path)
 	})
 }
 
@@ -166,7 +171,8 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, catalog *tab
 	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
 	digest := digestOf(staged)
 	err = w.lock.update(ctx, action, w.transaction(name, digest, staged))
-	// The answer may have been lost, and a writer without the lock commits nothing: the table tells.
+	// The answer may have been lost, and a writer without the lock commits nothing without an error.
+	// Only the table of commits says what happened.
 	commit, readErr := queryRow[struct{ Digest string }](ctx, w.connection, "confirm the commit "+name+" in",
 		fmt.Sprintf("SELECT digest FROM %s WHERE name = %s", w.relation(commitsTable.Name), quote(name)))
 	switch {
@@ -192,8 +198,8 @@ func (w *writer) transaction(name, digest string, staged []stagedTable) string {
 		statements = append(statements, w.insertion(table)+" WHERE "+allowed)
 	}
 	statements = append(statements, w.counting(staged)+" WHERE "+allowed)
-	return strings.Join(append(statements,
-		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s, CURRENT_TIMESTAMP() FROM %s WHERE %s",
-			commits, columnList(commitsTable), quote(name), quote(digest), w.lock.row(), allowed),
-		"COMMIT TRANSACTION"), ";\n")
+	record := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s, CURRENT_TIMESTAMP() FROM %s WHERE %s",
+		commits, columnList(commitsTable), quote(name), quote(digest), w.lock.row(), allowed)
+	statements = append(statements, record, "COMMIT TRANSACTION")
+	return strings.Join(statements, ";\n")
 }

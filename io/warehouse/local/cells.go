@@ -3,10 +3,8 @@
 package local
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -29,56 +27,49 @@ func (s *cellScanner) Scan(value any) error {
 	return nil
 }
 
+// cellOf converts a value of DuckDB's driver, given the name of its column's type.
 func cellOf(value any, typeName string) warehouse.Cell {
-	cell := func(kind warehouse.CellKind, text string) warehouse.Cell {
-		return warehouse.Cell{Kind: kind, Text: text}
-	}
 	switch v := value.(type) {
-	case nil:
-		return warehouse.Cell{}
 	case string:
-		return cell(warehouse.Text, v)
+		return warehouse.TextCell(v)
 	case duckdb.Decimal:
-		return cell(warehouse.Decimal, decimal.Format(v.Value, int(v.Scale)))
+		return warehouse.Cell{Kind: warehouse.Decimal, Text: decimal.Format(v.Value, int(v.Scale))}
 	case time.Time:
-		layout := time.RFC3339Nano
-		if strings.HasPrefix(typeName, "DATE") {
-			layout = time.DateOnly
-		} else if typeName == "TIME" {
-			layout = time.TimeOnly + ".999999"
-		}
-		return cell(warehouse.Text, v.UTC().Format(layout))
-	case bool:
-		return cell(warehouse.JSON, fmt.Sprint(v))
+		return warehouse.TextCell(v.UTC().Format(layoutOf(typeName)))
 	case float32:
-		return cellOf(float64(v), typeName)
-	case float64:
-		if math.IsInf(v, 0) || math.IsNaN(v) {
-			return cell(warehouse.Text, fmt.Sprint(v))
-		}
-		text, _ := json.Marshal(v) // which is finite
-		return cell(warehouse.Number, string(text))
+		return warehouse.ScalarCell(float64(v))
 	case int8, int16, int32, int64, uint8, uint16, uint32, uint64, *big.Int:
-		return cell(warehouse.Number, fmt.Sprint(v))
+		return warehouse.Cell{Kind: warehouse.Number, Text: fmt.Sprint(v)}
 	case []byte:
 		if id, err := uuid.FromBytes(v); err == nil && typeName == "UUID" {
-			return cell(warehouse.Text, id.String())
+			return warehouse.TextCell(id.String())
 		}
-		return cell(warehouse.Text, fmt.Sprintf("%x", v))
 	case duckdb.Interval:
-		return cell(warehouse.Text, fmt.Sprintf("%d months %d days %s", v.Months, v.Days, time.Duration(v.Micros)*time.Microsecond))
+		rest := time.Duration(v.Micros) * time.Microsecond
+		return warehouse.TextCell(fmt.Sprintf("%d months %d days %s", v.Months, v.Days, rest))
 	case []any:
-		text := []byte{'['}
-		for _, element := range v {
-			text = append(cellOf(element, typeName).AppendJSON(text), ',')
+		elements := make([]warehouse.Cell, len(v))
+		for i, element := range v {
+			elements[i] = cellOf(element, typeName)
 		}
-		return cell(warehouse.JSON, strings.TrimSuffix(string(text), ",")+"]")
+		return warehouse.ListCell(elements)
 	case map[string]any:
-		text := []byte{'{'}
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			text = append(cellOf(v[key], "").AppendJSON(append(cellOf(key, "").AppendJSON(text), ':')), ',')
+		names := slices.Sorted(maps.Keys(v))
+		fields := make([]warehouse.Cell, len(names))
+		for i, name := range names {
+			fields[i] = cellOf(v[name], "")
 		}
-		return cell(warehouse.JSON, strings.TrimSuffix(string(text), ",")+"}")
+		return warehouse.StructCell(names, fields)
 	}
-	return cell(warehouse.Text, fmt.Sprint(value))
+	return warehouse.ScalarCell(value)
+}
+
+func layoutOf(typeName string) string {
+	switch {
+	case strings.HasPrefix(typeName, "DATE"):
+		return time.DateOnly
+	case typeName == "TIME":
+		return time.TimeOnly + ".999999"
+	}
+	return time.RFC3339Nano
 }

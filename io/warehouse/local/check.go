@@ -16,6 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
+	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 )
 
@@ -41,7 +42,7 @@ func describeFile(path string) (e entry, err error) {
 func daysOf(file *parquet.File, column string) (first, last calendar.Day) {
 	var days []calendar.Day
 	for _, group := range file.RowGroups() {
-		low, high, known := boundsOf(group, column)
+		low, high, known := rowfile.Bounds(group, column)
 		if !known || low.Int32() <= 0 {
 			return 0, 0
 		}
@@ -64,12 +65,14 @@ func hashFile(path string) (size int64, checksum string, err error) {
 	buffer := hashBuffers.Get().(*[128 << 10]byte)
 	defer hashBuffers.Put(buffer)
 	hash := xxh3.New()
-	size, err = io.CopyBuffer(hash, struct{ io.Reader }{file}, buffer[:]) // a file's WriteTo makes its own buffer
+	onlyReader := struct{ io.Reader }{file} // a file's WriteTo would make its own buffer
+	size, err = io.CopyBuffer(hash, onlyReader, buffer[:])
 	return size, fmt.Sprintf("%016x", hash.Sum64()), err
 }
 
 const (
 	problemMissing = "it is missing"
+	problemChanged = "its content has changed"
 	// unreadable is the checksum of a file that was damaged before it was first listed.
 	unreadable = "unreadable"
 )
@@ -145,20 +148,20 @@ func problemOfContent(path, checksum string) (string, error) {
 	}
 	_, found, err := hashFile(path)
 	if err == nil && found != checksum {
-		return "its content has changed", nil
+		return problemChanged, nil
 	}
 	return "", err
 }
 
-// damaged is a file that is not as it was written.
-type damaged struct {
+// damagedFile is a file that is not as it was written.
+type damagedFile struct {
 	stored
 	problem string
 }
 
 // check sorts files into those that are whole and those that are not. Detail that has expired and
 // been deleted since it was listed is in neither.
-func (f *Folder) check(files []stored) (whole []stored, harmed []damaged, err error) {
+func (f *Folder) check(files []stored) (whole []stored, damaged []damagedFile, err error) {
 	problems := make([]string, len(files))
 	var checks errgroup.Group
 	checks.SetLimit(runtime.GOMAXPROCS(0))
@@ -176,13 +179,13 @@ func (f *Folder) check(files []stored) (whole []stored, harmed []damaged, err er
 		case problems[i] == "":
 			whole = append(whole, file)
 		case problems[i] != problemMissing || isStillListed(file):
-			harmed = append(harmed, damaged{file, problems[i]})
-		case expires(file.Table) && file.ExpiresOn <= calendar.DayOf(time.Now().UTC()):
-		default:
-			return nil, nil, fmt.Errorf("%s has been merged into another file since this read began; try again", file.path())
+			damaged = append(damaged, damagedFile{file, problems[i]})
+		case !expires(file.Table) || file.ExpiresOn > calendar.DayOf(time.Now().UTC()):
+			return nil, nil, fmt.Errorf("%s has been merged into another file since this read began; try again",
+				file.path())
 		}
 	}
-	return whole, harmed, nil
+	return whole, damaged, nil
 }
 
 // isStillListed tells a lost file from one that a writer has deleted.

@@ -54,15 +54,15 @@ func acceptLoss(h *conformance.House) ([]*warehouse.Fault, error) {
 func TestMergingHidesNoDamage(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Stream)
-	h.Check(w.Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
+	h.Publish(w, conformance.RunIn("s1", tables.Running))
 	for tenant := range 9 {
 		row := conformance.Usage("s1", fmt.Sprint(tenant), conformance.Noon, "1", 1)
-		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, row))
+		conformance.AppendRows(h, tables.FastRows, row)
 	}
-	harmed := glob(h, "live/fast_rows/*")[0]
-	flipBit(h, harmed, 40)
+	damaged := glob(h, "live/fast_rows/*")[0]
+	flipBit(h, damaged, 40)
 	h.Check(w.Compact(t.Context()))
-	refusesQuery(h, "SELECT SUM(value) FROM usage_fast", harmed)
+	refusesQuery(h, "SELECT SUM(value) FROM usage_fast", damaged)
 
 	accepted, err := acceptLoss(h)
 	if err != nil || len(accepted) != 1 {
@@ -75,8 +75,8 @@ func TestTheLossOfSettledRowsCannotBeAccepted(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Settle)
 	run := tables.Run{RunID: "settle-1", Kind: tables.Settle, State: tables.Running}
-	h.Check(w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{run}}))
-	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.EntryRows, tables.Entry{RunID: run.RunID, Segment: 1}))
+	h.Publish(w, &tables.Catalog{Runs: []tables.Run{run}})
+	conformance.AppendRows(h, tables.EntryRows, tables.Entry{RunID: run.RunID, Segment: 1})
 	h.Check(w.Advance(t.Context(), tables.Progress{RunID: run.RunID, Segment: 1}))
 	h.Check(os.RemoveAll(glob(h, "live/entry_rows")[0]))
 	h.Check(os.RemoveAll(glob(h, "live/progress")[0]))
@@ -115,7 +115,7 @@ func TestExpiredDetailIsNoLossButOtherDetailIs(t *testing.T) {
 		conformance.File(h, w, tables.FinalDetail, tables.Detail{ExpiresOn: 10}),
 		conformance.File(h, w, tables.FinalDetail, tables.Detail{ExpiresOn: 11}),
 	}
-	h.Check(w.Publish(t.Context(), files, catalogOf("b1", tables.Published)))
+	h.Publish(w, conformance.RunIn("b1", tables.Published), files...)
 	h.Check(w.Expire(t.Context(), 10))
 	left := glob(h, "commits/*/final_detail/*")
 	if len(left) != 1 {
@@ -164,7 +164,7 @@ func TestACommitCountsOnceWhetherOrNotItIsListedYet(t *testing.T) {
 	refusesQuery(h, "SELECT value FROM usage_final", "if it is a copy")
 	h.Check(os.RemoveAll(commit + ".bak"))
 
-	h.Check(w.Publish(t.Context(), nil, catalogOf("b2", tables.Failed)))
+	h.Publish(w, conformance.RunIn("b2", tables.Failed))
 	h.Check(os.RemoveAll(commit))
 	refusesQuery(h, "SELECT value FROM usage_final", "this commit is missing")
 }
@@ -176,13 +176,13 @@ func TestFilesThatLackAColumnReadAndMerge(t *testing.T) {
 	narrow := tables.Table[earlier]{Name: tables.LateRows.Name}
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Stream)
-	h.Check(w.Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
+	h.Publish(w, conformance.RunIn("s1", tables.Running))
 	for range 8 {
-		h.Check(conformance.Append(t.Context(), h.Warehouse, narrow, earlier{"s1"}))
+		conformance.AppendRows(h, narrow, earlier{"s1"})
 	}
 	h.Check(w.Compact(t.Context()))
-	h.Check(conformance.Append(t.Context(), h.Warehouse, narrow, earlier{"s2"}))
-	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.LateRows, tables.Late{RunID: "s3", TenantID: "a"}))
+	conformance.AppendRows(h, narrow, earlier{"s2"})
+	conformance.AppendRows(h, tables.LateRows, tables.Late{RunID: "s3", TenantID: "a"})
 	h.Expect("SELECT run_id, COALESCE(tenant_id, 'none') FROM late_rows ORDER BY 1", "s1 none", "s2 none", "s3 a")
 }
 
@@ -232,7 +232,8 @@ func TestMigrationKeepsAllRowsWhereverItIsBrokenOff(t *testing.T) {
 	h.Check(os.WriteFile(settings, unmigrated, 0o666))
 	h.Check(os.Remove(glob(h, "commits/*/list.json")[3]))
 	h.Expect(counts, want...)
-	_, err = rowfile.Write(filepath.Join(h.Warehouse.Location(), "live"), tables.LateRows, []tables.Late{{RunID: "since"}})
+	live := filepath.Join(h.Warehouse.Location(), "live")
+	_, err = rowfile.Write(live, tables.LateRows, []tables.Late{{RunID: "since"}})
 	h.Check(err)
 	migrate(h)
 	expectFaults(h, 0)
@@ -259,11 +260,11 @@ func TestMigrationLeavesOutMergedFiles(t *testing.T) {
 
 func TestMigrationVouchesForNoDamagedFile(t *testing.T) {
 	h := firstRelease(t)
-	harmed := glob(h, "commits/backfill*/final_rows/*")[0]
-	flipBit(h, harmed, 40) // in its first page
+	damaged := glob(h, "commits/backfill*/final_rows/*")[0]
+	flipBit(h, damaged, 40) // in its first page
 	expectFaults(h, 1)
 	migrate(h)
-	refusesQuery(h, "FROM usage_final", harmed)
+	refusesQuery(h, "FROM usage_final", damaged)
 	days, err := h.Warehouse.(warehouse.Mendable).DamagedDays(t.Context())
 	if err != nil || len(days) == 0 {
 		t.Error(days, err)

@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	restoreAdvice = "restore it from a copy, or build a new warehouse from the input"
-	acceptAdvice  = "restore it from a copy, or run `tallyline verify --accept-loss` to go on without it"
+	restoreAdvice  = "restore it from a copy, or build a new warehouse from the input"
+	acceptAdvice   = "restore it from a copy, or run `tallyline verify --accept-loss` to go on without it"
+	supersededNote = "its rows are not current, so only a comparison with its run, or a return to that, " +
+		"needs it from a copy"
 )
 
 // diagnosis is what a damaged file means.
@@ -43,12 +45,11 @@ func (f *Folder) historyOf(c *contents) (*history, error) {
 	h := &history{whole: true}
 	var err error
 	h.catalog, err = rowfile.ReadCatalog(func(table string) ([]string, error) {
-		files := c.current[table]
 		if table != tables.RunLog.Name && table != tables.Claims.Name && table != tables.Sources.Name {
 			return nil, nil
 		}
-		whole, harmed, err := f.check(files)
-		h.whole = h.whole && !slices.ContainsFunc(harmed, func(file damaged) bool { return file.run != "" })
+		whole, damaged, err := f.check(c.of(table))
+		h.whole = h.whole && !slices.ContainsFunc(damaged, func(file damagedFile) bool { return file.run != "" })
 		return pathsOf(whole), err
 	})
 	if err != nil {
@@ -83,7 +84,7 @@ func claimedDays(all []tables.Claim) map[string][]calendar.Day {
 			days[claim.RunID] = append(days[claim.RunID], claim.Day)
 		}
 	}
-	for _, claim := range recounts { // which matter only as long as the backfill that they repeat
+	for _, claim := range recounts { // they matter only as long as the backfill that they repeat
 		if slices.Contains(days[claim.Basis], claim.Day) {
 			days[claim.RunID] = append(days[claim.RunID], claim.Day)
 		}
@@ -111,29 +112,34 @@ func (h *history) readAgain(runID string) bool {
 }
 
 // diagnose says of each file whether it matters, and how to repair it.
-func (f *Folder) diagnose(c *contents, harmed []damaged) ([]diagnosis, error) {
-	if len(harmed) == 0 {
+func (f *Folder) diagnose(c *contents, damaged []damagedFile) ([]diagnosis, error) {
+	if len(damaged) == 0 {
 		return nil, nil
 	}
 	h, err := f.historyOf(c)
 	if err != nil {
 		return nil, err
 	}
-	found := make([]diagnosis, len(harmed))
-	for i, file := range harmed {
+	found := make([]diagnosis, len(damaged))
+	for i, file := range damaged {
 		found[i] = h.diagnose(file)
 		if f.hasWholeSpare(file.stored) {
-			found[i].Repair = fmt.Sprintf("the next backfill, close or settle restores it from %s", file.Name+spareExtension)
+			found[i].Repair = "the next backfill, close or settle restores it from " + file.Name + spareExtension
 			found[i].dispensable = false
 		}
 	}
 	return found, nil
 }
 
-func (h *history) diagnose(file damaged) diagnosis {
+func (h *history) diagnose(file damagedFile) diagnosis {
 	d := diagnosis{file: file.stored, Fault: warehouse.Fault{
-		Path: file.path(), Problem: file.problem, Repair: restoreAdvice,
-		Table: file.Table, RunID: file.run, FirstDay: file.FirstDay, LastDay: file.LastDay,
+		Path:     file.path(),
+		Problem:  file.problem,
+		Repair:   restoreAdvice,
+		Table:    file.Table,
+		RunID:    file.run,
+		FirstDay: file.FirstDay,
+		LastDay:  file.LastDay,
 	}}
 	if file.Evidence != "" {
 		d.Path = filepath.Dir(d.Path)
@@ -148,7 +154,7 @@ func (h *history) diagnose(file damaged) diagnosis {
 		d.Repair = "repair the warehouse's other faults first, which `tallyline verify` lists"
 	case len(days) == 0 && (claimed || backfillRejects && h.readAgain(file.run)):
 		d.Harmless, d.dispensable = true, false
-		d.Repair = "its rows are not current, so only a comparison with its run, or a return to that, needs it from a copy"
+		d.Repair = supersededNote
 	case claimed && strings.HasPrefix(file.run, tables.Reconcile):
 		d.Repair = "run `tallyline reconcile" + rangeOf(days) + "` again"
 	case len(days) > 0 && (claimed || backfillRejects):
@@ -158,11 +164,6 @@ func (h *history) diagnose(file damaged) diagnosis {
 		d.Repair = acceptAdvice
 	}
 	return d
-}
-
-// isUnbilled holds for what streams counted, and for lists of rejects.
-func isUnbilled(table string) bool {
-	return strings.HasPrefix(table, "fast_") || table == tables.LateRows.Name || table == tables.RejectRows.Name
 }
 
 // canDoWithout reports whether no bill changes if a file is given up.
@@ -184,22 +185,22 @@ func rangeOf(days []calendar.Day) string {
 	return fmt.Sprintf(" --from %s --to %s", days[0], days[len(days)-1]+1)
 }
 
-// requireWhole fails at a damaged file. It returns the files but for detail that has expired and gone.
+// requireWhole fails at a damaged file. It returns the files, less any detail that has expired and gone.
 func (f *Folder) requireWhole(files []stored) ([]stored, error) {
-	whole, harmed, err := f.check(files)
-	if err != nil || len(harmed) == 0 {
+	whole, damaged, err := f.check(files)
+	if err != nil || len(damaged) == 0 {
 		return whole, err
 	}
-	return nil, f.refusal(harmed[0])
+	return nil, f.refusal(damaged[0])
 }
 
 // refusal returns the fault of a file that is needed.
-func (f *Folder) refusal(file damaged) error {
+func (f *Folder) refusal(file damagedFile) error {
 	found, err := f.currentContents()
 	if found == nil {
 		return cmp.Or(err, error(&warehouse.AbsentError{Location: f.dir}))
 	}
-	diagnoses, err := f.diagnose(found, []damaged{file})
+	diagnoses, err := f.diagnose(found, []damagedFile{file})
 	if err != nil {
 		return err
 	}

@@ -22,38 +22,50 @@ type duckDB struct {
 	spill string
 }
 
-func openDuckDB(ctx context.Context, script string) (_ *duckDB, err error) {
-	r := new(duckDB)
-	if r.spill, err = os.MkdirTemp("", "tallyline-"); err != nil {
+// openDuckDB opens a database with the macros of the dialect, and runs a script in it.
+func openDuckDB(ctx context.Context, script string) (*duckDB, error) {
+	spill, err := os.MkdirTemp("", "tallyline-")
+	if err != nil {
 		return nil, err
 	}
-	if r.db, err = sql.Open("duckdb", "?autoinstall_known_extensions=false"); err != nil {
-		return nil, errors.Join(err, os.Remove(r.spill))
+	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false")
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(spill))
 	}
-	if _, err := r.db.ExecContext(ctx, "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = "+quote(r.spill)+";"+macros+script); err != nil {
-		return nil, errors.Join(err, r.Close())
+	duck := &duckDB{db: db, spill: spill}
+	settings := "SET GLOBAL TimeZone = 'UTC'; SET temp_directory = " + quote(spill) + ";"
+	if _, err := db.ExecContext(ctx, settings+macros+script); err != nil {
+		return nil, errors.Join(err, duck.Close())
 	}
-	return r, nil
+	return duck, nil
 }
 
-func (r *duckDB) Close() error { return errors.Join(r.db.Close(), os.RemoveAll(r.spill)) }
+func (d *duckDB) Close() error { return errors.Join(d.db.Close(), os.RemoveAll(d.spill)) }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
-// merge writes the rows of some files into one, less those that others supersede. It leaves the
-// stream all cores but one.
+// mergeScript takes the rows, their key, their order from the newest, and the file to write. It leaves
+// all cores but one to the stream.
+const mergeScript = `SET threads = 1;
+SET memory_limit = '512MB';
+COPY (
+  %[1]s QUALIFY ROW_NUMBER() OVER (PARTITION BY %[2]s ORDER BY %[3]s) = 1 ORDER BY %[2]s
+) TO %[4]s (FORMAT parquet)`
+
+// merge writes the rows of some files into one, less those that others supersede.
 func merge(ctx context.Context, table tables.Description, files []stored, merged string) error {
-	r, err := openDuckDB(ctx, fmt.Sprintf(
-		"SET threads = 1; SET memory_limit = '512MB'; COPY (%s QUALIFY ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s) = 1 ORDER BY %[2]s) TO %[4]s (FORMAT parquet)",
-		selectTable(table, files), table.Key, table.Newest, quote(merged)))
+	script := fmt.Sprintf(mergeScript, selectTable(table, files), table.Key, table.Newest, quote(merged))
+	duck, err := openDuckDB(ctx, script)
 	if err != nil {
 		return err
 	}
-	return r.Close()
+	return duck.Close()
 }
 
-func (r *duckDB) query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
-	rows, err := r.db.QueryContext(ctx, query)
+func (d *duckDB) query(
+	ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error,
+) error {
+	rows, err := d.db.QueryContext(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -68,12 +80,19 @@ func (r *duckDB) query(ctx context.Context, query string, header func([]string) 
 	cells := make([]warehouse.Cell, len(columns))
 	for i, column := range columns {
 		scanners[i] = cellScanner{cell: &cells[i], typeName: column.DatabaseTypeName()}
-		names[i], targets[i] = column.Name(), &scanners[i]
+		names[i] = column.Name()
+		targets[i] = &scanners[i]
 	}
-	for err = header(names); err == nil && rows.Next(); {
-		if err = rows.Scan(targets...); err == nil {
-			err = row(cells)
+	if err := header(names); err != nil {
+		return err
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := row(cells); err != nil {
+			return err
 		}
 	}
-	return errors.Join(err, rows.Err())
+	return rows.Err()
 }

@@ -232,7 +232,8 @@ func (f folderFiles) lostUsage(run *tables.Run) []entry {
 		case !membersReadable || members[day] == totals.members[day]:
 			continue
 		default:
-			evidence = fmt.Sprintf("%s has %d distinct values, but its rows count %d", day, members[day], totals.members[day])
+			evidence = fmt.Sprintf("%s has %d distinct values, but its rows count %d",
+				day, members[day], totals.members[day])
 			if members[day] < totals.members[day] {
 				table = tables.FinalMembers.Name
 			}

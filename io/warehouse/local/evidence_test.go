@@ -9,7 +9,6 @@ import (
 
 	"tallyline/internal/testkit/conformance"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 )
 
 // takeAway moves a file or a folder out of the warehouse, and returns what puts it back.
@@ -100,9 +99,9 @@ func TestAFileDamagedBeforeMigrationCountsOnceItIsRestored(t *testing.T) {
 
 func TestAWarehouseIsCheckedBeforeItsMigrationToo(t *testing.T) {
 	h := firstRelease(t)
-	harmed := glob(h, "commits/backfill*/final_rows/*")[0]
-	flipBit(h, harmed, 40)
-	refusesQuery(h, "SELECT SUM(value) FROM usage_final", harmed+": it cannot be read")
+	damaged := glob(h, "commits/backfill*/final_rows/*")[0]
+	flipBit(h, damaged, 40)
+	refusesQuery(h, "SELECT SUM(value) FROM usage_final", damaged+": it cannot be read")
 }
 
 // Two meters count each event here, so after the loss of one day of three the rows still hold more
@@ -124,7 +123,7 @@ func TestADayWithoutRowsIsLostOnlyIfTheCountsAllowIt(t *testing.T) {
 			catalog.DaySources = append(catalog.DaySources, tables.DaySource{RunID: "b1", Day: row.Day})
 		}
 		twoDays := conformance.File(h, w, tables.FinalRows, rows[:4]...)
-		h.Check(w.Publish(t.Context(), []tally.Output{twoDays}, catalog))
+		h.Publish(w, catalog, twoDays)
 		h.Check(w.Close())
 		firstFormat := `{"format_version":1,"window_nanoseconds":60000000000,"timezone":"UTC"}`
 		h.Check(os.WriteFile(glob(h, "tallyline.json")[0], []byte(firstFormat), 0o666))

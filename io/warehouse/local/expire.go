@@ -9,9 +9,6 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// expires reports whether writers delete a table's files, once the views hide their rows.
-func expires(table string) bool { return slices.Contains(tables.Expiring(), table) }
-
 // Expire deletes the files in which every row has expired.
 func (w *writer) Expire(_ context.Context, today calendar.Day) error {
 	found, err := w.folder.currentContents()

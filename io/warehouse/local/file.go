@@ -9,11 +9,12 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
-// File is one of a table's.
+// File is a file of one table in a Snapshot.
 type File struct {
 	stored
 	folder *Folder
@@ -23,7 +24,7 @@ type File struct {
 	groups []rowGroup // nil until described, and fixed from then on
 }
 
-// rowGroup has the windows that its statistics allow, which without any are all.
+// rowGroup is the size of a file's row group, and the windows in which its rows may lie.
 type rowGroup struct {
 	windows calendar.Span
 	rows    int64
@@ -47,7 +48,8 @@ func openParquet(path string, do func(*parquet.File) error) error {
 	if err != nil {
 		return err
 	}
-	opened, err := parquet.OpenFile(file, info.Size(), parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true), parquet.ReadBufferSize(32<<10))
+	opened, err := parquet.OpenFile(file, info.Size(),
+		parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true), parquet.ReadBufferSize(32<<10))
 	if err == nil {
 		err = do(opened)
 	}
@@ -67,28 +69,27 @@ func (f *File) describe(days calendar.Calendar) error {
 	return f.open(func(opened *parquet.File) error {
 		f.groups = []rowGroup{}
 		for _, group := range opened.RowGroups() {
-			windows := calendar.Always
-			if first, last, ok := boundsOf(group, "window_start"); ok {
-				windows = calendar.Span{From: tables.Micros(first.Int64()).Nanos(), To: tables.Micros(last.Int64()).Nanos() + int64(days.Window)}
-			} else if first, last, ok := boundsOf(group, "day"); ok {
-				windows = calendar.Span{From: days.Span(calendar.Day(first.Int32())).From, To: days.Span(calendar.Day(last.Int32())).To}
-			}
-			f.groups = append(f.groups, rowGroup{windows, group.NumRows()})
+			f.groups = append(f.groups, rowGroup{windows: windowsOf(group, days), rows: group.NumRows()})
 		}
 		return nil
 	})
 }
 
-func boundsOf(group parquet.RowGroup, name string) (first, last parquet.Value, ok bool) {
-	leaf, ok := group.Schema().Lookup(name)
-	if !ok {
-		return first, last, false
+// windowsOf goes by a row group's statistics. Without any, it may have rows of all windows.
+func windowsOf(group parquet.RowGroup, days calendar.Calendar) calendar.Span {
+	if first, last, known := rowfile.Bounds(group, "window_start"); known {
+		return calendar.Span{
+			From: tables.Micros(first.Int64()).Nanos(),
+			To:   tables.Micros(last.Int64()).Nanos() + int64(days.Window),
+		}
 	}
-	chunk, ok := group.ColumnChunks()[leaf.ColumnIndex].(*parquet.FileColumnChunk)
-	if !ok || chunk.NullCount() > 0 {
-		return first, last, false
+	if first, last, known := rowfile.Bounds(group, "day"); known {
+		return calendar.Span{
+			From: days.Span(calendar.Day(first.Int32())).From,
+			To:   days.Span(calendar.Day(last.Int32())).To,
+		}
 	}
-	return chunk.Bounds()
+	return calendar.Always
 }
 
 // Windows returns those that the file may have rows of.
@@ -122,13 +123,16 @@ func (f *File) Rows(spans ...calendar.Span) (rows int64) {
 // Each visits the rows of all row groups that touch the spans, some at a time, as a slice of values
 // for each named column. It decodes no other column. The values are valid until the next visit.
 func (f *File) Each(spans calendar.Spans, names []string, visit func(columns [][]parquet.Value) error) error {
-	return f.open(func(opened *parquet.File) (err error) {
+	return f.open(func(opened *parquet.File) error {
 		for i, group := range opened.RowGroups() {
-			if err == nil && f.groups[i].touches(spans) {
-				err = eachOfGroup(group, names, visit)
+			if !f.groups[i].touches(spans) {
+				continue
+			}
+			if err := eachOfGroup(group, names, visit); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -152,7 +156,8 @@ func eachOfGroup(group parquet.RowGroup, names []string, visit func([][]parquet.
 			n = min(n, len(cursors[i].unread))
 		}
 		for i := range cursors {
-			columns[i], cursors[i].unread = cursors[i].unread[:n], cursors[i].unread[n:]
+			columns[i] = cursors[i].unread[:n]
+			cursors[i].unread = cursors[i].unread[n:]
 		}
 		if err := visit(columns); err != nil {
 			return err
@@ -194,5 +199,5 @@ func (c *cursor) fill() error {
 
 func (c *cursor) close() {
 	parquet.Release(c.page)
-	_ = c.pages.Close() // which was only read
+	_ = c.pages.Close() // they were only read
 }

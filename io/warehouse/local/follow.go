@@ -25,7 +25,8 @@ type Follower struct {
 
 	mutex sync.Mutex
 	last  *Snapshot
-	// listed is when the folder of commits had last changed, if any later change would show.
+	// listed is the time of the last change to the folder of commits that has been taken in. It is not
+	// set to a time so recent that another change could get the same one.
 	listed time.Time
 }
 
@@ -52,17 +53,17 @@ func (f *Follower) LastCommit() time.Time {
 func (f *Follower) Now() (*Snapshot, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	has, err := f.folder.readableSettings()
-	if err == nil {
-		err = has.Accept(f.settings)
-	}
+	has, err := f.folder.readSettings()
 	if err != nil {
+		return nil, err
+	}
+	if err := has.Accept(f.settings); err != nil {
 		return nil, err
 	}
 	next := *f.last
 	next.Serial++
 	changed := f.LastCommit()
-	settled := time.Since(changed) > clockStep
+	atRest := time.Since(changed) > clockStep
 	if changed.IsZero() || !changed.Equal(f.listed) || has.Format != next.format {
 		if err := f.addCommits(&next, has.Format); err != nil {
 			return nil, err
@@ -72,7 +73,7 @@ func (f *Follower) Now() (*Snapshot, error) {
 		return nil, err
 	}
 	f.last = &next
-	if settled {
+	if atRest {
 		f.listed = changed
 	}
 	return f.last, nil
@@ -93,7 +94,8 @@ func (f *Follower) addCommits(s *Snapshot, format int) error {
 		}
 	}
 	migrated := s.format != 0 && s.format != format
-	if migrated || slices.ContainsFunc(s.commits, absentFrom(names)) { // or it is another warehouse
+	replaced := slices.ContainsFunc(s.commits, absentFrom(names)) // by another warehouse
+	if migrated || replaced {
 		*s = Snapshot{follower: f, Serial: s.Serial, Since: s.Serial}
 	}
 	s.format = format
@@ -101,7 +103,9 @@ func (f *Follower) addCommits(s *Snapshot, format int) error {
 		return nil
 	}
 	isNew := absentFrom(s.commits)
-	s.commits, s.committed, s.final = names, cloned(s.committed), cloned(s.final)
+	s.commits = names
+	s.committed = cloned(s.committed)
+	s.final = cloned(s.final)
 	for _, name := range names {
 		if !isNew(name) {
 			continue
@@ -118,19 +122,25 @@ func (f *Follower) addCommit(s *Snapshot, dir string) error {
 	if err != nil {
 		return err
 	}
-	commit := contents{current: map[string][]stored{}}
-	commit.add(dir, listed)
+	commit := contentsOf(dir, listed)
 	for _, file := range commit.all() {
-		// Earlier snapshots do not look past their own lengths.
-		s.committed[file.Table] = append(s.committed[file.Table], &File{stored: file, folder: f.folder, serial: s.Serial})
+		// Earlier snapshots share this slice, but do not look past their own lengths.
+		added := &File{stored: file, folder: f.folder, serial: s.Serial}
+		s.committed[file.Table] = append(s.committed[file.Table], added)
 	}
 	claims, err := f.folder.requireWhole(commit.of(tables.Claims.Name))
-	for i := 0; i < len(claims) && err == nil; i++ {
-		err = rowfile.Each(claims[i].path(), s.addClaims)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, file := range claims {
+		if err := rowfile.Each(file.path(), s.addClaims); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
+// cloned is maps.Clone, but never nil.
 func cloned[K comparable, V any](m map[K]V) map[K]V {
 	clone := make(map[K]V, len(m))
 	maps.Copy(clone, m)

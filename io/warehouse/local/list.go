@@ -19,11 +19,7 @@ import (
 	"tallyline/schemas/calendar"
 )
 
-const (
-	commitsFolder = "commits"
-	liveFolder    = "live"
-	listFile      = "list.json"
-)
+const listFile = "list.json"
 
 // list says what its folder holds. Only listed files are read.
 type list struct {
@@ -37,7 +33,7 @@ type list struct {
 	outdated bool
 }
 
-// digest stands for those of a commit's files that can never go.
+// digest hashes the entries of a commit, but for those that may expire or be given up.
 func (l *list) digest() string {
 	var files []string
 	for _, e := range l.Files {
@@ -54,7 +50,7 @@ type entry struct {
 	Table string `json:"table"`
 	Name  string `json:"name"`
 	Size  int64  `json:"size"`
-	// Checksum is empty in a warehouse of format 1.
+	// Checksum is empty in a warehouse of format 1, and unreadable for a file that was never whole.
 	Checksum string `json:"xxh3"`
 	// Evidence says what shows that a file is lost, in an entry that stands for one of unknown name.
 	Evidence string `json:"evidence,omitempty"`
@@ -100,7 +96,7 @@ func listFault(dir, problem string) *warehouse.Fault {
 func readListText(dir string) ([]byte, error) {
 	text, err := os.ReadFile(filepath.Join(dir, listFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, listFault(dir, "it is missing")
+		return nil, listFault(dir, problemMissing)
 	}
 	return text, err
 }
@@ -108,7 +104,7 @@ func readListText(dir string) ([]byte, error) {
 func parseList(dir string, text []byte) (*list, error) {
 	var sealed sealedList
 	if json.Unmarshal(text, &sealed) != nil || sealed.Checksum != checksumOf(sealed.List) {
-		return nil, listFault(dir, "its content has changed")
+		return nil, listFault(dir, problemChanged)
 	}
 	found := new(list)
 	if err := json.Unmarshal(sealed.List, found); err != nil {
@@ -166,7 +162,7 @@ func replaceFile(path string, content []byte) error {
 
 // locked calls do while it holds one of the locks that writers of all kinds share.
 func (f *Folder) locked(name string, do func() error) error {
-	lock := flock.New(f.path("locks", name))
+	lock := flock.New(f.path(locksFolder, name))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
@@ -196,11 +192,16 @@ func (f *Folder) update(dir string, change func(*list) error) error {
 	})
 }
 
+// counts reports whether the list has a file that is not retired.
+func (l *list) counts(file entry) bool {
+	return slices.ContainsFunc(l.Files, func(e entry) bool { return e.isSameFile(file) && e.RetiredAt == 0 })
+}
+
 // retire ends the use of some files, whose rows are in another file or count no more.
 func (l *list) retire(files []stored, mergedInto string) {
 	for i := range l.Files {
 		e := &l.Files[i]
-		if slices.ContainsFunc(files, func(file stored) bool { return file.Table == e.Table && file.Name == e.Name }) {
+		if slices.ContainsFunc(files, func(file stored) bool { return e.isSameFile(file.entry) }) {
 			e.RetiredAt = time.Now().Unix()
 			e.MergedInto = mergedInto
 		}

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math/bits"
 	"os"
@@ -30,7 +29,7 @@ const (
 
 // Append implements warehouse.Warehouse.
 func (f *Folder) Append(_ context.Context, write func(dir string) ([]tally.Output, error)) error {
-	files, err := write(f.path("staging", tables.Stream))
+	files, err := write(f.path(stagingFolder, tables.Stream))
 	if err != nil || len(files) == 0 {
 		return err
 	}
@@ -42,7 +41,7 @@ func (f *Folder) Append(_ context.Context, write func(dir string) ([]tally.Outpu
 	}
 	return f.update(f.path(liveFolder), func(l *list) error {
 		for _, e := range added {
-			if !l.counts(e) { // or this is a repeat
+			if !l.counts(e) { // otherwise this is a repeat
 				l.Files = append(l.Files, e)
 			}
 		}
@@ -50,17 +49,14 @@ func (f *Folder) Append(_ context.Context, write func(dir string) ([]tally.Outpu
 	})
 }
 
-func (l *list) counts(file entry) bool {
-	return slices.ContainsFunc(l.Files, func(e entry) bool {
-		return e.Table == file.Table && e.Name == file.Name && e.RetiredAt == 0
-	})
-}
-
 // moveToLive returns the entry that makes the file count.
 func (f *Folder) moveToLive(table, path string) (entry, error) {
 	dir := f.path(liveFolder, table)
 	moved := filepath.Join(dir, filepath.Base(path))
-	if err := errors.Join(blob.MakeFolder(dir), os.Rename(path, moved)); err != nil {
+	if err := blob.MakeFolder(dir); err != nil {
+		return entry{}, err
+	}
+	if err := os.Rename(path, moved); err != nil {
 		return entry{}, err
 	}
 	if err := blob.Sync(dir); err != nil {
@@ -75,8 +71,7 @@ func (w *writer) Compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	live := contents{current: map[string][]stored{}}
-	live.add(dir, listed)
+	live := contentsOf(dir, listed)
 	for _, table := range tables.All() {
 		for _, files := range tiersOf(live.current[table.Name]) {
 			if err := w.mergeWhole(ctx, table, files); err != nil {
@@ -103,8 +98,8 @@ func tiersOf(files []stored) map[int][]stored {
 	return tiers
 }
 
-// mergeWhole replaces files with one, if there are enough. It leaves a damaged file where it shows,
-// since the merged one gets a checksum of its own.
+// mergeWhole replaces files with one, if there are enough. It leaves out a damaged file, since the
+// checksum of the merged one would hide the damage.
 func (w *writer) mergeWhole(ctx context.Context, table tables.Description, files []stored) error {
 	if len(files) < filesPerMerge {
 		return nil

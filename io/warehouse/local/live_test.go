@@ -33,7 +33,12 @@ func TestCompactionKeepsFewFilesAndTheSameNumbers(t *testing.T) {
 	var early warehouse.Reader
 	for events := int64(1); events <= 50; events++ {
 		check(f.Append(ctx, func(dir string) ([]tally.Output, error) {
-			row := tables.Usage{RunID: "stream-1", TenantID: fmt.Sprint(events % 2), Events: events, Value: tables.Number(decimal.FromInt(events).AppendBytes(nil))}
+			row := tables.Usage{
+				RunID:    "stream-1",
+				TenantID: fmt.Sprint(events % 2),
+				Events:   events,
+				Value:    tables.Number(decimal.FromInt(events).AppendBytes(nil)),
+			}
 			path, err := rowfile.Write(dir, tables.FastRows, []tables.Usage{row})
 			return []tally.Output{{Table: tables.FastRows.Name, Path: path}}, err
 		}))

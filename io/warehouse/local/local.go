@@ -1,13 +1,5 @@
-// Package local is a warehouse in a folder:
-//
-//	tallyline.json                 its format version, window and timezone
-//	commits/list.json              the names of all commits
-//	commits/RUN/TABLE/*.parquet    rows; a run's folder appears all at once
-//	commits/RUN/list.json          the size and checksum of each of those files
-//	live/TABLE/*.parquet           rows of streams from Pub/Sub
-//	live/list.json                 those of them that count, with sizes and checksums
-//	staging/KIND/                  the work of the current writer of each kind
-//	locks/                         held through the operating system, so never by the dead
+// Package local is a warehouse in a folder. Each run's Parquet files appear all at once as a commit,
+// lists hold their checksums, and DuckDB runs the views over them.
 package local
 
 import (
@@ -19,14 +11,20 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
 	"github.com/gofrs/flock"
 
 	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
+)
+
+// The folders of a warehouse.
+const (
+	commitsFolder = "commits" // one folder for each run
+	liveFolder    = "live"    // the rows of streams from Pub/Sub
+	stagingFolder = "staging" // the work in progress of each kind of writer
+	locksFolder   = "locks"
 )
 
 // Folder is a warehouse, which need not exist yet.
@@ -47,31 +45,27 @@ func (f *Folder) path(parts ...string) string { return filepath.Join(f.dir, file
 // Location implements warehouse.Warehouse.
 func (f *Folder) Location() string { return f.dir }
 
-// Lock implements warehouse.Warehouse.
-func (f *Folder) Lock(ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string)) (warehouse.Writer, error) {
-	w := &writer{folder: f, kind: kind, staging: f.path("staging", kind), settings: settings, lock: flock.New(f.path("locks", kind))}
+// Lock implements warehouse.Warehouse. The operating system holds the lock, so it ends with its process.
+func (f *Folder) Lock(
+	ctx context.Context, kind string, settings warehouse.Settings, waiting func(holder string),
+) (warehouse.Writer, error) {
 	if err := f.checkSettings(settings); err != nil {
 		return nil, err
 	}
 	if err := f.prepare(); err != nil {
 		return nil, err
 	}
-	holderFile := f.path("locks", kind+".holder")
-	locked, err := w.lock.TryLock()
-	if err == nil && !locked {
-		holder, _ := os.ReadFile(holderFile) // it is only a courtesy
-		waiting(string(holder))
-		_, err = w.lock.TryLockContext(ctx, 50*time.Millisecond)
+	w := &writer{
+		folder:   f,
+		kind:     kind,
+		staging:  f.path(stagingFolder, kind),
+		settings: settings,
+		lock:     flock.New(f.path(locksFolder, kind)),
 	}
-	if err != nil {
+	if err := w.awaitLock(ctx, waiting); err != nil {
 		return nil, fmt.Errorf("locking the warehouse: %w", err)
 	}
-	// A cluster's workers may outlive the last writer, and still be adding files to its run's folder. Nothing reads those.
-	if err = os.RemoveAll(w.staging); errors.Is(err, syscall.ENOTEMPTY) {
-		err = nil
-	}
-	err = errors.Join(err, f.checkSettings(settings), os.WriteFile(holderFile, []byte(warehouse.Holder(kind)), 0o666), os.MkdirAll(w.staging, 0o777))
-	if err != nil {
+	if err := w.begin(); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
@@ -80,18 +74,20 @@ func (f *Folder) Lock(ctx context.Context, kind string, settings warehouse.Setti
 // prepare makes the folder ready for a writer: a new warehouse, or one of the current format.
 func (f *Folder) prepare() error {
 	if !blob.Exists(f.path(files.IgnoreMarker)) && !blob.Exists(f.path(settingsFile)) {
-		if err := f.claimFolder(); err != nil {
+		if err := f.makeFolder(); err != nil {
 			return err
 		}
 	}
-	err := errors.Join(os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666), os.MkdirAll(f.path("locks"), 0o777))
-	if err != nil {
+	if err := os.WriteFile(f.path(files.IgnoreMarker), nil, 0o666); err != nil {
 		return err
 	}
-	return f.locked("settings", func() error {
-		settings, err := f.readableSettings()
+	if err := os.MkdirAll(f.path(locksFolder), 0o777); err != nil {
+		return err
+	}
+	return f.locked(settingsLock, func() error {
+		settings, err := f.readSettings()
 		switch {
-		case errors.As(err, new(*warehouse.AbsentError)):
+		case isAbsent(err):
 			return f.startLists()
 		case err == nil && settings.Format == formatWithoutLists:
 			return f.migrate(settings)
@@ -100,21 +96,22 @@ func (f *Folder) prepare() error {
 	})
 }
 
-// claimFolder makes a folder that only its owner can read. It refuses one that has other files, which
+// makeFolder makes a folder that only its owner can read. It refuses one that has other files, which
 // its marker would hide from --input.
-func (f *Folder) claimFolder() error {
+func (f *Folder) makeFolder() error {
 	entries, _ := os.ReadDir(f.dir) // any fault shows when the folder is made
 	for _, entry := range entries {
 		foreign := !strings.HasPrefix(entry.Name(), ".") && entry.Name() != "lost+found"
 		if foreign && !blob.Exists(f.path(files.IgnoreMarker)) { // another writer may have just begun
-			return fmt.Errorf("%s holds %s, and is not a warehouse; give --warehouse an empty or new folder", f.dir, entry.Name())
+			return fmt.Errorf("%s holds %s, and is not a warehouse; give --warehouse an empty or new folder",
+				f.dir, entry.Name())
 		}
 	}
 	if err := blob.MakePrivateFolder(f.dir); err != nil {
 		return err
 	}
 	info, err := os.Stat(f.dir)
-	if err == nil && info.Mode()&fs.ModeSetgid == 0 { // which says that a group is meant to share it
+	if err == nil && info.Mode()&fs.ModeSetgid == 0 { // setgid says that a group is meant to share it
 		_ = os.Chmod(f.dir, 0o700) // a mounted volume may belong to another, who decides
 	}
 	return err

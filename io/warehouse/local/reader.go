@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"tallyline/io/warehouse"
@@ -38,7 +37,7 @@ type checkedTable struct {
 
 // Read implements warehouse.Warehouse.
 func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
-	settings, err := f.readableSettings()
+	settings, err := f.readSettings()
 	if err != nil {
 		return nil, err
 	}
@@ -46,13 +45,15 @@ func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings, err = f.readableSettings(); err != nil { // which the first numbers may just have fixed
+	if settings, err = f.readSettings(); err != nil { // the first numbers may just have fixed them
 		return nil, err
 	}
 	return f.newReader(ctx, settings, found, func(stored) bool { return true })
 }
 
-func (f *Folder) newReader(ctx context.Context, settings warehouse.Settings, c *contents, wanted func(stored) bool) (warehouse.Reader, error) {
+func (f *Folder) newReader(
+	ctx context.Context, settings warehouse.Settings, c *contents, wanted func(stored) bool,
+) (warehouse.Reader, error) {
 	duck, err := openDuckDB(ctx, "")
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (f *Folder) newReader(ctx context.Context, settings warehouse.Settings, c *
 // Within implements warehouse.Narrower.
 func (r *reader) Within(ctx context.Context, first, last calendar.Day) (warehouse.Reader, error) {
 	return r.folder.newReader(ctx, r.settings, r.contents, func(file stored) bool {
-		isUsage := strings.HasPrefix(file.Table, "final_") || strings.HasPrefix(file.Table, "fast_") || file.Table == tables.ExpectedRows.Name
+		isUsage := isFinal(file.Table) || isFast(file.Table) || file.Table == tables.ExpectedRows.Name
 		return !isUsage || file.touches(first, last)
 	})
 }
@@ -89,11 +90,11 @@ func (r *reader) check(table string) (*checkedTable, error) {
 		return r.checked[table], nil
 	}
 	files := slices.DeleteFunc(r.contents.of(table), func(file stored) bool { return !r.wanted(file) })
-	whole, harmed, err := r.folder.check(files)
+	whole, damaged, err := r.folder.check(files)
 	if err != nil {
 		return nil, err
 	}
-	diagnoses, err := r.folder.diagnose(r.contents, harmed)
+	diagnoses, err := r.folder.diagnose(r.contents, damaged)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +112,8 @@ func (r *reader) prepare(ctx context.Context, query string) error {
 	}
 	for _, view := range definitions {
 		// Others may share the reader, so a definition is not broken off.
-		_, err := r.db.ExecContext(context.WithoutCancel(ctx), fmt.Sprintf("CREATE VIEW %s AS %s", view.Name, view.SQL))
-		if err != nil {
+		create := fmt.Sprintf("CREATE VIEW %s AS %s", view.Name, view.SQL)
+		if _, err := r.db.ExecContext(context.WithoutCancel(ctx), create); err != nil {
 			return fmt.Errorf("opening %s: %w", r.folder.dir, err)
 		}
 		r.defined[view.Name] = true
@@ -167,7 +168,9 @@ func (r *reader) Export(ctx context.Context, query, dir string) error {
 	return err
 }
 
-func (r *reader) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
+func (r *reader) Query(
+	ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error,
+) error {
 	if err := r.prepare(ctx, query); err != nil {
 		return err
 	}

@@ -11,7 +11,8 @@ import (
 	"tallyline/schemas/tables"
 )
 
-var errNoCgo = errors.New("this program was built without cgo, so it cannot query a local warehouse; install a C compiler and build it again")
+var errNoCgo = errors.New("this program was built without cgo, so it cannot query a local warehouse; " +
+	"install a C compiler and build it again")
 
 // Read implements warehouse.Warehouse. Workers, which are built without cgo, never call it.
 func (f *Folder) Read(context.Context) (warehouse.Reader, error) { return nil, errNoCgo }

@@ -13,7 +13,6 @@ import (
 	"tallyline/internal/testkit/conformance"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 )
 
 // readAcross opens a reader, and holds it up while writers act: the list of live files is a pipe,
@@ -55,18 +54,14 @@ func expect(h *conformance.House, reader warehouse.Reader, sql string, want ...s
 	}
 }
 
-func catalogOf(run, state string) *tables.Catalog {
-	return &tables.Catalog{Runs: []tables.Run{{RunID: run, State: state}}}
-}
-
 func TestAReaderThatSeesAStreamsClaimSeesItsRows(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
-	h.Check(h.Lock(tables.Stream).Publish(t.Context(), nil, catalogOf("s1", tables.Running)))
-	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, conformance.Usage("s1", "a", conformance.Noon, "1", 1)))
+	h.Publish(h.Lock(tables.Stream), conformance.RunIn("s1", tables.Running))
+	conformance.AppendRows(h, tables.FastRows, conformance.Usage("s1", "a", conformance.Noon, "1", 1))
 	reader := readAcross(h, func() {
 		last := conformance.Usage("s1", "a", conformance.Noon, "2", 2)
-		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastRows, last))
-		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.Claims, conformance.Claiming(tables.Stream, 1, last).Claims...))
+		conformance.AppendRows(h, tables.FastRows, last)
+		conformance.AppendRows(h, tables.Claims, conformance.Claiming(tables.Stream, 1, last).Claims...)
 	})
 	expect(h, reader, "SELECT events FROM usage_fast JOIN coverage USING (meter, day) WHERE events < 2")
 }
@@ -74,12 +69,13 @@ func TestAReaderThatSeesAStreamsClaimSeesItsRows(t *testing.T) {
 func TestAReaderThatSeesAChangeStreamSeesTheRunThatOpenedIt(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Settle)
-	h.Check(w.Publish(t.Context(), nil, catalogOf("settle-1", tables.Published)))
+	h.Publish(w, conformance.RunIn("settle-1", tables.Published))
 	reader := readAcross(h, func() {
 		applied := conformance.File(h, w, tables.EntryRows, tables.Entry{RunID: "settle-2", Action: tables.Apply})
-		h.Check(w.Publish(t.Context(), []tally.Output{applied}, catalogOf("settle-2", tables.Published)))
-		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.EntryRows, tables.Entry{RunID: "settle-2-live", Segment: 1, Action: tables.Reverse}))
-		h.Check(conformance.Append(t.Context(), h.Warehouse, tables.ProgressLog, tables.Progress{RunID: "settle-2-live", Segment: 1}))
+		h.Publish(w, conformance.RunIn("settle-2", tables.Published), applied)
+		reversed := tables.Entry{RunID: "settle-2-live", Segment: 1, Action: tables.Reverse}
+		conformance.AppendRows(h, tables.EntryRows, reversed)
+		conformance.AppendRows(h, tables.ProgressLog, tables.Progress{RunID: "settle-2-live", Segment: 1})
 	})
 	expect(h, reader, "SELECT action FROM settlement_entries ORDER BY 1", tables.Apply, tables.Reverse)
 }
@@ -87,8 +83,9 @@ func TestAReaderThatSeesAChangeStreamSeesTheRunThatOpenedIt(t *testing.T) {
 func TestAReaderThatSeesTheFirstNumbersKnowsTheirWindow(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Backfill)
-	h.Check(w.Publish(t.Context(), nil, catalogOf("b1", tables.Failed)))
-	reader := readAcross(h, func() { h.Check(h.Backfill(w, 2, conformance.Usage("b2", "a", conformance.Noon, "1", 1))) })
+	h.Publish(w, conformance.RunIn("b1", tables.Failed))
+	first := conformance.Usage("b2", "a", conformance.Noon, "1", 1)
+	reader := readAcross(h, func() { h.Check(h.Backfill(w, 2, first)) })
 	expect(h, reader, "SELECT window_end FROM usage_final", "2026-03-12T12:01:00Z")
 }
 
@@ -96,7 +93,7 @@ func TestAReaderOutlivesExpiredDetail(t *testing.T) {
 	h := conformance.At(t, t.TempDir())
 	w := h.Lock(tables.Backfill)
 	h.Check(h.Backfill(w, 1, conformance.Usage("b1", "a", conformance.Noon, "7", 1)))
-	h.Check(conformance.Append(t.Context(), h.Warehouse, tables.FastDetail, tables.Detail{ExpiresOn: 1}))
+	conformance.AppendRows(h, tables.FastDetail, tables.Detail{ExpiresOn: 1})
 	reader, err := h.Warehouse.Read(t.Context())
 	h.Check(err)
 	defer reader.Close()

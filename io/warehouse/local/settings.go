@@ -11,7 +11,11 @@ import (
 	"tallyline/schemas/tables"
 )
 
-const settingsFile = "tallyline.json"
+const (
+	settingsFile = "tallyline.json"
+	// settingsLock is held while the settings or the format change.
+	settingsLock = "settings"
+)
 
 // sealedSettings is the content of that file.
 type sealedSettings struct {
@@ -20,8 +24,11 @@ type sealedSettings struct {
 }
 
 func seal(s warehouse.Settings) sealedSettings {
-	return sealedSettings{s, checksumOf(fmt.Appendf(nil, "%d %d %s", s.Format, int64(s.Window), s.Timezone))}
+	text := fmt.Appendf(nil, "%d %d %s", s.Format, int64(s.Window), s.Timezone)
+	return sealedSettings{Settings: s, Checksum: checksumOf(text)}
 }
+
+func isAbsent(err error) bool { return errors.As(err, new(*warehouse.AbsentError)) }
 
 func (f *Folder) settingsFault(problem string) error {
 	return &warehouse.Fault{
@@ -30,15 +37,15 @@ func (f *Folder) settingsFault(problem string) error {
 	}
 }
 
-// readableSettings returns a *warehouse.AbsentError until something has been published.
-func (f *Folder) readableSettings() (warehouse.Settings, error) {
+// readSettings returns a *warehouse.AbsentError until something has been published.
+func (f *Folder) readSettings() (warehouse.Settings, error) {
 	text, err := os.ReadFile(f.path(settingsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		commits, _ := foldersIn(f.path(commitsFolder)) // it may be any folder at all
 		if len(commits) == 0 {
 			return warehouse.Settings{}, &warehouse.AbsentError{Location: f.dir}
 		}
-		text, err = os.ReadFile(f.path(settingsFile)) // which is written before the first commit
+		text, err = os.ReadFile(f.path(settingsFile)) // a first commit may have come since, and this file before it
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return warehouse.Settings{}, f.settingsFault(problemMissing)
@@ -47,12 +54,12 @@ func (f *Folder) readableSettings() (warehouse.Settings, error) {
 	}
 	var found sealedSettings
 	if json.Unmarshal(text, &found) != nil {
-		return warehouse.Settings{}, f.settingsFault("its content has changed")
+		return warehouse.Settings{}, f.settingsFault(problemChanged)
 	}
 	// Format 1 has no checksum, and a later format may have another.
 	unsealed := found.Checksum == "" && (found.Format == formatWithoutLists || found.Format > tables.FormatVersion)
 	if !unsealed && found != seal(found.Settings) {
-		return warehouse.Settings{}, f.settingsFault("its content has changed")
+		return warehouse.Settings{}, f.settingsFault(problemChanged)
 	}
 	return found.Settings, found.CheckFormat()
 }
@@ -65,10 +72,10 @@ func (f *Folder) writeSettings(settings warehouse.Settings) error {
 	return replaceFile(f.path(settingsFile), text)
 }
 
-// checkSettings refuses others than the warehouse has.
+// checkSettings refuses settings other than those that the warehouse has.
 func (f *Folder) checkSettings(wanted warehouse.Settings) error {
-	has, err := f.readableSettings()
-	if errors.As(err, new(*warehouse.AbsentError)) {
+	has, err := f.readSettings()
+	if isAbsent(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -79,9 +86,9 @@ func (f *Folder) checkSettings(wanted warehouse.Settings) error {
 // fixSettings gives a new warehouse its format version and, with its first numbers, its window and
 // timezone.
 func (f *Folder) fixSettings(wanted warehouse.Settings, withNumbers bool) error {
-	return f.locked("settings", func() error {
-		has, err := f.readableSettings()
-		absent := errors.As(err, new(*warehouse.AbsentError))
+	return f.locked(settingsLock, func() error {
+		has, err := f.readSettings()
+		absent := isAbsent(err)
 		switch {
 		case err != nil && !absent:
 			return err

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"tallyline/schemas/calendar"
@@ -80,16 +79,10 @@ func (s *Snapshot) Final(meter string, span calendar.Span) calendar.Spans {
 // Files returns those of a table that may hold current rows of a meter in a span. Given the serial
 // of an earlier snapshot, it leaves out what that had.
 func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) ([]*File, error) {
-	candidates := slices.DeleteFunc(slices.Clone(s.committed[table]), func(file *File) bool { return file.serial <= after })
-	if strings.HasPrefix(table, "final_") {
-		claims, _ := s.Claims(meter, span)
-		days := map[string][]calendar.Day{}
-		for _, claim := range claims {
-			days[claim.RunID] = append(days[claim.RunID], claim.Day)
-		}
-		candidates = slices.DeleteFunc(candidates, func(file *File) bool {
-			return !slices.ContainsFunc(days[file.run], func(day calendar.Day) bool { return file.touches(day, day) })
-		})
+	candidates := slices.Clone(s.committed[table])
+	candidates = slices.DeleteFunc(candidates, func(file *File) bool { return file.serial <= after })
+	if isFinal(table) {
+		candidates = s.keepClaimed(candidates, meter, span)
 	}
 	firstDay := s.follower.days.Day(span.From)
 	lastDay := s.follower.days.Day(span.To - 1)
@@ -112,7 +105,20 @@ func (s *Snapshot) Files(table, meter string, span calendar.Span, after int64) (
 	return found, nil
 }
 
-// appendNew prefers the parts of a merged file while they are sure to stay, since most are not new.
+// keepClaimed drops the files whose runs have no current claim on a meter's days within a span.
+func (s *Snapshot) keepClaimed(files []*File, meter string, span calendar.Span) []*File {
+	claims, _ := s.Claims(meter, span)
+	days := map[string][]calendar.Day{}
+	for _, claim := range claims {
+		days[claim.RunID] = append(days[claim.RunID], claim.Day)
+	}
+	return slices.DeleteFunc(files, func(file *File) bool {
+		return !slices.ContainsFunc(days[file.run], func(day calendar.Day) bool { return file.touches(day, day) })
+	})
+}
+
+// appendNew appends those of the named files that a snapshot did not have. In place of a merged file
+// it takes the parts, as long as they are sure to stay, since the snapshot had most of them.
 func (l *liveSet) appendNew(files []*File, names []string, after int64) []*File {
 	for _, name := range names {
 		switch file := l.present[name]; {

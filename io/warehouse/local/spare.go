@@ -13,9 +13,9 @@ import (
 const spareExtension = ".spare"
 
 var sparedTables = []string{
-	tables.RunLog.Name, tables.Claims.Name, tables.DraftClaims.Name, tables.Sources.Name, tables.DaySources.Name,
-	tables.Closings.Name, tables.StatementRows.Name, tables.QuotaRows.Name, tables.AlertLog.Name,
-	tables.ProgressLog.Name, tables.DocumentFiles.Name, tables.MendedRejects.Name,
+	tables.RunLog.Name, tables.Claims.Name, tables.DraftClaims.Name, tables.Sources.Name,
+	tables.DaySources.Name, tables.Closings.Name, tables.StatementRows.Name, tables.QuotaRows.Name,
+	tables.AlertLog.Name, tables.ProgressLog.Name, tables.DocumentFiles.Name, tables.MendedRejects.Name,
 }
 
 func (s *stored) hasSpare() bool { return s.run != "" && slices.Contains(sparedTables, s.Table) }
@@ -45,13 +45,14 @@ func (f *Folder) hasWholeSpare(file stored) bool {
 	return problem == "" && err == nil
 }
 
-// restoreFromSpares mends those of some files that it can. The others fail whoever needs them.
+// restoreFromSpares replaces each damaged file that has a whole spare. Any other is refused when
+// it is read.
 func (f *Folder) restoreFromSpares(files []stored) error {
-	_, harmed, err := f.check(files)
+	_, damaged, err := f.check(files)
 	if err != nil {
 		return err
 	}
-	for _, file := range harmed {
+	for _, file := range damaged {
 		if !f.hasWholeSpare(file.stored) {
 			continue
 		}
@@ -59,7 +60,8 @@ func (f *Folder) restoreFromSpares(files []stored) error {
 		if err != nil {
 			return err
 		}
-		if err := f.locked(commitsFolder, func() error { return replaceFile(file.path(), content) }); err != nil {
+		err = f.locked(commitsFolder, func() error { return replaceFile(file.path(), content) })
+		if err != nil {
 			return err
 		}
 		notice.Printf("Restored %s from its spare copy, since %s.", file.path(), file.problem)

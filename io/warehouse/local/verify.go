@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +16,7 @@ import (
 
 // Verify implements warehouse.Warehouse.
 func (f *Folder) Verify(context.Context) (*warehouse.Verdict, error) {
-	settings, err := f.readableSettings()
+	settings, err := f.readSettings()
 	verdict := new(warehouse.Verdict)
 	if fault, ok := errors.AsType[*warehouse.Fault](err); ok {
 		verdict.Faults = append(verdict.Faults, fault)
@@ -30,11 +29,11 @@ func (f *Folder) Verify(context.Context) (*warehouse.Verdict, error) {
 		return nil, err
 	}
 	files := found.all()
-	whole, harmed, err := f.check(files)
+	whole, damaged, err := f.check(files)
 	if err != nil {
 		return nil, err
 	}
-	diagnoses, err := f.diagnose(found, harmed)
+	diagnoses, err := f.diagnose(found, damaged)
 	if err != nil {
 		return nil, err
 	}
@@ -73,16 +72,6 @@ func (f *Folder) faultsOfSpares(whole []stored, outdated []string) []*warehouse.
 	return faults
 }
 
-// all returns the files that count, by table.
-func (c *contents) all() []stored { return c.of(slices.Sorted(maps.Keys(c.current))...) }
-
-func (c *contents) of(tables ...string) (files []stored) {
-	for _, table := range tables {
-		files = append(files, c.current[table]...)
-	}
-	return files
-}
-
 func faultsOf(diagnoses []diagnosis) []*warehouse.Fault {
 	faults := make([]*warehouse.Fault, len(diagnoses))
 	for i := range diagnoses {
@@ -94,19 +83,19 @@ func faultsOf(diagnoses []diagnosis) []*warehouse.Fault {
 // recentFor is how long the nightly job hashes a commit's files, which is until they are billed.
 const recentFor = 62 * 24 * time.Hour
 
-// DamagedDays implements warehouse.Mendable. To keep its cost level, it takes an old file for whole
-// if that has its size and has not been written to. A read still finds decay in one.
+// DamagedDays implements warehouse.Mendable. So that its cost does not grow with the years, it takes
+// an old file for whole if it has its size and has not been written to. A read still checks it.
 func (f *Folder) DamagedDays(context.Context) ([]calendar.Day, error) {
 	found, err := f.currentContents()
 	if found == nil {
 		return nil, err
 	}
 	files := found.of(append([]string{tables.RejectRows.Name}, tables.ByClaim()...)...)
-	_, harmed, err := f.check(slices.DeleteFunc(files, looksUntouched))
+	_, damaged, err := f.check(slices.DeleteFunc(files, looksUntouched))
 	if err != nil {
 		return nil, err
 	}
-	diagnoses, err := f.diagnose(found, harmed)
+	diagnoses, err := f.diagnose(found, damaged)
 	var days []calendar.Day
 	for _, d := range diagnoses {
 		days = append(days, d.recompute...)
@@ -121,90 +110,4 @@ func looksUntouched(file stored) bool {
 		return false
 	}
 	return info.Size() == file.Size && time.Since(info.ModTime()) > recentFor
-}
-
-// currentContents returns nil, and no error, until something has been published.
-func (f *Folder) currentContents() (*contents, error) {
-	settings, err := f.readableSettings()
-	if errors.As(err, new(*warehouse.AbsentError)) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return f.contents(settings.Format)
-}
-
-// AcceptLoss implements warehouse.Mendable.
-func (f *Folder) AcceptLoss(_ context.Context, before func(*warehouse.Fault) error) ([]*warehouse.Fault, error) {
-	if _, err := f.readableSettings(); err != nil {
-		return nil, err
-	}
-	if err := f.prepare(); err != nil {
-		return nil, err
-	}
-	found, err := f.survey(tables.FormatVersion)
-	if err != nil {
-		return nil, err
-	}
-	var accepted []*warehouse.Fault
-	for _, fault := range found.faults { // the list of commits is first, and has the others' digests
-		if fault.Repair != relistAdvice {
-			continue
-		}
-		if err := f.replaceLostList(found, filepath.Dir(fault.Path)); err != nil {
-			return accepted, err
-		}
-		accepted = append(accepted, fault)
-	}
-	dropped, err := f.dropDispensable(before)
-	return append(accepted, dropped...), err
-}
-
-// replaceLostList refuses where it can tell that billed rows have gone with the list.
-func (f *Folder) replaceLostList(found *contents, dir string) error {
-	if dir == f.path(commitsFolder) {
-		return f.restoreListOfCommits()
-	}
-	if dir == f.path(liveFolder) {
-		h, err := f.historyOf(found)
-		if err != nil {
-			return err
-		}
-		if progress, _ := os.ReadDir(f.path(liveFolder, tables.ProgressLog.Name)); h.settlesLive && len(progress) == 0 {
-			return &warehouse.Fault{Path: dir, Problem: "it has lost the rows of settle's change streams", Repair: restoreAdvice}
-		}
-	}
-	commits, err := readList(f.path(commitsFolder))
-	if err != nil {
-		return err
-	}
-	return f.relist(dir, commits.Commits[filepath.Base(dir)])
-}
-
-func (f *Folder) dropDispensable(before func(*warehouse.Fault) error) (dropped []*warehouse.Fault, err error) {
-	found, err := f.survey(tables.FormatVersion)
-	if err != nil {
-		return nil, err
-	}
-	_, harmed, err := f.check(found.all())
-	if err != nil {
-		return nil, err
-	}
-	diagnoses, err := f.diagnose(found, harmed)
-	if err != nil {
-		return nil, err
-	}
-	for _, d := range diagnoses {
-		if !d.dispensable {
-			continue
-		}
-		if err := before(&d.Fault); err != nil {
-			return dropped, err
-		}
-		if err := f.discard(d.file.dir, []stored{d.file}); err != nil {
-			return dropped, err
-		}
-		dropped = append(dropped, &d.Fault)
-	}
-	return dropped, nil
 }

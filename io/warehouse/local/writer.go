@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -25,6 +27,35 @@ type writer struct {
 	lock     *flock.Flock
 }
 
+// holderFile describes the process that has the lock, for those who wait.
+func (w *writer) holderFile() string { return w.lock.Path() + ".holder" }
+
+func (w *writer) awaitLock(ctx context.Context, waiting func(holder string)) error {
+	locked, err := w.lock.TryLock()
+	if err != nil || locked {
+		return err
+	}
+	holder, _ := os.ReadFile(w.holderFile()) // the text is only for people
+	waiting(string(holder))
+	_, err = w.lock.TryLockContext(ctx, 50*time.Millisecond)
+	return err
+}
+
+// begin takes over from the last writer, which may have fixed the settings or died at its work.
+func (w *writer) begin() error {
+	// A cluster's workers may outlive that writer, and still add files to its folder. Nothing reads those.
+	if err := os.RemoveAll(w.staging); err != nil && !errors.Is(err, syscall.ENOTEMPTY) {
+		return err
+	}
+	if err := w.folder.checkSettings(w.settings); err != nil {
+		return err
+	}
+	if err := os.WriteFile(w.holderFile(), []byte(warehouse.Holder(w.kind)), 0o666); err != nil {
+		return err
+	}
+	return os.MkdirAll(w.staging, 0o777)
+}
+
 func (w *writer) Staging() string { return w.staging }
 
 // Advance needs no check, since a lock on a file lasts as long as its process.
@@ -37,7 +68,9 @@ func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.Close()) }
 
 // settlementTables are checked before each settle, whose index could hide their damage.
-var settlementTables = []string{tables.DocumentRows.Name, tables.EntryRows.Name, tables.BillRows.Name, tables.AccountRows.Name}
+var settlementTables = []string{
+	tables.DocumentRows.Name, tables.EntryRows.Name, tables.BillRows.Name, tables.AccountRows.Name,
+}
 
 func (w *writer) Catalog(context.Context) (*tables.Catalog, error) {
 	found, err := w.folder.currentContents()
@@ -67,27 +100,35 @@ func (w *writer) Publish(_ context.Context, files []tally.Output, catalog *table
 	if err := w.folder.fixSettings(w.settings, !catalog.Failed()); err != nil {
 		return err
 	}
-	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
-	commit := filepath.Join(w.staging, "commit")
-	defer os.RemoveAll(commit) // or the next publish would take along what a failed one left
-	err := gather(commit, name, files, catalog)
-	if err == nil {
-		err = os.Rename(commit, w.folder.path(commitsFolder, name))
-	}
-	if err == nil {
-		err = blob.Sync(w.folder.path(commitsFolder))
-	}
-	if err == nil {
-		err = w.folder.listCommits()
-	}
-	if err != nil {
+	if err := w.commit(files, catalog); err != nil {
 		return fmt.Errorf("publishing to %s: %w", w.folder.dir, err)
 	}
 	return nil
 }
 
+// commit makes a run's folder appear in a single rename.
+func (w *writer) commit(files []tally.Output, catalog *tables.Catalog) error {
+	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
+	draft := filepath.Join(w.staging, "commit")
+	defer os.RemoveAll(draft) // otherwise the next publish would take along what a failed one left
+	if err := gather(draft, name, files, catalog); err != nil {
+		return err
+	}
+	commits := w.folder.path(commitsFolder)
+	if err := os.Rename(draft, filepath.Join(commits, name)); err != nil {
+		return err
+	}
+	if err := blob.Sync(commits); err != nil {
+		return err
+	}
+	return w.folder.update(commits, w.folder.addCommits)
+}
+
 // fetch moves a file here, or copies one that is in Cloud Storage or on another disk.
 func fetch(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
 	if !blob.IsRemote(from) && os.Rename(from, to) == nil {
 		return nil
 	}
@@ -102,7 +143,7 @@ func gather(commit, name string, files []tally.Output, catalog *tables.Catalog) 
 	}
 	for _, file := range files {
 		path := filepath.Join(commit, file.Table, filepath.Base(file.Path))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), fetch(file.Path, path)); err != nil {
+		if err := fetch(file.Path, path); err != nil {
 			return err
 		}
 		gathered = append(gathered, tally.Output{Table: file.Table, Path: path})
@@ -113,7 +154,10 @@ func gather(commit, name string, files []tally.Output, catalog *tables.Catalog) 
 			return err
 		}
 	}
-	if err := errors.Join(listed.write(commit), writeSpares(commit, listed.Files)); err != nil {
+	if err := listed.write(commit); err != nil {
+		return err
+	}
+	if err := writeSpares(commit, listed.Files); err != nil {
 		return err
 	}
 	return filepath.WalkDir(commit, func(path string, entry fs.DirEntry, err error) error {

@@ -15,8 +15,9 @@ func TestAFailedPublishLeavesNothingForTheNext(t *testing.T) {
 	w := h.Lock(tables.Stream)
 	row := conformance.Usage("s1", "a", conformance.Noon, "1", 1)
 	missing := tally.Output{Table: tables.FastRows.Name, Path: filepath.Join(w.Staging(), "missing.parquet")}
-	err := w.Publish(t.Context(), []tally.Output{conformance.File(h, w, tables.FastRows, row), missing}, conformance.Claiming(tables.Stream, 1, row))
+	files := []tally.Output{conformance.File(h, w, tables.FastRows, row), missing}
+	err := w.Publish(t.Context(), files, conformance.Claiming(tables.Stream, 1, row))
 	h.Refuses(err, "missing.parquet")
-	h.Check(w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{{RunID: "s1", Kind: tables.Stream, State: tables.Stopped}}}))
+	h.Publish(w, &tables.Catalog{Runs: []tables.Run{{RunID: "s1", Kind: tables.Stream, State: tables.Stopped}}})
 	h.Expect("SELECT COUNT(*), (SELECT COUNT(*) FROM claims), (SELECT COUNT(*) FROM run_log) FROM fast_rows", "0 0 1")
 }

@@ -30,12 +30,18 @@ func partOf[R any](table tables.Table[R], rows *[]R) catalogPart {
 	}
 }
 
-// partsOf lists what a row relies on before that row.
-func partsOf(l *tables.Catalog) []catalogPart {
+// partsOf lists the tables in the order of writing: each comes after those that its rows rely on.
+func partsOf(catalog *tables.Catalog) []catalogPart {
 	return []catalogPart{
-		partOf(tables.Sources, &l.Sources), partOf(tables.DaySources, &l.DaySources), partOf(tables.Claims, &l.Claims),
-		partOf(tables.DraftClaims, &l.DraftClaims), partOf(tables.AlertLog, &l.Alerts), partOf(tables.Closings, &l.Closings),
-		partOf(tables.QuotaRows, &l.Limits), partOf(tables.ProgressLog, &l.Progress), partOf(tables.RunLog, &l.Runs),
+		partOf(tables.Sources, &catalog.Sources),
+		partOf(tables.DaySources, &catalog.DaySources),
+		partOf(tables.Claims, &catalog.Claims),
+		partOf(tables.DraftClaims, &catalog.DraftClaims),
+		partOf(tables.AlertLog, &catalog.Alerts),
+		partOf(tables.Closings, &catalog.Closings),
+		partOf(tables.QuotaRows, &catalog.Limits),
+		partOf(tables.ProgressLog, &catalog.Progress),
+		partOf(tables.RunLog, &catalog.Runs),
 	}
 }
 
@@ -58,11 +64,13 @@ func ReadCatalog(filesOf func(table string) ([]string, error)) (*tables.Catalog,
 	catalog := new(tables.Catalog)
 	for _, part := range partsOf(catalog) {
 		paths, err := filesOf(part.table)
-		for i := 0; i < len(paths) && err == nil; i++ {
-			err = part.read(paths[i])
-		}
 		if err != nil {
 			return nil, err
+		}
+		for _, path := range paths {
+			if err := part.read(path); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return catalog, nil

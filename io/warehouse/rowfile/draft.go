@@ -10,7 +10,7 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// Draft holds the rows of a file to come, encoded. The zero value is empty.
+// Draft encodes rows in memory until they are written as one file. The zero value is empty.
 type Draft[R any] struct {
 	writer *parquet.GenericWriter[R]
 	file   *bytes.Buffer
@@ -25,13 +25,14 @@ func (d *Draft[R]) Add(rows []R) {
 		d.writer = newWriter[R](d.file)
 	}
 	_, err := d.writer.Write(rows)
-	d.rows, d.err = d.rows+len(rows), cmp.Or(d.err, err)
+	d.rows += len(rows)
+	d.err = cmp.Or(d.err, err)
 }
 
 // Len returns the number of rows.
 func (d *Draft[R]) Len() int { return d.rows }
 
-// Write is the package's Write for the rows so far. It empties the draft.
+// Write stores the rows so far as the function Write does, and empties the draft.
 func (d *Draft[R]) Write(dir string, table tables.Table[R]) (string, error) {
 	d.Add(nil)
 	defer func() { *d = Draft[R]{} }()

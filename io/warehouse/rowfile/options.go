@@ -16,7 +16,8 @@ var pruningText = []string{"run_id", "meter"}
 func optionsFor(table tables.Description) []parquet.WriterOption {
 	options := []parquet.WriterOption{parquet.Compression(new(quickSnappy)), parquet.DataPageStatistics(false)}
 	for _, column := range table.Columns {
-		if column.Type == tables.Decimal || column.Type == tables.Text && !slices.Contains(pruningText, column.Name) {
+		otherText := column.Type == tables.Text && !slices.Contains(pruningText, column.Name)
+		if column.Type == tables.Decimal || otherText {
 			options = append(options, parquet.SkipPageBounds(column.Name))
 		}
 	}

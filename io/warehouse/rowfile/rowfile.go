@@ -3,7 +3,6 @@ package rowfile
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -43,44 +42,6 @@ func store(dir, table string, write func(io.Writer) error) (string, error) {
 		return "", fmt.Errorf("writing %s: %w", table, err)
 	}
 	return path, nil
-}
-
-// open reads a file's footer. The caller closes the file.
-func open(path string) (*parquet.File, io.Closer, error) {
-	file, err := blob.At(path).Open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	buffer := min(max(file.Size()/8, 4<<10), 1<<20)
-	if blob.IsRemote(path) { // where each read is a request
-		buffer = 2 << 20
-	}
-	opened, err := parquet.OpenFile(file, file.Size(), parquet.SkipBloomFilters(true), parquet.SkipPageIndex(true), parquet.ReadBufferSize(int(buffer)))
-	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("%s is damaged: %w", path, err), file.Close())
-	}
-	return opened, file, nil
-}
-
-// Each visits a file's rows, some at a time. They are valid until the next visit.
-func Each[R any](path string, visit func([]R) error) error {
-	opened, file, err := open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	reader := parquet.NewGenericReader[R](opened)
-	rows := make([]R, min(opened.NumRows()+1, tables.BatchRows))
-	defer reader.Close()
-	for {
-		n, err := reader.Read(rows)
-		if err != nil && err != io.EOF {
-			return fmt.Errorf("%s is damaged: %w", path, err)
-		}
-		if visitErr := visit(rows[:n]); visitErr != nil || err == io.EOF {
-			return visitErr
-		}
-	}
 }
 
 // List returns the whole files under dir, each of the table that its folder names.

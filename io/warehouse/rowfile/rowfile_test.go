@@ -55,7 +55,8 @@ func TestADamagedFileIsNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := rowfile.Each(path, func([]tables.Source) error { return nil }); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+	err = rowfile.Each(path, func([]tables.Source) error { return nil })
+	if err == nil || !strings.Contains(err.Error(), path+" is damaged") {
 		t.Errorf("got %v", err)
 	}
 }

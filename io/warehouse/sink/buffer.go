@@ -59,16 +59,21 @@ func add[R any](b *buffer, table tables.Table[R], rows []R, dayOf func(*R) calen
 		for n < len(rows) && dayOf(&rows[n]) == key.day {
 			n++
 		}
+		part := rows
+		if n < len(rows) {
+			part = slices.Clone(rows[:n]) // otherwise it would be recycled with the rest still in it
+		}
+		rows = rows[n:]
+
 		file, ok := b.files[key].(*pendingRows[R])
 		if !ok {
 			file = &pendingRows[R]{table: table}
 			b.files[key] = file
 		}
-		part, weight := rows, weigh(rows[:n])
-		if n < len(rows) {
-			part = slices.Clone(rows[:n]) // or it would be recycled with the rest still in it
-		}
-		file.parts, file.rows, b.rows, rows = append(file.parts, part), file.rows+weight, b.rows+weight, rows[n:]
+		weight := weigh(part)
+		file.parts = append(file.parts, part)
+		file.rows += weight
+		b.rows += weight
 		if file.rows >= fileRows {
 			b.flushFile(key)
 		} else if b.rows >= bufferedRows {

@@ -32,6 +32,24 @@ type contents struct {
 	outdated []string
 }
 
+// contentsOf returns what one folder's list names.
+func contentsOf(dir string, l *list) *contents {
+	c := &contents{current: map[string][]stored{}}
+	c.add(dir, l)
+	return c
+}
+
+// all returns the files that count, in the order of their tables.
+func (c *contents) all() []stored { return c.of(slices.Sorted(maps.Keys(c.current))...) }
+
+// of returns the files of some tables that count.
+func (c *contents) of(tables ...string) (files []stored) {
+	for _, table := range tables {
+		files = append(files, c.current[table]...)
+	}
+	return files
+}
+
 func (c *contents) add(dir string, l *list) {
 	if l.outdated {
 		c.outdated = append(c.outdated, dir)
@@ -46,14 +64,16 @@ func (c *contents) add(dir string, l *list) {
 	}
 }
 
-// note keeps a fault, and returns any other error.
-func (c *contents) note(err error) error {
-	fault, ok := errors.AsType[*warehouse.Fault](err)
-	if !ok {
-		return err
+// addOrNote takes the result of reading a folder's list. It keeps a fault, and returns any other error.
+func (c *contents) addOrNote(dir string, l *list, err error) error {
+	if fault, ok := errors.AsType[*warehouse.Fault](err); ok {
+		c.faults = append(c.faults, fault)
+		return nil
 	}
-	c.faults = append(c.faults, fault)
-	return nil
+	if err == nil {
+		c.add(dir, l)
+	}
+	return err
 }
 
 // runOf returns the run of a commit's folder.
@@ -77,39 +97,42 @@ func (f *Folder) contents(format int) (*contents, error) {
 	return found, nil
 }
 
-// survey reads all lists. If a commit appears while it reads that of the live files it starts again,
-// because each may build on the other.
-func (f *Folder) survey(format int) (*contents, error) {
-	for {
-		found := &contents{current: map[string][]stored{}}
-		commits, lost, err := f.commits(format)
-		if err != nil {
-			return nil, err
-		}
-		live, liveErr := f.listOf(f.path(liveFolder), format)
-		after, err := foldersIn(f.path(commitsFolder))
-		if err != nil {
-			return nil, err
-		}
-		if len(after) != len(commits) {
-			continue
-		}
-		found.faults = lost
-		for _, name := range commits {
-			dir := f.path(commitsFolder, name)
-			files, err := f.listOf(dir, format)
-			if err == nil {
-				found.add(dir, files)
-			} else if err := found.note(err); err != nil {
-				return nil, err
-			}
-		}
-		if liveErr != nil {
-			return found, found.note(liveErr)
-		}
-		found.add(f.path(liveFolder), live)
-		return found, nil
+// currentContents returns nil, and no error, until something has been published.
+func (f *Folder) currentContents() (*contents, error) {
+	settings, err := f.readSettings()
+	if isAbsent(err) {
+		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	return f.contents(settings.Format)
+}
+
+// survey reads all lists. Commits and live files may each build on the other, so if a commit appears
+// while it reads the list of live files, it starts again.
+func (f *Folder) survey(format int) (*contents, error) {
+	commits, lost, err := f.commits(format)
+	if err != nil {
+		return nil, err
+	}
+	live, liveErr := f.listOf(f.path(liveFolder), format)
+	after, err := foldersIn(f.path(commitsFolder))
+	if err != nil {
+		return nil, err
+	}
+	if len(after) != len(commits) {
+		return f.survey(format)
+	}
+	found := &contents{current: map[string][]stored{}, faults: lost}
+	for _, name := range commits {
+		dir := f.path(commitsFolder, name)
+		listed, err := f.listOf(dir, format)
+		if err := found.addOrNote(dir, listed, err); err != nil {
+			return nil, err
+		}
+	}
+	return found, found.addOrNote(f.path(liveFolder), live, liveErr)
 }
 
 func (f *Folder) listOf(dir string, format int) (*list, error) {
@@ -123,7 +146,7 @@ func (f *Folder) listOf(dir string, format int) (*list, error) {
 	return withRestored(dir, listed)
 }
 
-// commits returns the names of those that are there, and a fault for each that should be. A commit
+// commits returns the names of the commits that are there, and a fault for each that is lost. A commit
 // is listed just after it appears, so one that is not listed yet counts too.
 func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, err error) {
 	dir := f.path(commitsFolder)
@@ -132,7 +155,8 @@ func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, e
 		listed, err = readList(dir)
 	}
 	if fault, ok := errors.AsType[*warehouse.Fault](err); ok {
-		listed, lost = new(list), append(lost, fault)
+		listed = new(list)
+		lost = append(lost, fault)
 	} else if err != nil {
 		return nil, nil, err
 	}
@@ -151,11 +175,7 @@ func missingCommit(dir, name string) *warehouse.Fault {
 	return &warehouse.Fault{Path: filepath.Join(dir, name), Problem: "this commit is missing", Repair: restoreAdvice}
 }
 
-// listCommits adds those that are there to their list.
-func (f *Folder) listCommits() error {
-	return f.update(f.path(commitsFolder), f.addCommits)
-}
-
+// addCommits adds the commits that are there to their list.
 func (f *Folder) addCommits(l *list) error {
 	names, err := foldersIn(f.path(commitsFolder))
 	if err != nil {

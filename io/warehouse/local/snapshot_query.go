@@ -34,10 +34,11 @@ func (e *engine) open(ctx context.Context, settings warehouse.Settings) (err err
 	if e.duck != nil {
 		return nil
 	}
-	if e.views, err = tables.Views(dialect, settings.Window); err == nil {
-		// The cache would keep the content of files long after a stream has merged them.
-		e.duck, err = openDuckDB(ctx, "SET enable_external_file_cache = false;")
+	if e.views, err = tables.Views(dialect, settings.Window); err != nil {
+		return err
 	}
+	// The cache would keep the content of files long after a stream has merged them.
+	e.duck, err = openDuckDB(ctx, "SET enable_external_file_cache = false;")
 	return err
 }
 
@@ -54,25 +55,29 @@ func (e *engine) close() error {
 // Read returns views that are right for a meter's rows within a span, and say nothing of others.
 // A query of them begins with SELECT or WITH.
 func (s *Snapshot) Read(ctx context.Context, meter string, span calendar.Span) (warehouse.Querier, error) {
-	return &excerpt{s, meter, span}, s.follower.engine.open(ctx, s.follower.settings)
+	err := s.follower.engine.open(ctx, s.follower.settings)
+	return &spanQuerier{Snapshot: s, meter: meter, span: span}, err
 }
 
-type excerpt struct {
+// spanQuerier reads only the files that may hold a meter's rows within a span.
+type spanQuerier struct {
 	*Snapshot
 	meter string
 	span  calendar.Span
 }
 
-func (*excerpt) Dialect() tables.Dialect { return dialect }
+func (*spanQuerier) Dialect() tables.Dialect { return dialect }
 
-func (e *excerpt) Query(ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error) error {
+func (q *spanQuerier) Query(
+	ctx context.Context, query string, header func([]string) error, row func([]warehouse.Cell) error,
+) error {
 	var definitions []string
 	define := func(name, sql string) {
 		definitions = append(definitions, fmt.Sprintf("%s AS NOT MATERIALIZED (\n%s\n)", name, sql))
 	}
-	neededTables, neededViews := needs(query, e.follower.tables, e.follower.engine.views)
+	neededTables, neededViews := needs(query, q.follower.tables, q.follower.engine.views)
 	for _, table := range neededTables {
-		sql, err := e.selectRows(table)
+		sql, err := q.selectRows(table)
 		if err != nil {
 			return err
 		}
@@ -86,11 +91,11 @@ func (e *excerpt) Query(ctx context.Context, query string, header func([]string)
 	} else if len(definitions) > 0 {
 		query = "WITH " + strings.Join(definitions, ", ") + query
 	}
-	return e.follower.engine.duck.query(ctx, query, header, row)
+	return q.follower.engine.duck.query(ctx, query, header, row)
 }
 
-func (e *excerpt) selectRows(table tables.Description) (string, error) {
-	files, err := e.Files(table.Name, e.meter, e.span, 0)
+func (q *spanQuerier) selectRows(table tables.Description) (string, error) {
+	files, err := q.Files(table.Name, q.meter, q.span, 0)
 	if err != nil {
 		return "", err
 	}
@@ -98,10 +103,11 @@ func (e *excerpt) selectRows(table tables.Description) (string, error) {
 	for i, file := range files {
 		listed[i] = file.stored
 	}
-	whole, err := e.follower.folder.requireWhole(listed)
+	whole, err := q.follower.folder.requireWhole(listed)
 	sql := selectTable(table, whole)
 	if len(whole) > 0 && hasColumn(table, "window_start") && hasColumn(table, "meter") {
-		sql += fmt.Sprintf(" WHERE meter = %s AND window_start >= '%s' AND window_start < '%s'", dialect.Quote(e.meter), instant.Format(e.span.From), instant.Format(e.span.To))
+		sql += fmt.Sprintf(" WHERE meter = %s AND window_start >= '%s' AND window_start < '%s'",
+			dialect.Quote(q.meter), instant.Format(q.span.From), instant.Format(q.span.To))
 	}
 	return sql, err
 }

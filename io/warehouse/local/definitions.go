@@ -44,7 +44,7 @@ func needs(query string, allTables []tables.Description, allViews []tables.View)
 
 // readsSuperseded reports whether a query reads a table itself, and so the rows of all its runs.
 func readsSuperseded(query, table string) bool {
-	if table == tables.TypeNotes.Name { // which has no view, and is asked only of current runs
+	if table == tables.TypeNotes.Name { // it has no view, and is asked only about current runs
 		return false
 	}
 	for _, kind := range []string{tables.Backfill, tables.Recount} {
@@ -54,13 +54,18 @@ func readsSuperseded(query, table string) bool {
 }
 
 var columnTypes = map[tables.ColumnType]string{
-	tables.Text: "VARCHAR", tables.Integer: "BIGINT", tables.Boolean: "BOOLEAN", tables.Decimal: "DECIMAL(38, 18)",
-	tables.Date: "DATE", tables.Timestamp: "TIMESTAMPTZ",
+	tables.Text:      "VARCHAR",
+	tables.Integer:   "BIGINT",
+	tables.Boolean:   "BOOLEAN",
+	tables.Decimal:   "DECIMAL(38, 18)",
+	tables.Date:      "DATE",
+	tables.Timestamp: "TIMESTAMPTZ",
 }
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-// selectTable has NULL in the columns that an earlier release's files lack.
+// selectTable returns SQL for the rows of some files. Columns that an earlier release did not write
+// are NULL.
 func selectTable(table tables.Description, files []stored) string {
 	// Files of one width have the same columns, which spares DuckDB opening each to learn them.
 	byWidth := map[int][]string{}
@@ -69,8 +74,8 @@ func selectTable(table tables.Description, files []stored) string {
 	}
 	var parts []string
 	for width, paths := range byWidth {
-		parts = append(parts, fmt.Sprintf("SELECT * FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t)",
-			strings.Join(paths, ", "), width != len(table.Columns)))
+		const selectFiles = "SELECT * FROM read_parquet([%s], hive_partitioning = false, union_by_name = %t)"
+		parts = append(parts, fmt.Sprintf(selectFiles, strings.Join(paths, ", "), width != len(table.Columns)))
 	}
 	if len(parts) == 1 && len(byWidth[len(table.Columns)]) > 0 {
 		return parts[0]
