@@ -79,15 +79,7 @@ func checkQuota(ctx context.Context, a *query.Answers, question query.CheckQuest
 func quotaTable(allows func(query.QuotaStatus) bool, statuses ...query.QuotaStatus) *answerTable {
 	s := &answerTable{
 		names: []string{
-			"meter",
-			"tenant_id",
-			"period",
-			"unit",
-			"allowed",
-			"used",
-			"quota",
-			"remaining",
-			"state",
+			"meter", "tenant_id", "period", "unit", "allowed", "used", "quota", "remaining", "state",
 			"source",
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tallyline/io/web"
+	"tallyline/schemas/tally"
 )
 
 // rawLength keeps a page of rejects small, whatever the records are.
@@ -114,9 +115,7 @@ var assuranceReports = []report{
 			of("note", web.Text, "What it did, if it read no records.").orNull(),
 			of("error", web.Text, "Why it failed.").orNull(),
 			of("read", web.Integer, "The records that it read, which the counts after this add up to."),
-		}, dispositions(
-			"counted", "duplicate", "conflict", "corrected", "unmatched", "out_of_range", "late", "missed", "rejected",
-		)),
+		}, dispositions()),
 		orderBy: "started_at DESC, run_id DESC",
 	},
 	{
@@ -155,9 +154,9 @@ var assuranceReports = []report{
 	},
 }
 
-func dispositions(all ...string) (columns []column) {
-	for _, name := range all {
-		columns = append(columns, of(name, web.Integer, "The records with that disposition."))
+func dispositions() (columns []column) {
+	for disposition := range tally.DispositionCount {
+		columns = append(columns, of(disposition.String(), web.Integer, "The records with that disposition."))
 	}
 	return columns
 }

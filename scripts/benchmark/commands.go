@@ -37,15 +37,8 @@ var timedCalls = []string{
 	"top?meter=api_calls&from=2026-03-12&to=2026-03-13",
 	"quotas?at=2026-03-12T12:00:00Z",
 	"quotas/check?meter=api_calls&tenant=t_1&at=2026-03-12T12:00:00Z",
-	"divergence",
-	"divergence/days",
-	"divergence/causes",
-	"coverage",
-	"runs",
-	"rejects",
-	"rejects/reasons",
-	"statements",
-	"statements/lines",
+	"divergence", "divergence/days", "divergence/causes", "coverage", "runs", "rejects",
+	"rejects/reasons", "statements", "statements/lines",
 }
 
 // commands times each command and each call of the API once, on a small and a large warehouse of the workload usage.

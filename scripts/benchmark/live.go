@@ -88,11 +88,7 @@ var probeName = regexp.MustCompile(`at_(\d+)`)
 func (r *rig) findProbes(ctx context.Context, s *stream, waits map[int64]time.Duration) error {
 	time.Sleep(500 * time.Millisecond)
 	result, err := r.tallyline(
-		ctx,
-		s.Dir,
-		"query",
-		"--format",
-		"csv",
+		ctx, s.Dir, "query", "--format", "csv",
 		fmt.Sprintf("SELECT dimensions FROM usage_fast WHERE tenant_id = '%s' AND window_start >= '%s'",
 			probeTenant, time.Now().Add(-2*time.Minute).UTC().Format(time.RFC3339)),
 	)

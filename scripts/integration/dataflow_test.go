@@ -29,20 +29,14 @@ func hold(*fakeDataflow, context.Context, *fakeJob) {} //nolint:revive // it has
 func (s *site) onIdleDataflow(started func(*fakeDataflow, context.Context, *fakeJob)) *fakeDataflow {
 	head, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
 		Ident: [elf.EI_NIDENT]byte{
-			0x7f,
-			'E',
-			'L',
-			'F',
-			byte(elf.ELFCLASS64),
-			byte(elf.ELFDATA2LSB),
-			byte(elf.EV_CURRENT),
+			0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT),
 		},
 		Version: uint32(elf.EV_CURRENT),
 	})
 	s.check(err)
 	s.write("idle-worker", head)
 	fake := s.onDataflow(started)
-	s.runner = append(s.runner, "--worker_binary", "idle-worker")
+	s.useWorker("idle-worker")
 	return fake
 }
 
@@ -78,7 +72,8 @@ func TestADataflowJobThatDoesNotFinishPublishesNothing(t *testing.T) {
 		)
 		s.fails(words, "backfill", "--input", input)
 	}
-	s.fails("CGO_ENABLED=0", "backfill", "--input", input, "--worker_binary", program)
+	s.useWorker(program)
+	s.fails("CGO_ENABLED=0", "backfill", "--input", input)
 
 	fake := s.onIdleDataflow(hold)
 	backfill := s.command("backfill", "--input", input)
@@ -183,4 +178,9 @@ func TestADrainAndRelaunchLowerAndDoubleNothing(t *testing.T) {
 	stopProducing()
 	p.runner = nil
 	p.finish(stream, archive)
+}
+
+// useWorker replaces the worker binary among the runner's flags.
+func (s *site) useWorker(path string) {
+	s.runner[slices.Index(s.runner, "--worker_binary")+1] = path
 }

@@ -75,20 +75,9 @@ func (s *site) onFlink() {
 	script := fmt.Sprintf("#!/bin/sh\necho $$ >>'%s/workers'\ncd /\nexec '%s' \"$@\"\n", s.dir, s.worker())
 	s.check(os.WriteFile(start, []byte(script), 0o777))
 	s.runner = []string{
-		"--runner",
-		"flink",
-		"--endpoint",
-		os.Getenv("FLINK_JOB_ENDPOINT"),
-		"--parallelism",
-		"2",
-		"--checkpointing_interval",
-		"3000",
-		"--environment_type",
-		"PROCESS",
-		"--worker_binary",
-		start,
-		"--sdk_worker_parallelism",
-		"2",
+		"--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"), "--parallelism", "2",
+		"--checkpointing_interval", "3000", "--environment_type", "PROCESS", "--worker_binary", start,
+		"--sdk_worker_parallelism", "2",
 	}
 }
 

@@ -193,14 +193,7 @@ func TestPublishSendsAnyFile(t *testing.T) {
 		),
 	)
 	if out := p.run(
-		"publish",
-		"--topic",
-		p.topic,
-		"--batch",
-		"2",
-		"--rate",
-		"10",
-		"events.csv",
+		"publish", "--topic", p.topic, "--batch", "2", "--rate", "10", "events.csv",
 	); !strings.Contains(
 		out,
 		"3 records in 2 messages",

@@ -120,14 +120,8 @@ func TestFlinkFollowsChangesThroughAKill(t *testing.T) {
 	flinkLane.join(t)
 	p := newProducer(newSite(t, books.Config, "FLINK_JOB_ENDPOINT", "PUBSUB_EMULATOR_HOST"))
 	p.runner = []string{
-		"--runner",
-		"flink",
-		"--endpoint",
-		os.Getenv("FLINK_JOB_ENDPOINT"),
-		"--parallelism",
-		"2",
-		"--environment_type",
-		"PROCESS",
+		"--runner", "flink", "--endpoint", os.Getenv("FLINK_JOB_ENDPOINT"), "--parallelism", "2",
+		"--environment_type", "PROCESS",
 	}
 	changes, current := p.overlap(1000)
 	third := len(changes) / 3
