@@ -24,7 +24,10 @@ later runs change a closed month, the next close carries adjustments. Closing ag
 It refuses a month that has not ended, is not wholly backfilled, has stale days, mixes definitions of
 a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects, with
 unexplained divergence, with a priced meter that counts none of its events, or whose input dates records
-unlike a closed month's. If the month has not been reconciled since its last backfill, it does that first.`
+unlike a closed month's. It also refuses, unless accepted, after a failed backfill that no later one has
+made up for.
+
+If the month has not been reconciled since its last backfill, it does that first.`
 
 type closeFlags struct {
 	common   pipelineFlags
@@ -49,7 +52,7 @@ func newClose() *cobra.Command {
 	flags.StringVar(&f.month.period, "period", "", "the billing month, as `YYYY-MM`")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the lines, and write nothing")
 	flags.StringSliceVar(&f.accepted, "accept", nil,
-		"close in spite of `rejects`, divergence, a changed input or an empty meter; the flag can repeat")
+		"close in spite of a `RISK`: rejects, divergence, input, empty or failed; the flag can repeat")
 	flags.BoolVar(&f.common.json, "json", false, "print the summary as one JSON object, in place of the lines")
 	addFormatFlag(cmd, &f.format)
 	addBookFlags(cmd, &f.common)

@@ -25,10 +25,11 @@ const (
 	Divergence   Risk = "divergence"
 	ChangedInput Risk = "input"
 	EmptyMeter   Risk = "empty"
+	FailedRun    Risk = "failed"
 )
 
 // Risks lists them all.
-var Risks = []Risk{Rejects, Divergence, ChangedInput, EmptyMeter}
+var Risks = []Risk{Rejects, Divergence, ChangedInput, EmptyMeter, FailedRun}
 
 // Options say which month to close, and in spite of what.
 type Options struct {
@@ -114,6 +115,7 @@ func checkRisks(ctx context.Context, reader warehouse.Reader, m month, accepted 
 		Divergence:   func() error { return checkDivergence(ctx, reader, m) },
 		ChangedInput: func() error { return checkDating(m) },
 		EmptyMeter:   func() error { return checkEmpty(ctx, reader, m) },
+		FailedRun:    func() error { return checkFailed(m) },
 	}
 	var found []error
 	for _, risk := range Risks {
