@@ -25,7 +25,7 @@ It refuses a month that has not ended, is not wholly backfilled, has stale days,
 a meter, or has usage that the prices do not fit; and, unless accepted, one with rejects, with
 unexplained divergence, with a priced meter that counts none of its events, or whose input dates records
 unlike a closed month's. It also refuses, unless accepted, after a failed backfill that no later one has
-made up for.
+made up for, and while a day keeps numbers from a file that seems to have been edited since.
 
 If the month has not been reconciled since its last backfill, it does that first.`
 
@@ -52,7 +52,7 @@ func newClose() *cobra.Command {
 	flags.StringVar(&f.month.period, "period", "", "the billing month, as `YYYY-MM`")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the lines, and write nothing")
 	flags.StringSliceVar(&f.accepted, "accept", nil,
-		"close in spite of a `RISK`: rejects, divergence, input, empty or failed; the flag can repeat")
+		"close in spite of a `RISK`: rejects, divergence, input, empty, failed or overwritten; the flag can repeat")
 	flags.BoolVar(&f.common.json, "json", false, "print the summary as one JSON object, in place of the lines")
 	addFormatFlag(cmd, &f.format)
 	addBookFlags(cmd, &f.common)

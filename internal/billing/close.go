@@ -26,10 +26,11 @@ const (
 	ChangedInput Risk = "input"
 	EmptyMeter   Risk = "empty"
 	FailedRun    Risk = "failed"
+	Overwritten  Risk = "overwritten"
 )
 
 // Risks lists them all.
-var Risks = []Risk{Rejects, Divergence, ChangedInput, EmptyMeter, FailedRun}
+var Risks = []Risk{Rejects, Divergence, ChangedInput, EmptyMeter, FailedRun, Overwritten}
 
 // Options say which month to close, and in spite of what.
 type Options struct {
@@ -116,6 +117,7 @@ func checkRisks(ctx context.Context, reader warehouse.Reader, m month, accepted 
 		ChangedInput: func() error { return checkDating(m) },
 		EmptyMeter:   func() error { return checkEmpty(ctx, reader, m) },
 		FailedRun:    func() error { return checkFailed(m) },
+		Overwritten:  func() error { return checkOverwritten(m) },
 	}
 	var found []error
 	for _, risk := range Risks {

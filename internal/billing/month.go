@@ -19,6 +19,7 @@ type month struct {
 	config   *config.Config
 	catalog  *tables.Catalog
 	book     *claims.Book              // of the current final numbers
+	files    *claims.FileHistory       // behind those
 	closings map[string]tables.Closing // the latest of each closed period
 }
 
@@ -29,8 +30,14 @@ func newMonth(c *config.Config, catalog *tables.Catalog, period string) month {
 			closings[closing.Period] = closing
 		}
 	}
-	book := claims.Current(tables.Backfill, catalog.Claims)
-	return month{period: period, config: c, catalog: catalog, book: book, closings: closings}
+	return month{
+		period:   period,
+		config:   c,
+		catalog:  catalog,
+		book:     claims.Current(tables.Backfill, catalog.Claims),
+		files:    claims.FileHistoryOf(catalog),
+		closings: closings,
+	}
 }
 
 // other returns another period of the same warehouse.
