@@ -8,8 +8,10 @@ import (
 
 	"tallyline/internal/claims"
 	"tallyline/internal/explain"
+	"tallyline/internal/run"
 	"tallyline/io/blob"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 )
 
@@ -29,34 +31,60 @@ func checkReady(m month, now int64) error {
 // ones. For a meter that names no basis, any will do.
 func checkCurrent(m month, meters []tables.Rules) error {
 	var refusals []error
-	var lacking, stale []string
+	var lacking, stale []calendar.Day
 	for _, meter := range meters {
 		_, mixed := definitionOf(m, meter.Slug)
 		refusals = append(refusals, mixed)
-
-		isStale := func(claim tables.Claim) bool {
-			return claim.Awaits != "" || meter.Basis != "" && claim.Basis != meter.Basis
-		}
-		for _, day := range m.days() {
-			onDay := m.book.On(meter.Slug, day)
-			if !claims.Cover(onDay, m.config.Calendar().Span(day)) {
-				lacking = append(lacking, day.String())
-			}
-			if slices.ContainsFunc(onDay, isStale) {
-				stale = append(stale, day.String())
-			}
-		}
+		lacking = append(lacking, lackingDays(m, meter.Slug)...)
+		stale = append(stale, staleDays(m, meter)...)
 	}
 	if len(lacking) > 0 {
 		refusals = append(refusals, fmt.Errorf("%s is not wholly backfilled: %s; run backfill --period %[1]s",
-			m.period, claims.Listed(lacking, 3)))
+			m.period, listDays(lacking)))
 	}
 	if len(stale) > 0 {
 		refusals = append(refusals, fmt.Errorf("%s has stale days, with records or a changed meter "+
-			"that their last run did not see: %s; run backfill", m.period, claims.Listed(stale, 3)))
+			"that their last run did not see: %s; run backfill", m.period, listDays(stale)))
+	}
+	faulty := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lacking, stale))))
+	pruned := slices.DeleteFunc(faulty, func(day calendar.Day) bool { return !m.files.IsPruned(day) })
+	if len(pruned) > 0 {
+		refusals = append(refusals, fmt.Errorf("some files behind %s no longer exist where they were read; "+
+			"restore them, or undo the change of the config until the month is closed", listDays(pruned)))
 	}
 	return errors.Join(refusals...)
 }
+
+// lackingDays returns the days on which some of a meter's windows have no final numbers. A pruned
+// day can never get those of a new meter, so it goes without them if they would not be billed.
+func lackingDays(m month, meter string) []calendar.Day {
+	return slices.DeleteFunc(m.days(), func(day calendar.Day) bool {
+		span := m.config.Calendar().Span(day)
+		return claims.Cover(m.book.On(meter, day), span) || !mayBill(m, meter, span) && m.files.IsPruned(day)
+	})
+}
+
+// mayBill reports whether a meter could add to the month's lines within a span.
+func mayBill(m month, slug string, span calendar.Span) bool {
+	if m.isClosed(m.period) { // only its priced meters are checked
+		return true
+	}
+	takesEvents := slices.ContainsFunc(m.config.Meters, func(meter config.Meter) bool {
+		return meter.Slug == slug && !meter.Span().Intersect(span).Empty()
+	})
+	return takesEvents && isPriced(m.config.Prices, slug, m.period)
+}
+
+func staleDays(m month, meter tables.Rules) []calendar.Day {
+	isStale := func(claim tables.Claim) bool {
+		return claim.Awaits != "" || meter.Basis != "" && m.configs.Outdates(m.config, meter, &claim)
+	}
+	return slices.DeleteFunc(m.days(), func(day calendar.Day) bool {
+		return !slices.ContainsFunc(m.book.On(meter.Slug, day), isStale)
+	})
+}
+
+func listDays(days []calendar.Day) string { return claims.Listed(run.Spell(days), 3) }
 
 // definitionOf returns the one definition under which a meter's month was computed.
 func definitionOf(m month, meter string) (string, error) {

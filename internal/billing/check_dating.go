@@ -12,12 +12,11 @@ import (
 // checkDating refuses when two billed months that follow each other date records differently. An
 // event could then be billed in both, or in neither.
 func checkDating(m month) error {
-	configs := claims.ConfigsOf(tables.Run{}, m.catalog)
 	periods := append(m.closedPeriods(), m.period)
 	slices.Sort(periods)
 	for i := 1; i < len(periods); i++ {
 		earlier, later := m.other(periods[i-1]), m.other(periods[i])
-		differ, err := newlyDatedDifferently(configs, earlier, later)
+		differ, err := newlyDatedDifferently(earlier, later)
 		if err != nil {
 			return err
 		}
@@ -32,24 +31,24 @@ func checkDating(m month) error {
 
 // newlyDatedDifferently passes over two closed months that already differed when the last of them
 // was billed, since the user accepted that then. They can come to differ later by being restated.
-func newlyDatedDifferently(configs claims.Configs, a, b month) (bool, error) {
-	differ, err := datedDifferently(configs, a, b)
+func newlyDatedDifferently(a, b month) (bool, error) {
+	differ, err := datedDifferently(a, b)
 	if err != nil || !differ || !a.isClosed(a.period) || !b.isClosed(b.period) {
 		return differ, err
 	}
 	lastClose := max(a.closings[a.period].Revision, b.closings[b.period].Revision)
 	then := claims.Open(tables.Run{Kind: tables.Backfill, Revision: lastClose}, a.catalog.Claims)
 	a.book, b.book = then, then
-	differedThen, err := datedDifferently(configs, a, b)
+	differedThen, err := datedDifferently(a, b)
 	return !differedThen, err
 }
 
-func datedDifferently(configs claims.Configs, a, b month) (bool, error) {
-	ours, err := billedInputs(configs, a)
+func datedDifferently(a, b month) (bool, error) {
+	ours, err := billedInputs(a)
 	if err != nil {
 		return false, err
 	}
-	theirs, err := billedInputs(configs, b)
+	theirs, err := billedInputs(b)
 	if err != nil {
 		return false, err
 	}
@@ -62,7 +61,7 @@ func datedDifferently(configs claims.Configs, a, b month) (bool, error) {
 }
 
 // billedInputs returns the input settings with which a month's priced meters were computed.
-func billedInputs(configs claims.Configs, m month) ([]config.Input, error) {
+func billedInputs(m month) ([]config.Input, error) {
 	prices, err := m.prices()
 	if err != nil {
 		return nil, err
@@ -72,7 +71,7 @@ func billedInputs(configs claims.Configs, m month) ([]config.Input, error) {
 		priced[price.Meter] = true
 	}
 	span := m.span()
-	behind, err := configs.Behind(m.book, func(claim *tables.Claim) bool {
+	behind, err := m.configs.Behind(m.book, func(claim *tables.Claim) bool {
 		return priced[claim.Meter] && span.Contains(claim.Span().From)
 	})
 	if len(behind) == 0 {

@@ -18,8 +18,9 @@ type month struct {
 	period   string
 	config   *config.Config
 	catalog  *tables.Catalog
-	book     *claims.Book              // of the current final numbers
-	files    *claims.FileHistory       // behind those
+	book     *claims.Book        // of the current final numbers
+	files    *claims.FileHistory // behind those
+	configs  claims.Configs
 	closings map[string]tables.Closing // the latest of each closed period
 }
 
@@ -36,6 +37,7 @@ func newMonth(c *config.Config, catalog *tables.Catalog, period string) month {
 		catalog:  catalog,
 		book:     claims.Current(tables.Backfill, catalog.Claims),
 		files:    claims.FileHistoryOf(catalog),
+		configs:  claims.ConfigsOf(tables.Run{}, catalog),
 		closings: closings,
 	}
 }

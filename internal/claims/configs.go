@@ -51,6 +51,16 @@ func (c Configs) Behind(book *Book, wanted func(*tables.Claim) bool) ([]*config.
 	return configs, nil
 }
 
+// Outdates reports whether a meter, as a config has it, could give other final numbers than a claim
+// has. Its basis also covers allowedLateness, but that only decides what a stream should have counted.
+func (c Configs) Outdates(today *config.Config, meter tables.Rules, claim *tables.Claim) bool {
+	if claim.Basis == meter.Basis {
+		return false
+	}
+	then, err := c.Of(claim.RunID)
+	return err != nil || claim.Definition != meter.Definition || then.Dedup.FinalHorizon != today.Dedup.FinalHorizon
+}
+
 func (c Configs) hasLaterInputs(runID string) bool {
 	stored, err := c.Of(runID)
 	return err == nil && len(stored.LaterInputs) > 0

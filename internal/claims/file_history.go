@@ -3,6 +3,7 @@ package claims
 import (
 	"slices"
 
+	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -54,6 +55,13 @@ func (h *FileHistory) overwrites(digest string) []tables.Source {
 		}
 	}
 	return later
+}
+
+// IsPruned reports whether a file behind a day is no longer where it was last read.
+func (h *FileHistory) IsPruned(day calendar.Day) bool {
+	return slices.ContainsFunc(h.behind, func(source tables.DaySource) bool {
+		return source.Day == day && (len(h.overwrites(source.Digest)) > 0 || !blob.Exists(h.last[source.Digest].Path))
+	})
 }
 
 // Edit is a day that keeps numbers from a file which seems to have been edited since.

@@ -41,13 +41,15 @@ func (p *planner) isPruned(claim tables.Claim) bool {
 	return false
 }
 
-// canStand reports whether each meter has numbers for some windows of a day, as it is now defined.
+// canStand reports whether the numbers of some windows of a day are still right for each meter. A
+// meter that was added since has none there, and goes without.
 func (p *planner) canStand(day calendar.Day, span calendar.Span) bool {
 	for _, m := range p.meters {
-		current := slices.DeleteFunc(slices.Clone(p.book.On(m.Slug, day)), func(claim tables.Claim) bool {
-			return claim.Basis != m.Basis
+		claims := p.book.On(m.Slug, day)
+		current := slices.DeleteFunc(slices.Clone(claims), func(claim tables.Claim) bool {
+			return p.configs.Outdates(p.backfill.Config, m, &claim)
 		})
-		if !Cover(current, span) {
+		if len(claims) > 0 && !Cover(current, span) {
 			return false
 		}
 	}

@@ -100,7 +100,7 @@ func (p *planner) markStale(day calendar.Day) bool {
 		claims := p.book.On(m.Slug, day)
 		for i := range claims {
 			claim := &claims[i]
-			p.mark(claim, !frozen && claim.Basis != m.Basis)
+			p.mark(claim, !frozen && p.configs.Outdates(p.backfill.Config, m, claim))
 			if deferrable && p.isGivenAwaited(claim) {
 				p.plan.Frozen = append(p.plan.Frozen, *claim)
 			} else if claim.Stale {
