@@ -58,7 +58,9 @@ func (b *Backfill) Resolve(ctx context.Context, inputs []files.File) ([]files.Fi
 	outlines = append(outlines, added...)
 
 	if mode == config.Replace {
-		return replace(outlines, b.assignDays(past, outlines, byFolder)), nil
+		byDay := b.assignDays(past, outlines, byFolder)
+		announceSuperseded(past, outlines, byDay)
+		return replace(outlines, byDay), nil
 	}
 	return resolve(ctx, read, outlines)
 }
@@ -115,11 +117,12 @@ func (b *Backfill) assignDays(past *history, outlines []outline, byFolder bool) 
 	ranks := past.ranks(byFolder)
 	b.Claims.Replaced = map[calendar.Day]map[string]bool{}
 
-	var kept []string
+	var kept, keptBy []string
 	for day, best := range byDay {
 		if counted, stands := best.outrankedBy(past.behind[day], ranks, given); stands {
 			byDay[day] = &delivery{rank: counted}
 			kept = append(kept, day.String())
+			keptBy = append(keptBy, counted.path)
 			continue
 		}
 		// Any of its parts may be why it wins.
@@ -129,8 +132,8 @@ func (b *Backfill) assignDays(past *history, outlines []outline, byFolder bool) 
 		b.Claims.Replaced[day] = best.restated(slices.Concat(past.behind[day], past.awaited[day]), ranks)
 	}
 	if len(kept) > 0 {
-		notice.Printf("A later delivery than these has been counted for %s. It stands, unless you pass --replace.",
-			claims.Listed(kept, 3))
+		notice.Printf("A later delivery than these has been counted for %s: %s. It stands, unless you pass --replace.",
+			claims.Listed(kept, 3), claims.Listed(keptBy, 3))
 	}
 	return byDay
 }

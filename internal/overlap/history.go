@@ -58,6 +58,8 @@ func newHistory(request *claims.Backfill, earlier []tables.Source) *history {
 	return h
 }
 
+func (h *history) hasRead(content string) bool { return len(h.byContent[content]) > 0 }
+
 // isWithin reports whether every file behind final numbers has the path of one of the inputs.
 func (h *history) isWithin(inputs []files.File) bool {
 	paths := map[string]bool{}

@@ -15,12 +15,14 @@ type rank struct {
 	path   string        // of its file or its folder
 }
 
-func (r rank) above(other rank) bool {
+func (r rank) above(other rank) bool { return r.compare(other) > 0 }
+
+func (r rank) compare(other rank) int {
 	return cmp.Or(
 		cmp.Compare(r.latest, other.latest),
 		cmp.Compare(uncompressed(r.path), uncompressed(other.path)),
 		cmp.Compare(r.path, other.path),
-	) > 0
+	)
 }
 
 // delivery is a file, or the files of a folder.
