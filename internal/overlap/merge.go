@@ -17,22 +17,40 @@ import (
 // rowsAtOnce bounds the memory of a comparison, at 24 bytes a row. More rows take more readings.
 const rowsAtOnce = 16 << 20
 
-// checkMerge fails if two files share some rows of their common span, but not all. They may then be
-// two sources with a few equal rows, or two versions of one export, and the numbers differ.
+// checkMerge fails if two files may be two sources or two versions of one export, since the numbers
+// then differ. That is so if they share some rows of their common span but not all, or if they share
+// none but have rows that differ only in a metered value. Other files that share no row, such as
+// those of two tenants or of servers that name themselves, both count.
 func checkMerge(ctx context.Context, read rowReader, outlines []outline, atOnce int64) error {
-	c := newComparison(overlapping(outlines))
+	suspects := overlapping(outlines)
+	blind := read
+	blind.ignoreValues = true
+	alike, err := compare(ctx, blind, suspects, atOnce)
+	if err != nil || len(alike.shared) == 0 { // equal rows are alike too
+		return err
+	}
+	equal, err := compare(ctx, read, suspects, atOnce)
+	if err != nil {
+		return err
+	}
+	return equal.verdict(alike.sharedByPair())
+}
+
+// compare counts the rows that files share. It holds about atOnce rows in memory.
+func compare(ctx context.Context, read rowReader, outlines []outline, atOnce int64) (*comparison, error) {
+	c := newComparison(outlines)
 	var rows int64
-	for _, o := range c.outlines {
+	for _, o := range outlines {
 		rows += o.rows
 	}
 	parts := uint64((rows + atOnce - 1) / atOnce)
 	for part := range parts {
 		inPart := func(f event.Fingerprint) bool { return f.Lo%parts == part }
 		if err := c.add(ctx, read, inPart); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return c.verdict()
+	return c, nil
 }
 
 // overlapping returns, in order of their start, the files whose span meets another's. Of copies it
@@ -157,26 +175,31 @@ func (c *comparison) rowsWithin(file uint32, span calendar.Span) (rows int64) {
 	return rows
 }
 
-// partialOverlap is two files, in order of path, that share only some rows of their common span.
+// partialOverlap is two files, in order of path, that have rows in common, or nearly so, but not
+// the same rows over their common span.
 type partialOverlap struct {
-	paths  [2]string
-	rows   [2]int64
-	span   calendar.Span
-	shared int64
+	paths [2]string
+	span  calendar.Span
+	rows  [2]int64 // within the span
+	equal int64
+	alike int64 // the rows that are equal apart from their metered values
 }
 
-func (c *comparison) verdict() error {
+// verdict takes the number of alike rows of each two files that have any.
+func (c *comparison) verdict(alikeByPair map[[2]uint32]int64) error {
+	equalByPair := c.sharedByPair()
 	var found []partialOverlap
-	for pair, shared := range c.sharedByPair() {
+	for pair, alike := range alikeByPair {
+		p := partialOverlap{equal: equalByPair[pair], alike: alike}
 		if c.outlines[pair[0]].file.Path > c.outlines[pair[1]].file.Path {
 			pair[0], pair[1] = pair[1], pair[0]
 		}
-		p := partialOverlap{span: c.outlines[pair[0]].span.Intersect(c.outlines[pair[1]].span), shared: shared}
+		p.span = c.outlines[pair[0]].span.Intersect(c.outlines[pair[1]].span)
 		for i, file := range pair {
 			p.paths[i] = c.outlines[file].file.Path
 			p.rows[i] = c.rowsWithin(file, p.span)
 		}
-		if p.rows != [2]int64{shared, shared} {
+		if p.rows != [2]int64{p.equal, p.equal} {
 			found = append(found, p)
 		}
 	}
@@ -184,10 +207,18 @@ func (c *comparison) verdict() error {
 		return nil
 	}
 	first := slices.MinFunc(found, func(a, b partialOverlap) int { return slices.Compare(a.paths[:], b.paths[:]) })
-	return fmt.Errorf("%s and %s share only some rows: from %s to %s they have %d and %d, and %d in common. "+
+	return first.refusal()
+}
+
+func (p partialOverlap) refusal() error {
+	finding, inCommon := "share only some rows", fmt.Sprint(p.equal, " in common")
+	if p.equal == 0 {
+		finding, inCommon = "have rows that differ only in a metered value", fmt.Sprint(p.alike, " of that kind")
+	}
+	return fmt.Errorf("%s and %s %s: from %s to %s they have %d and %d, and %s. "+
 		"Without ids nothing shows which rows are one fact, so set input.overlap: "+
 		"separate if each file has facts of its own, as two servers' logs do; "+
 		"replace if a delivery restates the days that it touches; merge if equal rows are one fact",
-		first.paths[0], first.paths[1], instant.Format(first.span.From), instant.Format(first.span.To-1),
-		first.rows[0], first.rows[1], first.shared)
+		p.paths[0], p.paths[1], finding, instant.Format(p.span.From), instant.Format(p.span.To-1),
+		p.rows[0], p.rows[1], inCommon)
 }

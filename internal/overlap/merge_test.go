@@ -13,13 +13,22 @@ import (
 )
 
 // writeLogs writes a file for each text, in which "3a" is the row a at second 3.
-func writeLogs(t *testing.T, logs []string) (inputs []files.File) {
-	dir := t.TempDir()
-	for i, log := range logs {
+func writeLogs(t *testing.T, logs []string) []files.File {
+	var texts []string
+	for _, log := range logs {
 		text := "time,request\n"
 		for row := range strings.FieldsSeq(log) {
 			text += fmt.Sprintf("2026-03-12T08:00:0%sZ,%s\n", row[:1], row[1:])
 		}
+		texts = append(texts, text)
+	}
+	return writeFiles(t, texts...)
+}
+
+// writeFiles names the files 0.csv, 1.csv and so on.
+func writeFiles(t *testing.T, texts ...string) (inputs []files.File) {
+	dir := t.TempDir()
+	for i, text := range texts {
 		path := filepath.Join(dir, fmt.Sprint(i, ".csv"))
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -64,6 +73,36 @@ func TestFilesMergeUnlessTheyShareOnlySomeRows(t *testing.T) {
 			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%s, %d rows at once: got %v, want %q", c.name, atOnce, err, c.want)
 			}
+		}
+	}
+}
+
+func TestFilesWithNoEqualRowStopIfOnlyAValueDiffers(t *testing.T) {
+	c, err := config.Parse("c.yaml", []byte(`
+input: {identity: row, fields: {quantity: $.used}, defaults: {event_type: job}}
+meters:
+  - {slug: used, eventType: job, aggregation: SUM, valueProperty: $.quantity}
+  - {slug: users, eventType: job, aggregation: UNIQUE_COUNT, valueProperty: $.user}
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const header = "occurred_at,tenant_id,server,user,used\n"
+	const first = "2026-03-01,a,1,ann,10\n2026-03-03,a,1,ann,1\n"
+	for name, second := range map[string]struct {
+		row   string
+		stops bool
+	}{
+		"another value":  {"2026-03-01,a,1,ann,24", true},
+		"another time":   {"2026-03-02,a,1,ann,24", false},
+		"another tenant": {"2026-03-01,b,1,ann,24", false},
+		"another server": {"2026-03-01,a,2,ann,24", false},
+		"another user":   {"2026-03-01,a,1,bob,10", false},
+	} {
+		_, err := Resolve(t.Context(), c, time.Now(), writeFiles(t, header+first, header+second.row))
+		stopped := strings.Contains(fmt.Sprint(err), "1.csv have rows that differ only in a metered value")
+		if stopped != second.stops || err != nil && !stopped {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -33,6 +33,8 @@ type outline struct {
 type rowReader struct {
 	config *config.Config
 	now    time.Time
+	// ignoreValues gives rows one fingerprint if they differ only in the numbers that meters read.
+	ignoreValues bool
 }
 
 func (r rowReader) outlines(ctx context.Context, inputs []files.File) ([]outline, error) {
@@ -73,7 +75,11 @@ func (r rowReader) outline(ctx context.Context, file files.File) (outline, error
 func (r rowReader) each(
 	ctx context.Context, path string, ordinals *decode.Ordinals, visit func(*event.Event),
 ) (digest string, err error) {
-	decoder := decode.NewDecoder(r.config, r.now)
+	newDecoder := decode.NewDecoder
+	if r.ignoreValues {
+		newDecoder = decode.NewValueBlindDecoder
+	}
+	decoder := newDecoder(r.config, r.now)
 	reader, err := files.Open(path, decoder.Hints())
 	if err != nil {
 		return "", err

@@ -11,7 +11,8 @@ import (
 )
 
 // Resolve returns the files, each with its Overlap. If the config states none, it fails on files
-// that share only some of their rows. now is the present, as the decoder will have it.
+// that share only some of their rows, or that restate each other's values.
+// now is the present, as the decoder will have it.
 func Resolve(ctx context.Context, c *config.Config, now time.Time, inputs []files.File) ([]files.File, error) {
 	mode, _ := c.Overlap()
 	if !c.HasRowIdentity() || mode == config.Merge || mode == "" && len(inputs) < 2 {
