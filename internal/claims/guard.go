@@ -11,7 +11,9 @@ import (
 
 // Dropped is the files that a day's numbers came from or waited for, and that --replace has left out.
 type Dropped struct {
-	Day   string   `json:"day"`
+	// Day is the billing day.
+	Day string `json:"day"`
+	// Files lists the files whose records it loses.
 	Files []string `json:"files"`
 }
 

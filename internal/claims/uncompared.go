@@ -19,8 +19,10 @@ import (
 // Uncompared is final numbers that no reconcile can check, because no stream covered their windows.
 // Each meter counts a window, and an event, once.
 type Uncompared struct {
-	Windows int64 `json:"windows"` // that hold numbers
-	Events  int64 `json:"events"`
+	// Windows counts the windows that hold numbers, once for each meter.
+	Windows int64 `json:"windows"`
+	// Events counts their events, once for each meter.
+	Events int64 `json:"events"`
 }
 
 // OnlyFinal measures the final numbers of the config's meters in windows that no stream covered.
