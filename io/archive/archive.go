@@ -1,12 +1,12 @@
 // Package archive keeps every message that a stream has received, as the Avro that a Cloud Storage
 // subscription writes:
 //
-//	tallyline-archive.json            its id and format version
-//	journal/000000000301.avro         one numbered segment for each flush
-//	2026-03-12/081530-000000000001.avro   segments joined and sealed, by arrival; never changed again
-//	corrections/                      what tallyline correct wrote
-//	manifest/                         the size and checksum of each of those files
-//	index/                            can be rebuilt from those
+//	tallyline-archive.json               its id and format version
+//	journal/000000000301.avro            one numbered segment for each flush
+//	2026-03-12/081530-000000000001.avro  segments joined and sealed, by arrival; never changed again
+//	corrections/                         what tallyline correct wrote
+//	manifest/                            the size and checksum of each sealed file and correction
+//	index/                               can be rebuilt from those files
 //
 // Only Rewind replaces a file, and the name of each follows from the segment that it begins with.
 // So two writers, or two that seal, can repeat messages but never lose one.
@@ -39,9 +39,9 @@ type Archive struct {
 	ID  string
 
 	store blob.Store
-	// nextSealed is the segment with which the next sealed file would have begun, when it was last looked for.
-	nextSealed atomic.Pointer[Segment]
-	headNoted  atomic.Pointer[time.Time]
+	// nextSealed is the first unsealed segment, as last seen. The next sealed file is named after it.
+	nextSealed  atomic.Pointer[Segment]
+	headNotedAt atomic.Pointer[time.Time]
 }
 
 type marker struct {
@@ -49,15 +49,19 @@ type marker struct {
 	ID     string `json:"id"`
 }
 
+func markerPath(dir string) string { return blob.Join(dir, files.ArchiveMarker) }
+
 // Open returns the archive in dir, or nil if dir is not one.
 func Open(dir string) (*Archive, error) {
-	text, err := blob.ReadFile(blob.Join(dir, files.ArchiveMarker))
+	text, err := blob.ReadFile(markerPath(dir))
 	if errors.Is(err, fs.ErrNotExist) && looksLikeArchive(dir) {
-		if text, err = blob.ReadFile(blob.Join(dir, files.ArchiveMarker)); errors.Is(err, fs.ErrNotExist) {
-			return nil, markerFault(dir, "the file is missing") // and not just written by a rival
+		text, err = blob.ReadFile(markerPath(dir)) // another process may have just begun the archive
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, markerFault(dir, "the file is missing")
 		}
 	}
-	// An outage must not make it plain files. But a user may be let into some files and not into the folders above.
+	// A user may be allowed to read some files and not the folders above them. Any other error may be
+	// an outage, which must not make an archive pass for plain files.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
 	}
@@ -76,10 +80,11 @@ func Open(dir string) (*Archive, error) {
 	return &Archive{Dir: dir, ID: m.ID, store: blob.At(dir)}, nil
 }
 
-// looksLikeArchive reports whether dir has what only an archive has. One without a manifest is known by its journal.
+// looksLikeArchive reports whether dir has an archive's manifest, or else its journal.
 func looksLikeArchive(dir string) bool {
-	journal, _ := blob.Names(blob.Join(dir, journalFolder), "000") // plain files may be beside what cannot be listed
-	return recordedID(dir) != "" || slices.ContainsFunc(journal, func(name string) bool { return firstIn(name) > 0 })
+	journal, _ := blob.Names(blob.Join(dir, journalFolder), "000") // a folder of plain files may refuse this
+	isSegment := func(name string) bool { return firstIn(name) > 0 }
+	return recordedID(dir) != "" || slices.ContainsFunc(journal, isSegment)
 }
 
 func markerFault(dir, problem string) Fault {
@@ -89,7 +94,7 @@ func markerFault(dir, problem string) Fault {
 		repair = `restore it from a copy, or write it as {"format_version":1,"id":"ID"}, ` +
 			"with the id that `tallyline query 'SELECT DISTINCT archive, folder FROM progress'` shows"
 	}
-	return Fault{Path: blob.Join(dir, files.ArchiveMarker), Problem: problem, Repair: repair}
+	return Fault{Path: markerPath(dir), Problem: problem, Repair: repair}
 }
 
 // Create opens the archive in dir, and begins one if dir is empty or new.
@@ -107,9 +112,10 @@ func Create(dir string) (*Archive, error) {
 	return a, a.addRecord(idPrefix + a.ID)
 }
 
+// begin writes the marker of a new archive.
 func begin(dir string) error {
 	names, err := blob.Names(dir, "")
-	if err != nil || slices.Contains(names, files.ArchiveMarker) { // a rival has begun it
+	if err != nil || slices.Contains(names, files.ArchiveMarker) { // another process has begun it
 		return err
 	}
 	for _, name := range names {
@@ -123,7 +129,7 @@ func begin(dir string) error {
 		}
 		_ = os.Chmod(dir, 0o700) // for an empty folder that was there; only its owner may
 	}
-	return blob.At(dir).Create(blob.Join(dir, files.ArchiveMarker), markerContent(strings.ToLower(rand.Text())))
+	return blob.At(dir).Create(markerPath(dir), markerContent(strings.ToLower(rand.Text())))
 }
 
 func markerContent(id string) func(io.Writer) error {

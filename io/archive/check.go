@@ -42,13 +42,14 @@ func (a *Archive) Check() error {
 // findings are what a survey found.
 type findings struct {
 	*inventory
-	prunedNow int64
+	prunedNow int64 // the last pruned segment, which the manifest may not have recorded yet
 	damaged   []Fault
 	lostFiles []*item
-	lostSpans []span // which no listed file held
+	lostSpans []span // that were in no listed file
 }
 
-// survey looks twice before it reports a loss, since a listing can skip a file that is being sealed.
+// survey inspects each file, and looks for what is missing. It looks twice
+// before it reports a loss, since a listing can skip a file that is being sealed.
 func (a *Archive) survey(inspect func(*item) error) (*findings, error) {
 	found, err := a.surveyOnce(inspect)
 	if err != nil || len(found.lostFiles)+len(found.lostSpans) == 0 {
@@ -69,7 +70,8 @@ func (a *Archive) surveyOnce(inspect func(*item) error) (*findings, error) {
 	if found.prunedNow, err = a.prunedThrough(inv); err != nil {
 		return nil, err
 	}
-	found.lostFiles, found.lostSpans = inv.missing(found.prunedNow), inv.gaps(found.prunedNow)
+	found.lostFiles = inv.missing(found.prunedNow)
+	found.lostSpans = inv.gaps(found.prunedNow)
 	return found, nil
 }
 
@@ -93,7 +95,7 @@ func inspectAll(items []*item, inspect func(*item) error) ([]Fault, error) {
 	return slices.DeleteFunc(faults, func(f Fault) bool { return f == Fault{} }), err
 }
 
-// checkSize also learns the last segment of a file that is not listed.
+// checkSize compares a listed file with its entry. Of any other it reads the header, and sets i.last.
 func (a *Archive) checkSize(i *item) error {
 	if i.entry != nil {
 		return i.entry.CheckSize(i.size)
@@ -101,10 +103,8 @@ func (a *Archive) checkSize(i *item) error {
 	if firstIn(i.path) == 0 {
 		return nil
 	}
-	segments, err := a.Segments(i.path)
-	if err == nil {
-		i.last = segments[len(segments)-1].Number
-	}
+	last, err := a.lastSegment(i.path)
+	i.last = last.Number
 	return err
 }
 

@@ -18,7 +18,7 @@ const clockSkew = 2 * time.Minute
 // Ahead reports whether a time, in Unix nanoseconds, can only have come from another clock than now's.
 func Ahead(nanos int64, now time.Time) bool { return nanos > now.Add(clockSkew).UnixNano() }
 
-func spell(nanos int64) string { return time.Unix(0, nanos).UTC().Format(time.RFC3339) }
+func formatTime(nanos int64) string { return time.Unix(0, nanos).UTC().Format(time.RFC3339) }
 
 // CheckClock fails with a Fault if the archive claims to be complete up to a time that has not come.
 func (a *Archive) CheckClock(now time.Time) error {
@@ -29,7 +29,7 @@ func (a *Archive) CheckClock(now time.Time) error {
 	return Fault{
 		Path: a.Dir,
 		Problem: fmt.Sprintf("it claims to be complete through %s, but this machine's clock shows %s",
-			spell(head.Mark), spell(now.UnixNano())),
+			formatTime(head.Mark), formatTime(now.UnixNano())),
 		Repair: "if this clock is wrong, set it. If the stream's was, start the stream again with the right one, " +
 			"or stop it and run `tallyline verify --archive " + a.Dir + " --accept-loss`. Either takes the claim back",
 	}
@@ -62,7 +62,7 @@ func (a *Archive) Rewind(now time.Time) error {
 	if Ahead(last.Newest, now) { // Pub/Sub's clock agrees with the marks
 		return fmt.Errorf("%s has a message that was published at %s, but this machine's clock shows %s; "+
 			"set the clock, or if it is right, give the stream a new --archive",
-			a.Dir, spell(last.Newest), spell(now.UnixNano()))
+			a.Dir, formatTime(last.Newest), formatTime(now.UnixNano()))
 	}
 	if err := a.store.Remove(a.journalPath(last.Number)); err != nil { // a copy of the last sealed segment
 		return err
@@ -73,28 +73,27 @@ func (a *Archive) Rewind(now time.Time) error {
 		}
 	}
 	notice.Printf("The archive claimed to be complete through %s, so a stream's clock was ahead. "+
-		"That claim is taken back, and no message is lost.", spell(head.Mark))
+		"That claim is taken back, and no message is lost.", formatTime(head.Mark))
 	return nil
 }
 
 // filesAhead returns the sealed files that have a mark after now, in order, and the segment before them.
 func (a *Archive) filesAhead(now time.Time) (paths []string, before Segment, err error) {
 	for file, err := range a.Backward() {
-		var segments []Segment
-		if err == nil {
-			segments, err = a.Segments(file.Path)
-		}
 		if err != nil {
-			return nil, before, err
+			return nil, Segment{}, err
 		}
-		last := segments[len(segments)-1]
+		last, err := a.lastSegment(file.Path)
+		if err != nil {
+			return nil, Segment{}, err
+		}
 		if last.Mark > now.UnixNano() {
 			paths = slices.Insert(paths, 0, file.Path)
 		} else if len(paths) == 0 || file.First < firstIn(paths[0]) { // else a killed Rewind wrote it
 			return paths, last, nil
 		}
 	}
-	return paths, before, nil
+	return paths, Segment{}, nil
 }
 
 // retime returns a file's segments as a stream would have written them that had no watermark past now.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"time"
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
@@ -18,40 +17,8 @@ import (
 	"tallyline/io/files"
 )
 
-// Segment is the messages of one flush. Times are arrival times, in Unix nanoseconds.
-type Segment struct {
-	Number int64 `json:"number"` // from 1
-	// The archive was complete up to From before the segment, and is up to Mark with it.
-	From int64 `json:"from"`
-	Mark int64 `json:"complete_through"`
-	// Since is the archive's first real mark, or zero.
-	Since int64 `json:"since"`
-	// Newest is not before Mark, nor any message of this or an earlier segment.
-	Newest   int64 `json:"newest"`
-	Messages int64 `json:"messages"`
-	Size     int64 `json:"size"` // of its Avro blocks
-	// Checksum is the CRC-32 of those, or zero if it is not known.
-	Checksum uint32 `json:"crc,omitempty"`
-}
-
-// next returns the number and times of the segment after s, whose last message was published at a time.
-// The mark rises by at least a millisecond, which orders ticks.
-func (s Segment) next(mark, published int64) Segment {
-	next := Segment{Number: s.Number + 1, From: s.Mark, Since: s.Since}
-	next.Mark = max(mark-mark%int64(time.Millisecond), s.Mark+int64(time.Millisecond))
-	if next.Since == 0 && Marked(next.Mark) {
-		next.Since = next.Mark
-	}
-	next.Newest = max(s.Newest, next.Mark, published)
-	return next
-}
-
-// Stamp tells the segment from another with its number, as an archive gets that was restored from a copy.
-func (s Segment) Stamp() string {
-	return fmt.Sprint(s.Mark, " ", s.Newest, " ", s.Messages, " ", s.Size)
-}
-
-var messageSchema = avro.MustParse(`{"type": "record", "name": "PubsubMessageWithMetadata", "namespace": "com.google.pubsub", "fields": [
+var messageSchema = avro.MustParse(`{"type": "record", "name": "PubsubMessageWithMetadata", ` +
+	`"namespace": "com.google.pubsub", "fields": [
 	{"name": "subscription_name", "type": "string"},
 	{"name": "message_id", "type": "string"},
 	{"name": "publish_time", "type": {"type": "long", "logicalType": "timestamp-micros"}},
@@ -70,36 +37,41 @@ func (a *Archive) syncMarker() [16]byte {
 	return [16]byte(sum[:])
 }
 
-// newWriter writes a header.
+// newWriter writes a header that lists the segments, and returns a writer of the messages that follow.
 func (a *Archive) newWriter(out io.Writer, segments []Segment) (*ocf.Writer, error) {
 	list, err := json.Marshal(segments)
 	if err != nil {
 		return nil, err
 	}
-	return ocf.NewWriter(out, messageSchema, ocf.WithCodec(ocf.SnappyCodec()), ocf.WithSyncMarker(a.syncMarker()),
-		ocf.WithMetadata(map[string][]byte{files.SegmentsKey: list, listChecksumKey: listChecksum(list)}))
+	metadata := map[string][]byte{files.SegmentsKey: list, listChecksumKey: listChecksum(list)}
+	return ocf.NewWriter(out, messageSchema,
+		ocf.WithCodec(ocf.SnappyCodec()), ocf.WithSyncMarker(a.syncMarker()), ocf.WithMetadata(metadata))
 }
 
 func (a *Archive) header(segments []Segment) ([]byte, error) {
 	var out bytes.Buffer
 	w, err := a.newWriter(&out, segments)
-	if err == nil {
-		err = w.Close()
+	if err != nil {
+		return nil, err
 	}
+	err = w.Close()
 	return out.Bytes(), err
 }
 
-func (a *Archive) blocks(messages []files.Message) ([]byte, error) {
+// encode returns messages as Avro blocks, without a header.
+func (a *Archive) encode(messages []files.Message) ([]byte, error) {
 	var out bytes.Buffer
 	w, err := a.newWriter(&out, nil)
 	if err != nil {
 		return nil, err
 	}
 	out.Reset()
-	for i := 0; i < len(messages) && err == nil; i++ {
-		err = w.Encode(&messages[i])
+	for i := range messages {
+		if err := w.Encode(&messages[i]); err != nil {
+			return nil, errors.Join(err, w.Close())
+		}
 	}
-	err = errors.Join(err, w.Close())
+	err = w.Close()
 	return out.Bytes(), err
 }
 
@@ -174,6 +146,9 @@ func (c *container) damaged(problem string) Fault {
 	return manifest.Loss(c.archive.Dir, c.path, "the file is damaged: "+problem)
 }
 
+func (c *container) last() Segment { return c.segments[len(c.segments)-1] }
+
+// offset returns where a segment's blocks begin. They run to the end of the file.
 func (c *container) offset(index int) int64 {
 	offset := c.Size()
 	for _, segment := range c.segments[index:] {
@@ -182,6 +157,7 @@ func (c *container) offset(index int) int64 {
 	return offset
 }
 
+// blocks reads the Avro blocks of a segment, and checks them.
 func (c *container) blocks(index int) ([]byte, error) {
 	segment := c.segments[index]
 	if segment.Size == 0 {
@@ -233,7 +209,7 @@ func (c *container) lastPublished(index int) (latest int64, err error) {
 	return latest, nil
 }
 
-// Segments lists those of a file.
+// Segments lists the segments of a file.
 func (a *Archive) Segments(path string) ([]Segment, error) {
 	c, err := a.openContainer(path)
 	if err != nil {
@@ -242,8 +218,10 @@ func (a *Archive) Segments(path string) ([]Segment, error) {
 	return c.segments, c.Close()
 }
 
-// earliestMark is below every real mark. Until a new archive has one, its marks count up from zero.
-var earliestMark = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-
-// Marked reports whether a mark says that the archive is complete up to any time at all.
-func Marked(mark int64) bool { return mark >= earliestMark }
+func (a *Archive) lastSegment(path string) (Segment, error) {
+	segments, err := a.Segments(path)
+	if err != nil {
+		return Segment{}, err
+	}
+	return segments[len(segments)-1], nil
+}

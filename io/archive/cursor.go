@@ -37,16 +37,10 @@ func (c *Cursor) Read(number int64) (Segment, *files.Reader, error) {
 	return segment, messages, err
 }
 
-func (c *Cursor) read(number int64) (_ Segment, _ *files.Reader, err error) {
-	if c.open == nil || number < c.open.segments[0].Number || number > c.open.segments[len(c.open.segments)-1].Number {
-		c.Close()
-		if c.open, err = c.find(number); err != nil {
+func (c *Cursor) read(number int64) (Segment, *files.Reader, error) {
+	if c.open == nil || number < c.open.segments[0].Number || number > c.open.last().Number {
+		if err := c.seek(number); err != nil {
 			return Segment{}, nil, err
-		}
-		if !c.open.summed {
-			if _, err := manifest.Measure(c.open.path, 0); err != nil {
-				return Segment{}, nil, err
-			}
 		}
 	}
 	index := int(max(0, number-c.open.segments[0].Number))
@@ -54,6 +48,18 @@ func (c *Cursor) read(number int64) (_ Segment, _ *files.Reader, err error) {
 	return c.open.segments[index], messages, err
 }
 
+// seek opens the file of a segment. One without checksums of its own is checked against the manifest.
+func (c *Cursor) seek(number int64) (err error) {
+	c.Close()
+	c.open, err = c.find(number)
+	if err != nil || c.open.summed {
+		return err
+	}
+	_, err = manifest.Measure(c.open.path, 0)
+	return err
+}
+
+// find opens the file that has a segment, or else the next one that there is.
 func (c *Cursor) find(number int64) (*container, error) {
 	found, err := c.archive.openUnsealed(number)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +81,8 @@ func (c *Cursor) find(number int64) (*container, error) {
 			later = file.Path
 			continue
 		}
-		if found, err = c.archive.openContainer(file.Path); err != nil || found.segments[len(found.segments)-1].Number >= number {
+		found, err := c.archive.openContainer(file.Path)
+		if err != nil || found.last().Number >= number {
 			return found, err
 		}
 		_ = found.Close() // it was only read

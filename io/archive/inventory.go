@@ -2,7 +2,6 @@ package archive
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"time"
@@ -25,13 +24,13 @@ func (i *item) span() span { return span{firstIn(i.path), i.last} }
 // inventory sets what an archive holds against what its manifest lists.
 type inventory struct {
 	records
-	head    int64 // as noted
+	head    int64 // what notedHead returned
 	journal []string
 	folders []string // the names in the archive's own folder
 	items   []*item  // in order, from the oldest day folder that is there
 }
 
-// takeInventory lists in the order in which a segment moves, so that a sealer hides none from it.
+// takeInventory lists the journal before the sealed files, so it sees a segment that is sealed meanwhile.
 func (a *Archive) takeInventory() (inv *inventory, err error) {
 	inv = &inventory{head: a.notedHead()}
 	if inv.journal, err = a.wholeJournal(); err != nil {
@@ -98,7 +97,8 @@ func (a *Archive) prunedThrough(inv *inventory) (int64, error) {
 	oldest := inv.items[0]
 	day := dayOf(oldest.path)
 	if firstIn(oldest.path)-1 > inv.pruned && (len(inv.days) == 0 || inv.days[0] >= day) {
-		// The manifest knows nothing earlier. If the mark before was of this day, so was the file before.
+		// The manifest knows no earlier day. If the previous segment's mark is of this day, its file was
+		// in this folder too, so it was lost and not pruned.
 		segments, err := a.Segments(oldest.path)
 		if err == nil && time.Unix(0, segments[0].From).UTC().Format(dayLayout) == day {
 			return inv.pruned, nil
@@ -123,7 +123,9 @@ func (inv *inventory) missing(pruned int64) []*item {
 		if i.present || i.last == 0 {
 			return i.present
 		}
-		return i.last <= pruned && !inv.hasFolderOf(i.path) || len(uncovered(i.span(), inv.accepted)) == 0
+		wasPruned := i.last <= pruned && !inv.hasFolderOf(i.path)
+		givenUp := len(uncovered(i.span(), inv.accepted)) == 0
+		return wasPruned || givenUp
 	})
 }
 
@@ -149,29 +151,4 @@ func (inv *inventory) lastKnown() int64 {
 		last = max(last, i.last)
 	}
 	return last
-}
-
-// uncovered returns the parts of whole that are in none of the spans.
-func uncovered(whole span, spans []span) (parts []span) {
-	byFirst := func(a, b span) int { return cmp.Compare(a.first, b.first) }
-	next := whole.first
-	for _, s := range slices.SortedFunc(slices.Values(spans), byFirst) {
-		if s.first > next && next <= whole.last && s.first <= s.last {
-			parts = append(parts, span{next, min(s.first-1, whole.last)})
-		}
-		if s.first <= s.last {
-			next = max(next, s.last+1)
-		}
-	}
-	if next <= whole.last {
-		parts = append(parts, span{next, whole.last})
-	}
-	return parts
-}
-
-func (s span) String() string {
-	if s.first == s.last {
-		return fmt.Sprint("segment ", s.first)
-	}
-	return fmt.Sprint("segments ", s.first, " to ", s.last)
 }

@@ -23,11 +23,12 @@ func (a *Archive) journalPath(number int64) string {
 // firstIn returns the number of a file's first segment, or zero if the name is not an archive's.
 func firstIn(file string) int64 {
 	name, ok := strings.CutSuffix(path.Base(file), ".avro")
-	if digits := name[strings.LastIndexByte(name, '-')+1:]; ok && len(digits) == 12 {
-		number, _ := strconv.ParseInt(digits, 10, 64) // which is zero for other text
-		return number
+	digits := name[strings.LastIndexByte(name, '-')+1:]
+	if !ok || len(digits) != 12 {
+		return 0
 	}
-	return 0
+	number, _ := strconv.ParseInt(digits, 10, 64) // zero for other text
+	return number
 }
 
 // numbered returns the files of a folder that hold segments, in order.
@@ -69,29 +70,35 @@ func (a *Archive) Append(head Segment, mark int64, messages []files.Message) (Se
 	for i := range messages {
 		published = max(published, messages[i].PublishTime.UnixNano())
 	}
-	blocks, err := a.blocks(messages)
-	for err == nil {
+	blocks, err := a.encode(messages)
+	if err != nil {
+		return Segment{}, err
+	}
+	for {
 		next := head.next(mark, published)
 		next.Messages = int64(len(messages))
 		next.Size = int64(len(blocks))
 		next.Checksum = crc32.ChecksumIEEE(blocks)
-		if err = a.write(next, blocks); err == nil {
+		err := a.write(next, blocks)
+		if err == nil {
 			a.noteHead(next.Number)
 			return next, nil
 		}
-		if errors.Is(err, fs.ErrExist) {
-			head, err = a.Head()
+		if !errors.Is(err, fs.ErrExist) {
+			return Segment{}, err
+		}
+		if head, err = a.Head(); err != nil {
+			return Segment{}, err
 		}
 	}
-	return Segment{}, err
 }
 
 func (a *Archive) write(segment Segment, blocks []byte) error {
 	header, err := a.header([]Segment{segment})
-	if err == nil {
-		err = a.store.Create(a.journalPath(segment.Number), blob.Bytes(header, blocks))
-	}
 	if err != nil {
+		return err
+	}
+	if err := a.store.Create(a.journalPath(segment.Number), blob.Bytes(header, blocks)); err != nil {
 		return err
 	}
 	return a.refuseSealed(segment.Number, fs.ErrExist)
@@ -114,11 +121,13 @@ func (a *Archive) openUnsealed(number int64) (*container, error) {
 // in the journal, where a writer that has fallen behind may then put a stray, which is never sealed.
 // So a file there counts only if its number proves unsealed after it was written or opened.
 func (a *Archive) refuseSealed(number int64, refusal error) error {
-	// Listing the sealed files is dear, and needless while the next one is still missing.
+	// Listing the sealed files is slow, and needless while the next one is still missing.
 	if next := a.nextSealed.Load(); next != nil && next.Number <= number {
-		if file, err := a.store.Open(a.sealedPath(*next)); errors.Is(err, fs.ErrNotExist) {
+		file, err := a.store.Open(a.sealedPath(*next))
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			_ = file.Close() // it was only opened
 		}
 	}

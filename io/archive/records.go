@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,6 @@ const (
 	headName       = "head"
 )
 
-// span is the segments from first to last, both included.
-type span struct{ first, last int64 }
-
 // records are what the manifest says of the archive as a whole.
 type records struct {
 	days     []string // that have entries, in order
@@ -38,9 +36,11 @@ func (a *Archive) readRecords() (r records, err error) {
 		var s span
 		if isDay(name) {
 			r.days = append(r.days, name)
-		} else if _, other := fmt.Sscanf(name, prunedFormat, &s.last); other == nil {
+		}
+		if _, err := fmt.Sscanf(name, prunedFormat, &s.last); err == nil {
 			r.pruned = max(r.pruned, s.last)
-		} else if _, other := fmt.Sscanf(name, acceptedFormat, &s.first, &s.last); other == nil {
+		}
+		if _, err := fmt.Sscanf(name, acceptedFormat, &s.first, &s.last); err == nil {
 			r.accepted = append(r.accepted, s)
 		}
 	}
@@ -59,8 +59,8 @@ func (a *Archive) addRecord(name string) error {
 
 // lastListed returns the last segment that the manifest knows to have been sealed.
 func (a *Archive) lastListed(r records) (int64, error) {
-	for i := len(r.days) - 1; i >= 0; i-- {
-		entries, err := manifest.List(blob.Join(a.Dir, r.days[i]))
+	for _, day := range slices.Backward(r.days) {
+		entries, err := manifest.List(blob.Join(a.Dir, day))
 		if err != nil {
 			return 0, err
 		}
@@ -84,10 +84,10 @@ func recordedID(dir string) string {
 // The note is only a lower bound, so it may fail, lag or be overwritten by a slower writer.
 func (a *Archive) noteHead(number int64) {
 	if blob.IsRemote(a.Dir) { // Cloud Storage lets one object change once a second
-		if last := a.headNoted.Load(); last != nil && time.Since(*last) < 3*time.Second/2 {
+		if last := a.headNotedAt.Load(); last != nil && time.Since(*last) < 1500*time.Millisecond {
 			return
 		}
-		a.headNoted.Store(new(time.Now()))
+		a.headNotedAt.Store(new(time.Now()))
 	}
 	_ = a.store.Put(a.manifestPath(headName), strconv.AppendInt(nil, number, 10))
 }

@@ -18,13 +18,15 @@ import (
 const SealedBytes = 128 << 20
 
 const (
-	sealedSegments = 2000
+	sealedSegments = 2000 // the most in one file
 	dayLayout      = time.DateOnly
-	nameLayout     = dayLayout + "/150405"
+	clockLayout    = "150405"
+	nameLayout     = dayLayout + "/" + clockLayout
 )
 
 func (a *Archive) sealedPath(first Segment) string {
-	return blob.Join(a.Dir, fmt.Sprintf("%s-%012d.avro", time.Unix(0, first.Newest).UTC().Format(nameLayout), first.Number))
+	dayAndTime := time.Unix(0, first.Newest).UTC().Format(nameLayout)
+	return blob.Join(a.Dir, fmt.Sprintf("%s-%012d.avro", dayAndTime, first.Number))
 }
 
 // Sealed is a file that will not change.
@@ -38,65 +40,91 @@ type Sealed struct {
 // Backward yields the sealed files, the last one first. It lists only the folders that it reaches.
 func (a *Archive) Backward() iter.Seq2[Sealed, error] {
 	return func(yield func(Sealed, error) bool) {
-		days, err := a.store.List(a.Dir)
-		for _, day := range slices.Backward(days) {
-			var paths []string
-			if isDay(path.Base(day.Path)) {
-				if paths, err = a.numbered(day.Path); err != nil {
-					break
-				}
+		folders, err := a.store.List(a.Dir)
+		if err != nil {
+			yield(Sealed{}, err)
+			return
+		}
+		for _, folder := range slices.Backward(folders) {
+			sealed, err := a.sealedIn(folder.Path)
+			if err != nil {
+				yield(Sealed{}, err)
+				return
 			}
-			for _, file := range slices.Backward(paths) {
-				begun, other := time.Parse(nameLayout, path.Base(day.Path)+"/"+path.Base(file)[:len("150405")])
-				if other == nil && !yield(Sealed{Path: file, First: firstIn(file), Begun: begun.Add(time.Second)}, nil) {
+			for _, file := range slices.Backward(sealed) {
+				if !yield(file, nil) {
 					return
 				}
 			}
 		}
-		if err != nil {
-			yield(Sealed{}, err)
-		}
 	}
 }
 
+// sealedIn returns the sealed files of a folder, in order. Only a day's folder has any.
+func (a *Archive) sealedIn(folder string) ([]Sealed, error) {
+	day := path.Base(folder)
+	if !isDay(day) {
+		return nil, nil
+	}
+	paths, err := a.numbered(folder)
+	var sealed []Sealed
+	for _, file := range paths {
+		clock := path.Base(file)[:len(clockLayout)]
+		if begun, err := time.Parse(nameLayout, day+"/"+clock); err == nil {
+			sealed = append(sealed, Sealed{Path: file, First: firstIn(file), Begun: begun.Add(time.Second)})
+		}
+	}
+	return sealed, err
+}
+
+// lastSealed returns the zero segment if there is no sealed file.
 func (a *Archive) lastSealed() (Segment, error) {
 	for file, err := range a.Backward() {
-		var segments []Segment
-		if err == nil {
-			segments, err = a.Segments(file.Path)
-		}
 		if err != nil {
 			return Segment{}, err
 		}
-		return segments[len(segments)-1], nil
+		return a.lastSegment(file.Path)
 	}
 	return Segment{}, nil
 }
 
 // Seal joins the journal's segments into files that a backfill can read, and returns those.
 // Anyone may call it at any time.
-func (a *Archive) Seal() (made []string, err error) {
-	journal, err := a.wholeJournal()
-	for attempts := 3; err == nil; {
-		var unsealed []string
-		if journal, unsealed, err = a.trim(journal); err != nil || len(unsealed) == 0 {
-			break
-		}
-		var file string
-		if file, err = a.join(unsealed); err == nil {
-			made = append(made, file)
-		} else if attempts--; attempts > 0 && (errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)) {
-			err = nil // another has sealed them
-		}
-	}
+func (a *Archive) Seal() ([]string, error) {
+	made, err := a.sealJournal()
 	for _, file := range made { // a killed sealer was writing the same file, so in the same folder
 		blob.RemoveDeadDrafts(blob.Dir(file))
 	}
 	blob.RemoveDeadDrafts(a.journalDir())
 	if err != nil {
-		err = fmt.Errorf("sealing the archive %s: %w", a.Dir, err)
+		return made, fmt.Errorf("sealing the archive %s: %w", a.Dir, err)
 	}
-	return made, err
+	return made, nil
+}
+
+func (a *Archive) sealJournal() (made []string, err error) {
+	journal, err := a.wholeJournal()
+	if err != nil {
+		return nil, err
+	}
+	retries := 2
+	for {
+		var unsealed []string
+		journal, unsealed, err = a.trim(journal)
+		if err != nil || len(unsealed) == 0 {
+			return made, err
+		}
+		file, err := a.join(unsealed)
+		overtaken := errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) // by another sealer
+		switch {
+		case err == nil:
+			made = append(made, file)
+		case overtaken && retries > 0:
+			retries--
+		default:
+			return made, err
+		}
+	}
 }
 
 // wholeJournal lists the journal twice, since a listing can skip a segment that is written while it is made.
@@ -109,17 +137,23 @@ func (a *Archive) wholeJournal() ([]string, error) {
 	return slices.DeleteFunc(journal, func(file string) bool { return file > first[len(first)-1] }), err
 }
 
-// trim removes sealed segments from the journal, but for the last: that one keeps the head if all sealed files are deleted.
+// trim removes sealed segments from the journal. It leaves the last, which keeps the head if all
+// sealed files are deleted.
 func (a *Archive) trim(journal []string) (left, unsealed []string, err error) {
 	last, err := a.lastSealed()
-	if err == nil && last.Number > 0 && !blob.IsRemote(a.Dir) { // its sealer may have been killed before it could
-		err = blob.Sync(blob.Dir(a.sealedPath(last)))
-	}
-	for ; err == nil && len(journal) > 0 && firstIn(journal[0]) < last.Number; journal = journal[1:] {
-		err = a.store.Remove(journal[0])
-	}
 	if err != nil {
 		return nil, nil, err
+	}
+	if last.Number > 0 && !blob.IsRemote(a.Dir) { // its sealer may have been killed before it synced
+		if err := blob.Sync(blob.Dir(a.sealedPath(last))); err != nil {
+			return nil, nil, err
+		}
+	}
+	for len(journal) > 0 && firstIn(journal[0]) < last.Number {
+		if err := a.store.Remove(journal[0]); err != nil {
+			return nil, nil, err
+		}
+		journal = journal[1:]
 	}
 	unsealed, err = a.sealable(journal, last.Number)
 	return journal, unsealed, err
@@ -132,13 +166,16 @@ func (a *Archive) sealable(journal []string, sealed int64) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := a.lastListed(records) // whose file may have been deleted
+	listed, err := a.lastListed(records) // its file may have been deleted
+	if err != nil {
+		return nil, err
+	}
 	sealed = max(sealed, listed)
 	for len(journal) > 0 && firstIn(journal[0]) <= sealed {
 		journal = journal[1:]
 	}
-	if err != nil || len(journal) == 0 {
-		return nil, err
+	if len(journal) == 0 {
+		return nil, nil
 	}
 	if gaps := uncovered(span{sealed + 1, firstIn(journal[0]) - 1}, records.accepted); len(gaps) > 0 {
 		return nil, a.lostSpan(gaps[0], nil)
@@ -148,32 +185,48 @@ func (a *Archive) sealable(journal []string, sealed int64) ([]string, error) {
 
 // join seals as many of the first segments as belong in one file.
 func (a *Archive) join(journal []string) (string, error) {
-	var segments []Segment
-	var size int64
-	for _, file := range journal[:min(len(journal), sealedSegments)] {
-		found, err := a.Segments(file)
-		if err != nil {
-			return "", err
-		}
-		if n := len(segments); n > 0 && (size >= SealedBytes || found[0].Number != segments[n-1].Number+1 ||
-			path.Dir(a.sealedPath(found[0])) != path.Dir(a.sealedPath(segments[0]))) {
-			break
-		}
-		segments = append(segments, found[0])
-		size = size + found[0].Size
+	segments, err := a.firstFileOf(journal)
+	if err != nil {
+		return "", err
 	}
-	// A stray would give the file another name than a rival's.
+	// A stray would give the file another name than the one that another sealer has given it.
 	if err := a.refuseSealed(segments[0].Number, fs.ErrExist); err != nil {
 		return "", err
 	}
-	return a.sealedPath(segments[0]), a.writeSealed(a.store.Create, segments, func(w io.Writer) (err error) {
-		for i := 0; i < len(segments) && err == nil; i++ {
-			if segments[i].Size > 0 {
-				err = a.copyBlocks(w, journal[i])
+	err = a.writeSealed(a.store.Create, segments, func(w io.Writer) error {
+		for i, segment := range segments {
+			if segment.Size == 0 {
+				continue
+			}
+			if err := a.copyBlocks(w, journal[i]); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
+	return a.sealedPath(segments[0]), err
+}
+
+// firstFileOf returns the journal's first segments, up to a full file, a gap or another day.
+func (a *Archive) firstFileOf(journal []string) ([]Segment, error) {
+	var segments []Segment
+	var size int64
+	for _, file := range journal[:min(len(journal), sealedSegments)] {
+		next, err := a.lastSegment(file) // its only one
+		if err != nil {
+			return nil, err
+		}
+		if len(segments) > 0 {
+			follows := next.Number == segments[len(segments)-1].Number+1
+			sameDay := dayOf(a.sealedPath(next)) == dayOf(a.sealedPath(segments[0]))
+			if size >= SealedBytes || !follows || !sameDay {
+				break
+			}
+		}
+		segments = append(segments, next)
+		size += next.Size
+	}
+	return segments, nil
 }
 
 // content writes the bytes of a file.
@@ -205,9 +258,11 @@ func (a *Archive) copyBlocks(w io.Writer, file string) error {
 	if err != nil {
 		return err
 	}
+	defer c.Close()
 	blocks, err := c.blocks(0)
-	if err == nil {
-		_, err = w.Write(blocks)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, c.Close())
+	_, err = w.Write(blocks)
+	return err
 }

@@ -48,7 +48,8 @@ func Verify(dir string) (checked int, faults []Fault, err error) {
 func openExisting(dir string) (*Archive, error) {
 	a, err := Open(dir)
 	if a == nil && err == nil {
-		err = fmt.Errorf("%s is not an archive, or this user may not read it: no %s opens there", dir, files.ArchiveMarker)
+		err = fmt.Errorf("%s is not an archive, or this user may not read it: no %s opens there",
+			dir, files.ArchiveMarker)
 	}
 	return a, err
 }
@@ -139,12 +140,13 @@ func AcceptLoss(dir string) (accepted []Fault, err error) {
 }
 
 func restoreMarker(dir, id string) (*Archive, error) {
-	if err := blob.At(dir).Replace(blob.Join(dir, files.ArchiveMarker), markerContent(id)); err != nil {
+	if err := blob.At(dir).Replace(markerPath(dir), markerContent(id)); err != nil {
 		return nil, err
 	}
 	return Open(dir)
 }
 
+// setAside moves a file to the folder damaged.
 func (a *Archive) setAside(file string) error {
 	source, err := a.store.Open(file)
 	if err != nil {
@@ -162,18 +164,21 @@ func (a *Archive) setAside(file string) error {
 	return a.store.Remove(file)
 }
 
+// giveUpMissing records all lost segments as accepted, and unlists lost corrections.
 func (a *Archive) giveUpMissing() error {
 	found, err := a.survey(a.checkSize)
 	if err != nil {
 		return err
 	}
 	head, err := a.Head()
-	if err == nil && head.Number < found.lastKnown() { // a lost segment's number must not be used again
-		head.Number = found.lastKnown()
-		_, err = a.Append(head, 0, nil)
-	}
 	if err != nil {
 		return err
+	}
+	if head.Number < found.lastKnown() { // a lost segment's number must not be used again
+		head.Number = found.lastKnown()
+		if _, err := a.Append(head, 0, nil); err != nil {
+			return err
+		}
 	}
 	lost := slices.Clone(found.lostSpans)
 	for _, i := range found.lostFiles {

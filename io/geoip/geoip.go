@@ -27,7 +27,8 @@ func read(path string) (*database, error) {
 	}
 	reader, err := maxminddb.OpenBytes(content)
 	if err != nil {
-		return nil, fmt.Errorf("geoip.database: %s is not a MaxMind database (.mmdb); unpack it if it is an archive: %w", path, err)
+		return nil, fmt.Errorf("geoip.database: %s is not a MaxMind database (.mmdb); "+
+			"unpack it if it is an archive: %w", path, err)
 	}
 	sum := sha256.Sum256(content)
 	return &database{reader: reader, digest: hex.EncodeToString(sum[:8])}, nil
@@ -53,8 +54,9 @@ func Pin(c *config.Config, configPath string) (err error) {
 		return &config.Error{Path: configPath, Problems: []string{err.Error()}}
 	}
 	if !db.hasCountries() {
-		return &config.Error{Path: configPath, Problems: []string{fmt.Sprintf(
-			"geoip.database: %s (%s) gives no address a country; use a country or city database", g.Database, db.reader.Metadata.DatabaseType)}}
+		problem := fmt.Sprintf("geoip.database: %s (%s) gives no address a country; use a country or city database",
+			g.Database, db.reader.Metadata.DatabaseType)
+		return &config.Error{Path: configPath, Problems: []string{problem}}
 	}
 	g.Digest = db.digest
 	databases.Store(g.Digest, func() (*database, error) { return db, nil })
@@ -72,7 +74,8 @@ func Open(g *config.GeoIP) (*Countries, error) {
 	load, _ := databases.LoadOrStore(g.Digest, sync.OnceValues(func() (*database, error) { return read(g.Database) }))
 	db, err := load.(func() (*database, error))()
 	if err == nil && db.digest != g.Digest {
-		err = fmt.Errorf("geoip.database: %s has changed since these numbers were defined; put back the file that they began with", g.Database)
+		err = fmt.Errorf("geoip.database: %s has changed since these numbers were defined; "+
+			"put back the file that they began with", g.Database)
 	}
 	if err != nil {
 		databases.Delete(g.Digest)
@@ -108,10 +111,10 @@ func (c *Countries) Of(text []byte) []byte {
 	address, err := netip.ParseAddr(string(text))
 	if err != nil {
 		withPort, err := netip.ParseAddrPort(string(text))
-		address = withPort.Addr()
 		if err != nil {
 			return nil
 		}
+		address = withPort.Addr()
 	}
 	record := c.reader.Lookup(address.Unmap())
 	if !record.Found() {

@@ -33,7 +33,8 @@ func TestADatabaseWithoutCountriesIsRefused(t *testing.T) {
 		check(err)
 		path := filepath.Join(t.TempDir(), "db.mmdb")
 		check(os.WriteFile(path, content.Bytes(), 0o666))
-		if err := Pin(&config.Config{GeoIP: &config.GeoIP{Database: path}}, "c.yaml"); err == nil || !strings.Contains(err.Error(), "gives no address a country") {
+		err = Pin(&config.Config{GeoIP: &config.GeoIP{Database: path}}, "c.yaml")
+		if err == nil || !strings.Contains(err.Error(), "gives no address a country") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -12,14 +12,18 @@ import (
 func init() { beam.RegisterCoder(reflect.TypeFor[Batch](), encodeBatch, decodeBatch) }
 
 func encodeBatch(b Batch) []byte {
-	dst := wire.AppendUint(wire.AppendUint(nil, uint64(b.Sequence)), uint64(b.Watermark))
+	dst := wire.AppendUint(nil, uint64(b.Sequence))
+	dst = wire.AppendUint(dst, uint64(b.Watermark))
 	for i := range b.Parcels {
 		p := &b.Parcels[i]
 		dst = wire.AppendUint(dst, uint64(len(p.Ends)))
 		for bucket, end := range p.Ends {
 			dst = wire.AppendUint(dst, uint64(end-p.start(bucket)))
 		}
-		dst = wire.AppendBytes(wire.AppendBytes(wire.AppendUint(wire.AppendUint(dst, uint64(p.Window)), uint64(p.Offset)), p.File), p.Inline)
+		dst = wire.AppendUint(dst, uint64(p.Window))
+		dst = wire.AppendUint(dst, uint64(p.Offset))
+		dst = wire.AppendBytes(dst, p.File)
+		dst = wire.AppendBytes(dst, p.Inline)
 	}
 	return dst
 }
@@ -36,7 +40,8 @@ func decodeBatch(src []byte) Batch {
 		for bucket := range p.Ends {
 			p.Ends[bucket] = p.start(bucket) + number()
 		}
-		p.Window, p.Offset = number(), number()
+		p.Window = number()
+		p.Offset = number()
 		var file []byte
 		file, src = wire.CutBytes(src)
 		p.File = string(file)

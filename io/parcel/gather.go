@@ -13,15 +13,15 @@ func init() {
 }
 
 // Gather joins all batches of each shard into one. It takes a bounded PCollection<KV<int, Batch>>
-// and returns another. A GroupByKey would stamp its results with the end of time, and so make all
-// that later steps stamp with an event's time late.
+// and returns another. It uses a side input: a GroupByKey would stamp its results with the end of
+// time, and whatever a later step stamps with an event's time would then be late.
 func Gather(s beam.Scope, shards int, batches beam.PCollection) beam.PCollection {
 	s = s.Scope("Gather")
 	return beam.ParDo(s, gatherFn, Spread(s, Numbers(shards)), beam.SideInput{Input: batches})
 }
 
-// Shuffle is Gather for batches that carry their blocks, on a cluster. That shuffles far more than it
-// can hold in a side input, and has no watermark in a bounded job.
+// Shuffle is Gather for a cluster, where batches carry their blocks and would not fit in a side
+// input. A bounded job has no watermark there, so a GroupByKey makes nothing late.
 func Shuffle(s beam.Scope, batches beam.PCollection) beam.PCollection {
 	s = s.Scope("Shuffle")
 	return beam.ParDo(s, joinFn, beam.GroupByKey(s, batches))

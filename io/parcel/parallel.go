@@ -41,8 +41,8 @@ func Stretches(parcels []Parcel) []Stretch {
 	return stretches
 }
 
-// Apart ends a struct that a worker uses for each event. If one core wrote to a cache line that another
-// reads, they would take turns.
+// Apart is padding for the end of a struct that a worker uses for each event. It keeps two cores
+// from sharing a cache line, which would slow both.
 type Apart [128]byte
 
 // Workers returns how many goroutines Share uses at most.
@@ -58,13 +58,16 @@ func Share[T any](tasks []T, do func(worker int, task T) error) error {
 	var group errgroup.Group
 	for worker := range min(Workers(), len(tasks)) {
 		group.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(len(tasks)); i = next.Add(1) - 1 {
+			for {
+				i := next.Add(1) - 1
+				if i >= int64(len(tasks)) {
+					return nil
+				}
 				if err := do(worker, tasks[i]); err != nil {
 					next.Store(int64(len(tasks)))
 					return err
 				}
 			}
-			return nil
 		})
 	}
 	return group.Wait()
@@ -79,8 +82,8 @@ func Numbers(n int) []int {
 	return numbers
 }
 
-// Relay runs work, whose goroutines hand it the calls to Beam's emitters. Those may only be called
-// from the goroutine that was given them.
+// Relay runs work in the background, and makes the calls that work passes to relay on its own
+// goroutine. Beam's emitters may only be called from the goroutine that was given them.
 func Relay(work func(relay func(emit func())) error) (err error) {
 	calls := make(chan func(), Workers())
 	go func() {

@@ -84,13 +84,14 @@ func (s *Store) Pack(buckets [][]byte) (Parcel, error) {
 			if _, err := output.WriteAt(*block, offset); err != nil {
 				return p, fmt.Errorf("writing a scratch file: %w", err)
 			}
-			offset = offset + int64(len(*block))
+			offset += int64(len(*block))
 			*block = (*block)[:0]
 		}
 	}
 	return p, nil
 }
 
+// reserve returns the place for a block in the store's scratch file.
 func (s *Store) reserve(size int64) (output *os.File, offset int64, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -121,21 +122,29 @@ func (s *Store) Read(dst []byte, parcels []Parcel, first, end int) ([]byte, erro
 	for i := range parcels {
 		p := &parcels[i]
 		from, to := p.start(first), p.start(end)
-		if p.File == "" || from == to {
-			dst = append(dst, p.Inline[min(from, int64(len(p.Inline))):min(to, int64(len(p.Inline)))]...)
+		if from == to {
 			continue
 		}
-		input, err := s.open(p.File)
-		if err == nil {
-			start := len(dst)
-			dst = slices.Grow(dst, int(to-from))[:start+int(to-from)]
-			_, err = input.ReadAt(dst[start:], p.Offset+from)
+		if p.File == "" {
+			dst = append(dst, p.Inline[from:to]...)
+			continue
 		}
-		if err != nil {
+		start, size := len(dst), int(to-from)
+		dst = slices.Grow(dst, size)[:start+size]
+		if err := s.readAt(p.File, dst[start:], p.Offset+from); err != nil {
 			return dst, fmt.Errorf("reading a scratch file: %w", err)
 		}
 	}
 	return dst, nil
+}
+
+func (s *Store) readAt(name string, dst []byte, offset int64) error {
+	input, err := s.open(name)
+	if err != nil {
+		return err
+	}
+	_, err = input.ReadAt(dst, offset)
+	return err
 }
 
 func (s *Store) open(name string) (blob.File, error) {

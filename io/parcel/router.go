@@ -44,6 +44,8 @@ func (r *Router) Add(hash uint64, item []byte) {
 	}
 }
 
+// deal moves the waiting items into their buckets.
+//
 //go:noinline // its loop would not keep to registers
 func (r *Router) deal() {
 	var start uint32
@@ -52,7 +54,8 @@ func (r *Router) deal() {
 		if cap(*bucket)-len(*bucket) < int(item.end-start) {
 			*bucket = slices.Grow(*bucket, 2*cap(*bucket)) // append would grow it by a quarter
 		}
-		*bucket, start = append(*bucket, r.waiting[start:item.end]...), item.end
+		*bucket = append(*bucket, r.waiting[start:item.end]...)
+		start = item.end
 	}
 	r.waiting, r.items = r.waiting[:0], r.items[:0]
 }

@@ -34,16 +34,23 @@ func Save(ctx context.Context, j *job.Job, report *tally.Report) error {
 	if j.Reports == "" { // no program waits for this job
 		return nil
 	}
-	text, err := json.Marshal(report)
+	err := write(j.Reports, report)
 	if err == nil {
-		err = blob.At(j.Reports).Put(blob.Join(j.Reports, report.ID+extension), text)
+		return nil
 	}
-	if err != nil && j.Live != nil { // which only shows them
+	if j.Live != nil { // a live stream only shows its reports
 		notice.Printf("Cannot save a report, so the status will lack some records: %v", err)
-	} else if err != nil {
-		return fmt.Errorf("saving a report: %w", err)
+		return nil
 	}
-	return nil
+	return fmt.Errorf("saving a report: %w", err)
+}
+
+func write(dir string, report *tally.Report) error {
+	text, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	return blob.At(dir).Put(blob.Join(dir, report.ID+extension), text)
 }
 
 // Collect adds the reports in dir to total, and removes them.
@@ -52,9 +59,9 @@ func Collect(dir string, total *tally.Report) error { return new(Collector).Coll
 // Collector collects from a running job, which after a rollback saves some reports again. The zero
 // value is ready.
 type Collector struct {
-	// The paths taken since turned, and in the span before that.
+	// The paths taken since rotatedAt, and in the span before that.
 	recent, older map[string]bool
-	turned        time.Time
+	rotatedAt     time.Time
 }
 
 // longestRollback is how long a report is remembered at least.
@@ -62,8 +69,10 @@ const longestRollback = 30 * time.Minute
 
 // Collect adds the reports in dir that it has not seen yet to total, and removes them all.
 func (c *Collector) Collect(dir string, total *tally.Report) error {
-	if time.Since(c.turned) > longestRollback {
-		c.recent, c.older, c.turned = map[string]bool{}, c.recent, time.Now()
+	if time.Since(c.rotatedAt) > longestRollback {
+		c.older = c.recent
+		c.recent = map[string]bool{}
+		c.rotatedAt = time.Now()
 	}
 	entries, err := blob.At(dir).List(dir)
 	var mutex sync.Mutex
@@ -78,49 +87,27 @@ func (c *Collector) Collect(dir string, total *tally.Report) error {
 		}
 		reads.Go(func() error {
 			report, err := take(entry.Path)
+			if err != nil {
+				return fmt.Errorf("reading the report %s: %w", entry.Path, err)
+			}
 			mutex.Lock()
 			defer mutex.Unlock()
-			if err == nil && !c.recent[entry.Path] && !c.older[entry.Path] {
+			if !c.recent[entry.Path] && !c.older[entry.Path] {
 				c.recent[entry.Path] = true
 				total.Merge(report)
 			}
-			return err
+			return nil
 		})
 	}
 	return errors.Join(err, reads.Wait())
 }
 
+// take reads a report and removes it.
 func take(path string) (*tally.Report, error) {
-	report := tally.NewReport("")
 	text, err := blob.ReadFile(path)
-	if err == nil {
-		err = errors.Join(json.Unmarshal(text, report), blob.At(path).Remove(path))
-	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the report %s: %w", path, err)
+		return nil, err
 	}
-	return report, nil
-}
-
-// AskToStop tells a live job to finish what it has, and end.
-func AskToStop(j *job.Job) error { return raise(j, "stop") }
-
-// AskedToStop reports whether AskToStop was called.
-func AskedToStop(j *job.Job) bool { return raised(j, "stop") }
-
-// SayAllWritten is a live job's answer to AskToStop.
-func SayAllWritten(j *job.Job) error { return raise(j, "written") }
-
-// AllWritten reports whether SayAllWritten was called.
-func AllWritten(j *job.Job) bool { return raised(j, "written") }
-
-func raise(j *job.Job, signal string) error {
-	if j.Reports == "" {
-		return nil
-	}
-	return blob.At(j.Reports).Put(blob.Join(j.Reports, signal), nil)
-}
-
-func raised(j *job.Job, signal string) bool {
-	return j.Reports != "" && blob.Exists(blob.Join(j.Reports, signal))
+	report := tally.NewReport("")
+	return report, errors.Join(json.Unmarshal(text, report), blob.At(path).Remove(path))
 }

@@ -16,8 +16,11 @@ import (
 
 const attempts = 5
 
-// A redirect would turn the post into a get, and look like success.
-var client = &http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = &http.Client{
+	Timeout: 10 * time.Second,
+	// A redirect would turn the post into a get, and look like success.
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // Post sends a value as JSON, and tries again while the receiver is away or busy. Errors leave out
 // the address, which is often a secret. The end of ctx does not cut a request short, since the
@@ -30,10 +33,13 @@ func Post[T any](ctx context.Context, address string, value T) error {
 	backoff := gax.Backoff{Initial: 500 * time.Millisecond, Max: 10 * time.Second}
 	for attempt := 1; ; attempt++ {
 		again, err := post(context.WithoutCancel(ctx), address, body)
-		if withAddress := new(url.Error); errors.As(err, &withAddress) {
+		if withAddress, ok := errors.AsType[*url.Error](err); ok {
 			err = withAddress.Err
 		}
-		if err == nil || !again || attempt == attempts || gax.Sleep(ctx, backoff.Pause()) != nil {
+		if !again || attempt == attempts {
+			return err
+		}
+		if interrupted := gax.Sleep(ctx, backoff.Pause()); interrupted != nil {
 			return err
 		}
 	}
@@ -45,14 +51,14 @@ func (s statusError) Error() string {
 	return fmt.Sprintf("the webhook answered %d %s", int(s), http.StatusText(int(s)))
 }
 
-func (s statusError) passing() bool {
+func (s statusError) temporary() bool {
 	return s >= 500 || s == http.StatusTooManyRequests || s == http.StatusRequestTimeout
 }
 
 // Refused reports whether the receiver turned that post down, and so may take another.
 func Refused(err error) bool {
 	var status statusError
-	return errors.As(err, &status) && status/100 == 4 && !status.passing()
+	return errors.As(err, &status) && status/100 == 4 && !status.temporary()
 }
 
 func post(ctx context.Context, address string, body []byte) (again bool, err error) {
@@ -68,7 +74,7 @@ func post(ctx context.Context, address string, body []byte) (again bool, err err
 	defer response.Body.Close()
 	if code := response.StatusCode; code/100 != 2 {
 		status := statusError(code)
-		return status.passing(), status
+		return status.temporary(), status
 	}
 	return false, nil
 }

@@ -33,10 +33,10 @@ type Job struct {
 	Reports string
 	Output  string // for files of rows
 
-	Live *Live // nil unless the job streams from Pub/Sub
+	Live *Live // nil unless the job streams from a subscription
 }
 
-// Live is what a stream from Pub/Sub adds to a job.
+// Live is what a stream from a subscription adds to a job.
 type Live struct {
 	Subscription string
 	Archive      string
@@ -66,8 +66,8 @@ func (j *Job) Lineage(c *config.Config, m *config.Meter) string {
 }
 
 // Stride is the length of Beam's windows. It is that of the metering windows, except over files on
-// Prism: that takes as long over a window as over a hundred events, and holds all in memory, so there each
-// of Beam's windows carries many.
+// Prism. Prism spends as long on a window as on a hundred events, and holds every window in memory, so
+// there each of Beam's windows carries many metering windows.
 func (j *Job) Stride(window time.Duration) time.Duration {
 	if j.Live != nil || j.Scratch == "" {
 		return window

@@ -67,7 +67,7 @@ func Lookup(file string) (*Entry, error) {
 		return nil, nil
 	}
 	entries, err := list(blob.Dir(file), path.Base(file))
-	if errors.Is(err, fs.ErrPermission) { // a user may be let into some files and not into the folders above
+	if errors.Is(err, fs.ErrPermission) { // a user may be allowed to read a file and not the folders above it
 		return nil, nil
 	}
 	if len(entries) == 0 {
@@ -82,7 +82,7 @@ func list(dir, prefix string) ([]Entry, error) {
 	for _, name := range names {
 		file, fields, _ := strings.Cut(name, ",")
 		entry := Entry{Path: blob.Join(dir, file)}
-		if _, other := fmt.Sscanf(fields, "%d,%d,%s", &entry.Last, &entry.Size, &entry.Checksum); other == nil {
+		if _, err := fmt.Sscanf(fields, "%d,%d,%s", &entry.Last, &entry.Size, &entry.Checksum); err == nil {
 			entries = append(entries, entry)
 		}
 	}
@@ -113,6 +113,7 @@ func Measure(file string, last int64) (Entry, error) {
 	}
 	defer content.Close()
 	var sum Summer
-	_, err = io.CopyBuffer(&sum, struct{ io.Reader }{content}, make([]byte, min(content.Size()+1, 1<<20)))
+	buffer := make([]byte, min(content.Size()+1, 1<<20))
+	_, err = io.CopyBuffer(&sum, struct{ io.Reader }{content}, buffer) // a file's WriteTo would ignore the buffer
 	return sum.Entry(file, last), err
 }

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -17,6 +18,8 @@ import (
 	"tallyline/transforms/internal/tick"
 )
 
+func init() { beam.RegisterType(reflect.TypeFor[*playFn]()) }
+
 // playFn emits one tick and yields, so that the runner commits it and moves the watermark.
 type playFn struct {
 	Job job.Job
@@ -29,6 +32,7 @@ type playFn struct {
 	byShard [][]parcel.Parcel
 }
 
+// player is what one goroutine needs to move events from sorted blocks into parcels.
 type player struct {
 	packer decode.Packer
 	pages  []byte
@@ -41,13 +45,16 @@ func (fn *playFn) Setup() error {
 	}
 	fn.calendar, fn.store = c.Calendar(), parcel.NewStore(fn.Job.Scratch)
 	for range parcel.Workers() {
-		fn.players = append(fn.players, player{packer: decode.NewIdentityPacker(fn.Job.Shards, fn.store, func(shard int, p parcel.Parcel) {
-			fn.mutex.Lock()
-			defer fn.mutex.Unlock()
-			fn.byShard[shard] = append(fn.byShard[shard], p)
-		})})
+		packer := decode.NewIdentityPacker(fn.Job.Shards, fn.store, fn.keep)
+		fn.players = append(fn.players, player{packer: packer})
 	}
 	return nil
+}
+
+func (fn *playFn) keep(shard int, p parcel.Parcel) {
+	fn.mutex.Lock()
+	defer fn.mutex.Unlock()
+	fn.byShard[shard] = append(fn.byShard[shard], p)
 }
 
 func (fn *playFn) CreateInitialRestriction(plan Plan) offsetrange.Restriction {
@@ -69,18 +76,22 @@ func (fn *playFn) CreateWatermarkEstimator() *sdf.ManualWatermarkEstimator {
 }
 
 func (fn *playFn) ProcessElement(
-	watermark *sdf.ManualWatermarkEstimator, tracker *sdf.LockRTracker, plan Plan, emit func(beam.EventTime, int, parcel.Batch),
+	watermark *sdf.ManualWatermarkEstimator,
+	tracker *sdf.LockRTracker,
+	plan Plan,
+	emit func(beam.EventTime, int, parcel.Batch),
 ) (sdf.ProcessContinuation, error) {
 	number := tracker.GetRestriction().(offsetrange.Restriction).Start
 	if !tracker.TryClaim(number) {
 		return sdf.StopProcessing(), nil
 	}
 	arrivals := calendar.Span{From: plan.Starts[number], To: plan.Starts[number+1]}
-	if err := errors.Join(fn.pack(plan.Piles, arrivals), fn.store.Close()); err != nil {
+	if err := errors.Join(fn.pack(plan.Blocks, arrivals), fn.store.Close()); err != nil {
 		return sdf.StopProcessing(), job.Mark(err)
 	}
 	for shard, parcels := range fn.byShard {
-		emit(tick.EventTime(fn.calendar, arrivals.From), shard, parcel.Batch{Parcels: parcels, Sequence: number, Watermark: arrivals.From})
+		batch := parcel.Batch{Parcels: parcels, Sequence: number, Watermark: arrivals.From}
+		emit(tick.EventTime(fn.calendar, arrivals.From), shard, batch)
 	}
 	if tracker.IsDone() {
 		return sdf.StopProcessing(), nil
@@ -90,22 +101,27 @@ func (fn *playFn) ProcessElement(
 }
 
 // pack sorts the events of some arrivals by identity.
-func (fn *playFn) pack(piles []Pile, arrivals calendar.Span) error {
+func (fn *playFn) pack(blocks []SortedBlock, arrivals calendar.Span) error {
 	fn.byShard = make([][]parcel.Parcel, fn.Job.Shards)
-	err := parcel.Share(piles, func(i int, pile Pile) error { return fn.players[i].play(fn.store, &pile, arrivals) })
+	err := parcel.Share(blocks, func(worker int, block SortedBlock) error {
+		return fn.players[worker].play(fn.store, &block, arrivals)
+	})
 	if err != nil {
 		return err
 	}
 	return parcel.Share(fn.players, func(_ int, p player) error { return p.packer.Flush() })
 }
 
-func (p *player) play(store *parcel.Store, pile *Pile, arrivals calendar.Span) (err error) {
-	if pile.Last < arrivals.From {
+// play packs the events of a block that arrived within a span.
+func (p *player) play(store *parcel.Store, block *SortedBlock, arrivals calendar.Span) (err error) {
+	if block.Last < arrivals.From {
 		return nil
 	}
-	after, _ := slices.BinarySearch(pile.Firsts, arrivals.From)
-	end, _ := slices.BinarySearch(pile.Firsts, arrivals.To)
-	if p.pages, err = store.Read(p.pages[:0], []parcel.Parcel{pile.Pages}, max(after-1, 0), end); err != nil {
+	after, _ := slices.BinarySearch(block.Firsts, arrivals.From)
+	end, _ := slices.BinarySearch(block.Firsts, arrivals.To)
+	first := max(after-1, 0) // the page before may reach into the span
+	p.pages, err = store.Read(p.pages[:0], []parcel.Parcel{block.Pages}, first, end)
+	if err != nil {
 		return err
 	}
 	for packed := range event.Packed(p.pages).All() {

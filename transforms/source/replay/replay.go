@@ -16,10 +16,7 @@ import (
 )
 
 func init() {
-	beam.RegisterType(reflect.TypeFor[Pile]())
 	beam.RegisterType(reflect.TypeFor[Plan]())
-	beam.RegisterType(reflect.TypeFor[*sortFn]())
-	beam.RegisterType(reflect.TypeFor[*playFn]())
 	register.Function3x0(planFn)
 }
 
@@ -28,15 +25,15 @@ func init() {
 // The events wait in the folder scratch on any runner, since one element holds the plan of them all.
 func Files(s beam.Scope, j job.Job, inputs []files.File, scratch string) (events, rejects beam.PCollection) {
 	s = s.Scope("Replay")
-	piles, rejects := beam.ParDo2(s, &sortFn{Job: j, Scratch: scratch}, decode.Tasks(s, j, inputs))
+	blocks, rejects := beam.ParDo2(s, &sortFn{Job: j, Scratch: scratch}, decode.Tasks(s, j, inputs))
 	// A GroupByKey would stamp the plan with the end of time, and let the watermark run there.
-	plan := beam.ParDo(s, planFn, beam.Impulse(s), beam.SideInput{Input: piles})
+	plan := beam.ParDo(s, planFn, beam.Impulse(s), beam.SideInput{Input: blocks})
 	return beam.ParDo(s, &playFn{Job: j}, plan), rejects
 }
 
 // Plan is all events, and how they are cut into ticks.
 type Plan struct {
-	Piles []Pile
+	Blocks []SortedBlock
 	// Starts holds each tick's earliest arrival, in rising whole milliseconds, and then the end of time.
 	Starts []int64
 }
@@ -47,21 +44,24 @@ const (
 	fewestTicks = 12
 )
 
-func planFn(_ []byte, next func(*Pile) bool, emit func(Plan)) {
+// planFn cuts the arrivals of all blocks into ticks with about equal numbers of pages.
+func planFn(_ []byte, next func(*SortedBlock) bool, emit func(Plan)) {
 	var plan Plan
 	var firsts []int64
 	var size int64
-	for pile := (Pile{}); next(&pile); pile = (Pile{}) {
-		plan.Piles = append(plan.Piles, pile)
-		firsts = append(firsts, pile.Firsts...)
-		size = size + pile.Pages.Size()
+	for block := (SortedBlock{}); next(&block); block = (SortedBlock{}) {
+		plan.Blocks = append(plan.Blocks, block)
+		firsts = append(firsts, block.Firsts...)
+		size += block.Pages.Size()
 	}
 	if len(firsts) == 0 {
 		return
 	}
 	slices.Sort(firsts)
-	// A tick may read a page too many of each pile, so it takes several times that many.
-	pagesPerTick := max(len(firsts)/max(fewestTicks, int(size/tickBytes)), 4*(len(plan.Piles)-1), 1)
+	// A tick may read a page too many of each block, so it takes several times that many.
+	fewestPages := max(4*(len(plan.Blocks)-1), 1)
+	ticks := max(fewestTicks, int(size/tickBytes))
+	pagesPerTick := max(len(firsts)/ticks, fewestPages)
 	for pages := range slices.Chunk(firsts, pagesPerTick) {
 		plan.Starts = append(plan.Starts, pages[0]-pages[0]%int64(time.Millisecond))
 	}

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/io/parcel"
 	"tallyline/schemas/event"
@@ -13,38 +16,46 @@ import (
 	"tallyline/transforms/decode"
 )
 
-// Pile is some events in order of arrival. Each bucket of its parcel is a page.
-type Pile struct {
+func init() {
+	beam.RegisterType(reflect.TypeFor[SortedBlock]())
+	beam.RegisterType(reflect.TypeFor[*sortFn]())
+}
+
+// SortedBlock is some events in order of arrival. Each bucket of its parcel is a page.
+type SortedBlock struct {
 	Pages  parcel.Parcel
 	Firsts []int64 // the first arrival on each page
 	Last   int64
 }
 
 const (
-	pileBytes    = 8 << 20
-	pagesPerPile = 256
+	blockBytes    = 8 << 20
+	pagesPerBlock = 256
 )
 
+// sortFn decodes files into sorted blocks, which it parks in Scratch.
 type sortFn struct {
 	Job     job.Job
 	Scratch string
 }
 
-func (fn *sortFn) ProcessElement(ctx context.Context, task decode.Task, piles func(Pile), rejects func(tables.Batch)) error {
+func (fn *sortFn) ProcessElement(
+	ctx context.Context, task decode.Task, blocks func(SortedBlock), rejects func(tables.Batch),
+) error {
 	store := parcel.NewStore(fn.Scratch)
 	err := parcel.Relay(func(relay func(func())) error {
 		newPacker := func() decode.Packer {
-			return &sorter{store: store, send: func(pile Pile) { relay(func() { piles(pile) }) }}
+			return &sorter{store: store, send: func(block SortedBlock) { relay(func() { blocks(block) }) }}
 		}
 		return task.Read(ctx, &fn.Job, newPacker, func(rows tables.Batch) { relay(func() { rejects(rows) }) })
 	})
 	return job.Mark(errors.Join(err, store.Close()))
 }
 
-// sorter packs events into piles.
+// sorter packs events into blocks.
 type sorter struct {
 	store *parcel.Store
-	send  func(Pile)
+	send  func(SortedBlock)
 
 	events, sorted event.Packed
 	order          []place
@@ -58,7 +69,7 @@ type place struct {
 func (s *sorter) Add(packed event.Packed) error {
 	s.order = append(s.order, place{packed.Arrival(), len(s.events)})
 	s.events = append(s.events, packed...)
-	if len(s.events) >= pileBytes {
+	if len(s.events) >= blockBytes {
 		return s.Flush()
 	}
 	return nil
@@ -69,20 +80,22 @@ func (s *sorter) Flush() (err error) {
 		return nil
 	}
 	slices.SortFunc(s.order, func(a, b place) int { return cmp.Compare(a.arrival, b.arrival) })
-	pile := Pile{Last: s.order[len(s.order)-1].arrival}
+	block := SortedBlock{Last: s.order[len(s.order)-1].arrival}
 	var pages [][]byte
 	s.sorted = slices.Grow(s.sorted[:0], len(s.events))
-	for page := range slices.Chunk(s.order, len(s.order)/pagesPerPile+1) {
+	for page := range slices.Chunk(s.order, len(s.order)/pagesPerBlock+1) {
 		start := len(s.sorted)
 		for _, p := range page {
-			s.sorted = append(s.sorted, s.events[p.offset:][:s.events[p.offset:].Size()]...)
+			rest := s.events[p.offset:]
+			s.sorted = append(s.sorted, rest[:rest.Size()]...)
 		}
 		pages = append(pages, s.sorted[start:])
-		pile.Firsts = append(pile.Firsts, page[0].arrival)
+		block.Firsts = append(block.Firsts, page[0].arrival)
 	}
 	s.events, s.order = s.events[:0], s.order[:0]
-	if pile.Pages, err = s.store.Pack(pages); err == nil {
-		s.send(pile)
+	if block.Pages, err = s.store.Pack(pages); err != nil {
+		return err
 	}
-	return err
+	s.send(block)
+	return nil
 }
