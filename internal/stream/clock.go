@@ -6,20 +6,22 @@ import (
 	"time"
 
 	"tallyline/internal/claims"
-	"tallyline/internal/run"
 	"tallyline/io/archive"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
 )
 
 // rewindProgress undoes in the warehouse what a stream did with a clock that was ahead, once the archive has
 // been rewound. It moves progress back to its segment's true mark, and returns the claims to cut short.
-func rewindProgress(r *run.Run, a *archive.Archive, progress *tables.Progress) ([]tables.Claim, error) {
+func rewindProgress(
+	before *tables.Catalog, days calendar.Calendar, a *archive.Archive, progress *tables.Progress, revision int64,
+) ([]tables.Claim, error) {
 	now := time.Now()
 	if !archive.Ahead(progress.Through.Nanos(), now) {
 		return nil, nil
 	}
-	if err := refuseFinalAhead(r.Before.Claims, now); err != nil {
+	if err := refuseFinalAhead(before.Claims, now); err != nil {
 		return nil, err
 	}
 	cursor := a.NewCursor()
@@ -29,8 +31,8 @@ func rewindProgress(r *run.Run, a *archive.Archive, progress *tables.Progress) (
 		return nil, err
 	}
 	progress.Through = tables.MicrosOf(segment.Mark)
-	covered := tables.MicrosOf(r.Config.Calendar().ClosedBefore(segment.Mark))
-	return cutShort(r.Before, a.ID, covered, r.Row.Revision), nil
+	covered := tables.MicrosOf(days.ClosedBefore(segment.Mark))
+	return cutShort(before, a.ID, covered, revision), nil
 }
 
 // refuseFinalAhead fails while final numbers of the future would hide the stream's.

@@ -32,9 +32,11 @@ func streamAhead(t *testing.T, s run.Setup, dir string) (lastTrueMark time.Time)
 	writer := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	defer writer.Close()
 	fixture.Check(t, writer.Publish(t.Context(), nil, &tables.Catalog{
-		Runs:     []tables.Run{run},
-		Claims:   run.StreamClaims(s.Config, calendar.Union(covered)),
-		Progress: []tables.Progress{{RunID: run.RunID, Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}},
+		Runs:   []tables.Run{run},
+		Claims: run.StreamClaims(s.Config, calendar.Union(covered)),
+		Progress: []tables.Progress{
+			{RunID: run.RunID, Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)},
+		},
 	}))
 	return lastTrueMark
 }

@@ -101,7 +101,9 @@ func TestAnIndexThatIsDeletedOrDamagedHasNoEffect(t *testing.T) {
 	for name, harm := range map[string]func(dir, stored string){
 		"deleted":     func(dir, _ string) { fixture.Check(t, os.RemoveAll(filepath.Join(dir, "index"))) },
 		"fingerprint": flip(func(content []byte) int { return len(content) - 1 }),
-		"arrivals":    flip(func(content []byte) int { return strings.Index(string(content), `"To":1`) + len(`"To":`) + 1 }),
+		"arrivals": flip(func(content []byte) int {
+			return strings.Index(string(content), `"To":1`) + len(`"To":`) + 1
+		}),
 	} {
 		s := fixture.Setup(t, "meters: [{slug: calls, eventType: call, aggregation: COUNT}]")
 		dir := t.TempDir()

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/internal/run"
-	"tallyline/io/archive"
 	"tallyline/io/ingest"
 	"tallyline/io/notice"
 	"tallyline/io/reports"
@@ -19,13 +19,13 @@ import (
 	"tallyline/pipelines"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 	"tallyline/transforms/source/live"
 )
 
-// StreamOptions say where a live stream reads.
+// Options say where a live stream reads.
 type Options struct {
 	Subscription string
 	Archive      string
@@ -39,123 +39,47 @@ type Options struct {
 	Watch func(Status)
 }
 
-// Status is what a live stream has done since it started.
-type Status struct {
-	RunID string
-	tally.Counts
-	// Newest is the latest arrival read, and Mark the watermark. Both are zero at first.
-	Newest, Mark time.Time
-}
-
-// Live computes fast numbers from Pub/Sub until ctx ends, and then finishes what it has received.
-func Live(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, err error) {
+// Live computes fast numbers from a subscription until ctx ends, and then finishes what it has received.
+func Live(ctx context.Context, s run.Setup, o Options) (*run.Summary, error) {
 	if err := ingest.Await(ctx, o.Subscription); err != nil {
 		return nil, err
 	}
-	err = s.WithRun(ctx, tables.Stream, func(r *run.Run) error {
-		if successor, ok := r.Runner.(runner.Successor); ok {
-			name, _, _ := strings.Cut(r.Warehouse.Location(), "?") // its options differ with each lock
-			r.Runner = successor.Succeeding(name)
-		}
-		if !o.TakesOver {
-			if err := stopOrphans(r); err != nil {
-				return err
-			}
-		}
-		if err := resume(ctx, r, o); err != nil {
-			return err
-		}
-		if o.Detached {
-			return detach(ctx, r)
-		}
-		defer watchQuotas(ctx, r, &o)()
-		summary, err = stream(ctx, r, o)
+	if o.Watch == nil {
+		o.Watch = func(Status) {}
+	}
+	var summary *run.Summary
+	err := s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
+		summary, err = runLive(ctx, r, o)
 		return err
 	})
 	return summary, err
 }
 
-// detach describes the job for another program to start, and leaves the lock to its workers.
-func detach(ctx context.Context, r *run.Run) error {
-	r.Job.Reports = "" // nobody would collect them
-	err := r.Runner.Run(ctx, r.Job.RunID, livePipeline(r))
-	if writer, ok := r.Writer.(warehouse.LockLeaver); ok && err == nil {
-		return writer.LeaveLock(ctx)
+func runLive(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
+	if successor, ok := r.Runner.(runner.Successor); ok {
+		name, _, _ := strings.Cut(r.Warehouse.Location(), "?") // its options differ with each lock
+		r.Runner = successor.Succeeding(name)
 	}
-	return err
-}
-
-// stopOrphans asks the jobs to end that have outlived the programs that launched them. Until they do,
-// they write the same numbers as this one. A runner.Successor also cancels them, since one that keeps
-// failing never hears.
-func stopOrphans(r *run.Run) error {
-	if r.Runner.InProcess() {
-		return nil
-	}
-	var orphans []tables.Run
-	var stopped int64
-	for _, earlier := range r.Before.Runs {
-		if earlier.Kind == tables.Stream && earlier.State == tables.Running {
-			orphans = append(orphans, earlier)
-		} else if earlier.Kind == tables.Stream && earlier.State == tables.Stopped {
-			stopped = max(stopped, earlier.Revision)
+	if !o.TakesOver && !r.Runner.InProcess() {
+		if err := stopOrphans(r); err != nil {
+			return nil, err
 		}
 	}
-	for _, orphan := range orphans {
-		if orphan.Revision <= stopped {
-			continue
-		}
-		if err := reports.AskToStop(&job.Job{Reports: r.FolderOfRun(orphan.RunID, "reports")}); err != nil {
-			return err
-		}
+	if err := resume(ctx, r, o); err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-func livePipeline(r *run.Run) *beam.Pipeline {
-	return pipelines.Usage(r.Config, r.Job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		return live.Subscription(s, r.Job)
-	})
-}
-
-var errAllWritten = errors.New("the stream has written all that it read")
-
-func stream(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
-	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() {
-		if err := reports.AskToStop(&r.Job); err != nil {
-			end(err)
-		}
-		time.AfterFunc(run.StopPatience, func() { end(errors.New("stopped before all was written; the next start writes it from the archive")) })
-	})()
-	var chores sync.WaitGroup
-	collector := new(reports.Collector)
-	chores.Go(func() {
-		run.Every(running, time.Second, func() {
-			// Flink keeps a job with checkpoints running after its source has ended.
-			watch(r, collector, o.Watch)
-			if ctx.Err() != nil && reports.AllWritten(&r.Job) {
-				end(errAllWritten)
-			}
-		})
-	})
-	chores.Go(func() {
-		run.Every(running, 2*time.Second, func() {
-			_ = notice.Retry(running, "compact the warehouse", func() error { return r.Writer.Compact(running) })
-		})
-	})
-	chores.Go(func() {
-		run.Every(running, 6*time.Hour, func() {
-			_ = notice.Retry(running, "delete expired detail", func() error { return r.ExpireDetail(running) })
-		})
-	})
-	err := r.Runner.Run(running, r.Job.RunID, livePipeline(r))
-	if ended, ok := errors.AsType[*runner.EndedError](err); ok && ended.Orderly() || errors.Is(err, errAllWritten) {
-		err = nil
+	if o.Detached {
+		return nil, detach(ctx, r)
 	}
-	end(nil)
-	chores.Wait()
-	watch(r, collector, o.Watch)
+	var mark atomic.Int64
+	stopAlerts := watchQuotas(ctx, r.Setup, r.Job.Live.CommittedMark, &mark)
+	defer stopAlerts()
+	err := runPipeline(ctx, r, func(status Status) {
+		if !status.Mark.IsZero() {
+			mark.Store(status.Mark.UnixNano())
+		}
+		o.Watch(status)
+	})
 	summary := r.Summarise(r.Report.Undated, calendar.Span{})
 	summary.State = tables.Stopped
 	if err != nil {
@@ -165,22 +89,87 @@ func stream(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
 	return summary, errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{}))
 }
 
-// watch folds new reports into totals, which stay the same size however long the stream runs.
-func watch(r *run.Run, collector *reports.Collector, tell func(Status)) {
-	if err := collector.Collect(r.Job.Reports, r.Report); err != nil {
-		notice.Printf("Cannot read the stream's status: %v", err)
+// detach describes the job for another program to start, and leaves the lock to its workers.
+func detach(ctx context.Context, r *run.Run) error {
+	r.Job.Reports = "" // nobody would collect them
+	if err := r.Runner.Run(ctx, r.Job.RunID, livePipeline(r.Config, r.Job)); err != nil {
+		return err
 	}
-	r.Report.Undated = r.Report.Total(func(calendar.Day) bool { return true })
-	clear(r.Report.Days)
-	clear(r.Report.Windows)
-	status := Status{RunID: r.Row.RunID, Counts: r.Report.Undated}
-	if archive.Marked(r.Report.Newest) {
-		status.Newest = time.Unix(0, r.Report.Newest)
+	if writer, ok := r.Writer.(warehouse.LockLeaver); ok {
+		return writer.LeaveLock(ctx)
 	}
-	if archive.Marked(r.Report.Mark) {
-		status.Mark = time.Unix(0, r.Report.Mark)
+	return nil
+}
+
+// stopOrphans asks earlier jobs to end, if they have outlived the programs that launched them. Until
+// they do, they write the same numbers as this one. A runner.Successor also cancels them, since a job
+// that keeps failing never sees the request.
+func stopOrphans(r *run.Run) error {
+	var lastStopped int64
+	for _, earlier := range r.Before.Runs {
+		if earlier.Kind == tables.Stream && earlier.State == tables.Stopped {
+			lastStopped = max(lastStopped, earlier.Revision)
+		}
 	}
-	if tell != nil {
-		tell(status)
+	for _, earlier := range r.Before.Runs {
+		if earlier.Kind != tables.Stream || earlier.State != tables.Running || earlier.Revision <= lastStopped {
+			continue
+		}
+		if err := reports.AskToStop(&job.Job{Reports: r.FolderOfRun(earlier.RunID, "reports")}); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func livePipeline(c *config.Config, j job.Job) *beam.Pipeline {
+	return pipelines.Usage(c, j, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		return live.Subscription(s, j)
+	})
+}
+
+var (
+	errAllWritten = errors.New("the stream has written all that it read")
+	errSlowToStop = errors.New("stopped before all was written; the next start writes it from the archive")
+)
+
+// runPipeline runs the job until ctx ends and all that it has read is written. Meanwhile it reports
+// the status, and keeps the warehouse tidy.
+func runPipeline(ctx context.Context, r *run.Run, watch func(Status)) error {
+	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	cancelStop := context.AfterFunc(ctx, func() {
+		if err := reports.AskToStop(&r.Job); err != nil {
+			end(err)
+		}
+		time.AfterFunc(run.StopPatience, func() { end(errSlowToStop) })
+	})
+	defer cancelStop()
+
+	var background sync.WaitGroup
+	every := func(interval time.Duration, do func()) {
+		background.Go(func() { run.Every(running, interval, do) })
+	}
+	collector := new(reports.Collector)
+	every(time.Second, func() {
+		watch(collectStatus(collector, &r.Job, r.Report))
+		// Flink keeps a job with checkpoints running after its source has ended.
+		if ctx.Err() != nil && reports.AllWritten(&r.Job) {
+			end(errAllWritten)
+		}
+	})
+	every(2*time.Second, func() {
+		_ = notice.Retry(running, "compact the warehouse", func() error { return r.Writer.Compact(running) })
+	})
+	every(6*time.Hour, func() {
+		_ = notice.Retry(running, "delete expired detail", func() error { return r.ExpireDetail(running) })
+	})
+
+	err := r.Runner.Run(running, r.Job.RunID, livePipeline(r.Config, r.Job))
+	end(nil)
+	background.Wait()
+	watch(collectStatus(collector, &r.Job, r.Report))
+	if ended, ok := errors.AsType[*runner.EndedError](err); ok && ended.Orderly() || errors.Is(err, errAllWritten) {
+		return nil
+	}
+	return err
 }

@@ -18,19 +18,19 @@ import (
 	"tallyline/schemas/calendar"
 )
 
+// atOnce stops a stream before its watermark can leap to today.
+func atOnce(stream.Status) bool { return true }
+
 // Each stream finds segments that its predecessor acknowledged but never processed.
 func TestRestartsGiveWhatOneUnbrokenStreamGives(t *testing.T) {
 	fixture.NewTopic(t)
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
 		history := model.History(random, 1200, fixture.Everything)
 		for i := range 20 { // events that arrive long before they occur
-			history = append(history, model.Record{
-				Type: "call", Tenant: "a0", Key: fmt.Sprint("early", i), Status: "200", Occurred: model.Start.Add(38 * time.Minute), Arrival: model.Start,
-			})
+			history = append(history, fixture.CallAt("a0", fmt.Sprint("early", i), 38*time.Minute, 0))
 		}
 		s := fixture.NewSetup(t, 1+random.IntN(3))
 		dir := t.TempDir()
-		atOnce := func(stream.Status) bool { return true } // before its watermark can leap to today
 		fixture.Record(t, dir, nil, time.Time{})
 		fixture.StreamUntil(t, s, dir, atOnce)
 		fixture.ByArrival(history)
@@ -38,10 +38,12 @@ func TestRestartsGiveWhatOneUnbrokenStreamGives(t *testing.T) {
 			next := min(done+200+random.IntN(500), len(history))
 			fixture.Record(t, dir, history[done:next], time.Time{})
 			fixture.StreamUntil(t, s, dir, atOnce)
-			fixture.Equal(t, fmt.Sprint("windows after ", next, " records"), model.Fast(history[:next]).Windows(), fixture.Windows(t, s, "usage_fast"))
+			want := model.Fast(history[:next]).Windows()
+			fixture.Equal(t, fmt.Sprint("windows after ", next, " records"), want, fixture.Windows(t, s, "usage_fast"))
 			done = next
 		}
-		fixture.Equal(t, "late events", fmt.Sprint(model.Fast(history).Counts.Late), fixture.Rows(t, s, "SELECT count(*) FROM late_events")[0][0])
+		late := fixture.Rows(t, s, "SELECT count(*) FROM late_events")[0][0]
+		fixture.Equal(t, "late events", fmt.Sprint(model.Fast(history).Counts.Late), late)
 	})
 }
 
@@ -50,11 +52,10 @@ func TestARestartGoesOnWhereTheLastStreamOfARestoredArchiveEnded(t *testing.T) {
 	s := fixture.NewSetup(t, 1)
 	dir := t.TempDir()
 	backup := filepath.Join(t.TempDir(), "backup")
-	atOnce := func(stream.Status) bool { return true }
 	events := func(tenant string, n int) (history []model.Record) {
 		for i := range n {
-			at := model.Start.Add(time.Duration(i) * time.Second)
-			history = append(history, model.Record{Type: "call", Tenant: tenant, Key: fmt.Sprint(i), Status: "200", Occurred: at, Arrival: at})
+			at := time.Duration(i) * time.Second
+			history = append(history, fixture.CallAt(tenant, fmt.Sprint(i), at, at))
 		}
 		return history
 	}
@@ -86,7 +87,8 @@ func TestABacklogOfHoursInAnyOrderLosesNothing(t *testing.T) {
 		deliveries = append(deliveries, demo.Delivery{Arrival: r.Arrival, Record: string(r.JSON())})
 	}
 	topic.Backlog(deliveries)
-	summary := fixture.StreamUntil(t, s, dir, func(status stream.Status) bool { return status.Mark.After(model.Start.Add(6 * time.Hour)) })
+	caughtUp := func(status stream.Status) bool { return status.Mark.After(model.Start.Add(6 * time.Hour)) }
+	summary := fixture.StreamUntil(t, s, dir, caughtUp)
 	fixture.Equal(t, "counts", model.Fast(history).Counts, fixture.CountsOf(summary))
 	fixture.Equal(t, "fast windows", model.Fast(history).Windows(), fixture.Windows(t, s, "usage_fast"))
 
@@ -110,10 +112,11 @@ func TestPoisonHoldsNothingUpAndCloudEventsCount(t *testing.T) {
 	})
 	fixture.StreamUntil(t, s, dir, func(status stream.Status) bool { return status.Read >= 6 })
 	const both = "SELECT (SELECT count(*) FROM rejects), (SELECT sum(value) FROM usage WHERE meter = 'SUM')"
-	fixture.Equal(t, "rejects and the sum", [][]string{{"5", "2.5"}}, fixture.Rows(t, s, both))
+	want := [][]string{{"5", "2.5"}}
+	fixture.Equal(t, "rejects and the sum", want, fixture.Rows(t, s, both))
 	fixture.Equal(t, "all acknowledged", true, topic.Drained())
 	fixture.Backfill(t, s, dir)
-	fixture.Equal(t, "the same after a backfill, to which the window is still open", [][]string{{"5", "2.5"}}, fixture.Rows(t, s, both))
+	fixture.Equal(t, "the same after a backfill, to which the window is still open", want, fixture.Rows(t, s, both))
 }
 
 func TestNothingIsAcknowledgedUntilItIsArchivedAndOutagesAreWaitedOut(t *testing.T) {
@@ -134,7 +137,8 @@ func TestNothingIsAcknowledgedUntilItIsArchivedAndOutagesAreWaitedOut(t *testing
 			fixture.Check(t, os.WriteFile(journal, nil, 0o666))
 			fixture.Check(t, os.MkdirAll(filepath.Dir(rowsDir), 0o777))
 			fixture.Check(t, os.WriteFile(rowsDir, nil, 0o666))
-			topic.Publish(demo.TopicName, model.Record{Type: "call", Tenant: "a", Key: "k", Status: "200", Occurred: time.Now()}.JSON(), nil)
+			call := model.Record{Type: "call", Tenant: "a", Key: "k", Status: "200", Occurred: time.Now()}
+			topic.Publish(demo.TopicName, call.JSON(), nil)
 		case step == 1 && log.Say("Cannot write to the archive"):
 			fixture.Equal(t, "acknowledged", false, topic.Drained())
 			fixture.Check(t, os.Remove(journal))
@@ -152,8 +156,7 @@ func TestNothingIsAcknowledgedUntilItIsArchivedAndOutagesAreWaitedOut(t *testing
 
 func TestAMissingSubscriptionIsAnErrorAtOnce(t *testing.T) {
 	fixture.NewTopic(t)
-	_, err := stream.Live(t.Context(), fixture.NewSetup(t, 1), stream.Options{Subscription: "projects/demo/subscriptions/typo", Archive: t.TempDir()})
-	if err == nil || !strings.Contains(err.Error(), "subscriptions/typo does not exist") {
-		t.Errorf("got %v", err)
-	}
+	options := stream.Options{Subscription: "projects/demo/subscriptions/typo", Archive: t.TempDir()}
+	_, err := stream.Live(t.Context(), fixture.NewSetup(t, 1), options)
+	errorHas(t, "the stream", err, "subscriptions/typo does not exist")
 }

@@ -13,37 +13,29 @@ import (
 	"tallyline/schemas/calendar"
 )
 
-// watchQuotas sends alerts while a stream runs, and once more when stop is called.
-func watchQuotas(ctx context.Context, r *run.Run, o *Options) (stop func()) {
-	a := alerts.New(r.Setup)
+// watchQuotas sends alerts while a stream runs, and once more when stop is called. The stream
+// begins at the watermark committed, and stores each later one in mark.
+func watchQuotas(ctx context.Context, s run.Setup, committed int64, mark *atomic.Int64) (stop func()) {
+	a := alerts.New(s)
 	if a == nil {
 		return func() {}
 	}
-	// Windows that had closed by the watermark of the last look, less a margin for the rows that were
-	// then on their way, need no further look.
-	var mark atomic.Int64
-	mark.Store(r.Now().UnixNano())
-	if archive.Marked(r.Job.Live.CommittedMark) {
-		mark.Store(r.Job.Live.CommittedMark)
+	checked := committed // the watermark at the last check
+	if !archive.Marked(committed) {
+		checked = s.Now().UnixNano()
 	}
-	looked := mark.Load()
-	tell := o.Watch
-	days := r.Config.Calendar()
-	o.Watch = func(status Status) {
-		if !status.Mark.IsZero() {
-			mark.Store(status.Mark.UnixNano())
-		}
-		if tell != nil {
-			tell(status)
-		}
-	}
-	look := func(ctx context.Context) error {
+	mark.Store(checked)
+	days := s.Config.Calendar()
+	check := func(ctx context.Context) error {
 		reached := mark.Load()
-		err := a.Alert(ctx, calendar.Spans{{From: days.ClosedBefore(looked - int64(time.Hour)), To: r.Now().UnixNano() + 1}}, nil)
-		if err == nil {
-			looked = reached
+		// Windows that had closed by the last check need no other. The hour allows for rows that were
+		// then on their way.
+		changed := calendar.Span{From: days.ClosedBefore(checked - int64(time.Hour)), To: s.Now().UnixNano() + 1}
+		if err := a.Alert(ctx, calendar.Spans{changed}, nil); err != nil {
+			return err
 		}
-		return err
+		checked = reached
+		return nil
 	}
 	interval := alerts.BilledQuotasEvery
 	if a.Answers.Follows() {
@@ -53,7 +45,7 @@ func watchQuotas(ctx context.Context, r *run.Run, o *Options) (stop func()) {
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		run.Every(running, interval, func() {
-			if err := look(running); err != nil && running.Err() == nil {
+			if err := check(running); err != nil && running.Err() == nil {
 				notice.Printf("Cannot send quota alerts: %v. Trying again in %s.", err, interval)
 			}
 		})
@@ -64,7 +56,7 @@ func watchQuotas(ctx context.Context, r *run.Run, o *Options) (stop func()) {
 		watching.Wait()
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 		defer cancel()
-		if err := look(last); err != nil {
+		if err := check(last); err != nil {
 			notice.Printf("Cannot send quota alerts: %v. The next stream or backfill tries again.", err)
 		}
 	}

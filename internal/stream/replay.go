@@ -9,11 +9,15 @@ import (
 
 	"tallyline/internal/alerts"
 	"tallyline/internal/run"
+	"tallyline/io/files"
 	"tallyline/io/notice"
 	"tallyline/io/warehouse/rowfile"
 	"tallyline/pipelines"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
+	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
 	"tallyline/transforms/source/replay"
 )
 
@@ -35,48 +39,34 @@ func Replay(ctx context.Context, s run.Setup, in run.Input, options ...Replace) 
 	return summary, nil
 }
 
-// ReplayReplacing is Replay, but drops such numbers, and says which.
-func ReplayReplacing(ctx context.Context, s run.Setup, in run.Input) (*run.Summary, error) {
-	return Replay(ctx, s, in, Replace(true))
-}
-
 func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*run.Summary, error) {
+	fail := func(cause error) (*run.Summary, error) { return nil, r.Fail(ctx, cause, nil, &tables.Catalog{}) }
 	r.Job.TakesJunk = in.MaxRejectRate >= 1
 	var err error
-	in.Files, err = r.ResolveOverlap(ctx, in.Files)
-	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+	if in.Files, err = r.ResolveOverlap(ctx, in.Files); err != nil {
+		return fail(err)
 	}
-	err = r.Execute(ctx, pipelines.Usage(r.Config, r.Job, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
-		events, rejects = replay.Files(s, r.Job, in.Files, r.Folder("scratch"))
-		return events, rejects, marks
-	}))
-	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+	if err := r.Execute(ctx, replayPipeline(r.Config, r.Job, in.Files, r.Folder("scratch"))); err != nil {
+		return fail(err)
 	}
+
 	sources := r.Sources(in)
+	daySources := daySourcesOf(r.Report, sources)
 	played := playedWindows(r.Report.Windows, r.Config.Calendar())
-	given, err := givenContents(r.Config, r.Before, in.Files, sources, daySourcesOf(r.Report, sources))
+	given, err := givenContents(r.Config, r.Before, in.Files, sources, daySources)
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+		return fail(err)
 	}
 	earlier, err := loadEarlierStreams(ctx, r.Setup, r.Before, given, played.span())
 	if err != nil {
-		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+		return fail(err)
 	}
-	if err := supersede(r, earlier.held(), played.onTime); err != nil {
+	if err := supersede(r.Config, &r.Job, earlier.held().Intersect(played.onTime)); err != nil {
 		return nil, err
 	}
-	outputs, err := rowfile.List(r.Job.Output)
+	outputs, err := listOutputs(r.Job.Output)
 	if err != nil {
 		return nil, err
-	}
-	for i := range outputs {
-		if outputs[i].Table == tables.FastDetail.Name {
-			if outputs[i].Day, err = rowfile.LastDay(outputs[i].Path, "day"); err != nil {
-				return nil, err
-			}
-		}
 	}
 	summary := r.Summarise(r.Report.Total(func(calendar.Day) bool { return true }), played.span().Hull())
 	if err := r.Vet(ctx, summary, in, outputs); err != nil {
@@ -84,13 +74,13 @@ func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*ru
 	}
 	dropped := earlier.dropped(played.onTime)
 	if dropped != "" && !replace {
-		refusal := fmt.Errorf("this replay would drop %s. Nothing was published. "+
-			"Add the files, as they were, with --replay, or pass --replace to compute without them", dropped)
-		return nil, r.Fail(ctx, refusal, nil, &tables.Catalog{})
+		return fail(fmt.Errorf("this replay would drop %s. Nothing was published. "+
+			"Add the files, as they were, with --replay, or pass --replace to compute without them", dropped))
 	}
+
 	catalog := &tables.Catalog{
 		Sources:    sources,
-		DaySources: daySourcesOf(r.Report, sources),
+		DaySources: daySources,
 		Claims:     r.Row.StreamClaims(r.Config, played.claimed(earlier)),
 		Limits:     r.ChangedLimits(),
 	}
@@ -103,14 +93,39 @@ func runReplay(ctx context.Context, r *run.Run, in run.Input, replace bool) (*ru
 	return summary, nil
 }
 
-// supersede makes the replay the last to have written to each window in which it saw records on
-// time, with a row of no events. Else an earlier stream's numbers would stay where a meter now has none.
-func supersede(r *run.Run, held, onTime calendar.Spans) error {
+func replayPipeline(c *config.Config, j job.Job, inputs []files.File, scratch string) *beam.Pipeline {
+	return pipelines.Usage(c, j, func(s beam.Scope) (events, rejects, marks beam.PCollection) {
+		events, rejects = replay.Files(s, j, inputs, scratch)
+		return events, rejects, beam.PCollection{}
+	})
+}
+
+// listOutputs returns the files that the replay wrote. One of detail gets its day, so that it can expire.
+func listOutputs(dir string) ([]tally.Output, error) {
+	outputs, err := rowfile.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	for i, output := range outputs {
+		if output.Table != tables.FastDetail.Name {
+			continue
+		}
+		if outputs[i].Day, err = rowfile.LastDay(output.Path, "day"); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
+}
+
+// supersede writes a row of no events for each meter and window, so that the replay is the last to
+// have written there. Otherwise an earlier stream's numbers would stay where a meter now has none.
+func supersede(c *config.Config, j *job.Job, windows calendar.Spans) error {
 	var rows []tables.Usage
-	days := r.Config.Calendar()
-	for i := range r.Config.Meters {
-		row := tables.Usage{RunID: r.Row.RunID, Meter: r.Config.Meters[i].Slug, Lineage: r.Job.Lineage(r.Config, &r.Config.Meters[i])}
-		for _, span := range held.Intersect(onTime) {
+	days := c.Calendar()
+	for i := range c.Meters {
+		meter := &c.Meters[i]
+		row := tables.Usage{RunID: j.RunID, Meter: meter.Slug, Lineage: j.Lineage(c, meter)}
+		for _, span := range windows {
 			for start := span.From; start < span.To; start += int64(days.Window) {
 				row.Day = days.Day(start)
 				row.WindowStart = tables.MicrosOf(start)
@@ -121,6 +136,6 @@ func supersede(r *run.Run, held, onTime calendar.Spans) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	_, err := rowfile.Write(r.Job.Output, tables.FastRows, rows)
+	_, err := rowfile.Write(j.Output, tables.FastRows, rows)
 	return err
 }

@@ -17,8 +17,8 @@ type played struct {
 	gaps   calendar.Spans // between those that are on time
 }
 
-// playedWindows takes, by the start of each window with records, whether any was on time. A late
-// record says nothing of the time since its window, so only the others span gaps.
+// playedWindows takes the start of each window with records, and whether any of them was on time. A
+// late record says nothing about the time since its window, so gaps lie only between the others.
 func playedWindows(windows map[int64]bool, days calendar.Calendar) played {
 	var onTime, late []calendar.Span
 	for start, anyOnTime := range windows {

@@ -27,7 +27,12 @@ type earlierStreams struct {
 	live     map[string]bool // the runs that read Pub/Sub
 	// lacking has the paths of each run's files that the replay was not given. Day zero stands for
 	// all days, in runs that did not record which files each day needs.
-	lacking map[run.RunDay][]string
+	lacking map[runDay][]string
+}
+
+type runDay struct {
+	runID string
+	day   calendar.Day
 }
 
 // heldWindow is the current fast numbers that one run wrote to a window.
@@ -60,19 +65,19 @@ func loadEarlierStreams(
 	return e, err
 }
 
-func lackingFiles(before *tables.Catalog, isGiven map[string]bool) map[run.RunDay][]string {
+func lackingFiles(before *tables.Catalog, isGiven map[string]bool) map[runDay][]string {
 	hasDays := map[string]bool{}
-	lacking := map[run.RunDay][]string{}
+	lacking := map[runDay][]string{}
 	for _, source := range before.DaySources {
 		hasDays[source.RunID] = true
 		if !isGiven[source.Digest] {
-			key := run.RunDay{RunID: source.RunID, Day: source.Day}
+			key := runDay{runID: source.RunID, day: source.Day}
 			lacking[key] = append(lacking[key], source.Source)
 		}
 	}
 	for _, source := range before.Sources {
 		if !hasDays[source.RunID] && !isGiven[source.Digest] {
-			key := run.RunDay{RunID: source.RunID}
+			key := runDay{runID: source.RunID}
 			lacking[key] = append(lacking[key], source.Source)
 		}
 	}
@@ -102,7 +107,7 @@ func (e *earlierStreams) otherInput(runID string, day calendar.Day) []string {
 	if e.live[runID] {
 		return []string{"Pub/Sub"}
 	}
-	return slices.Concat(e.lacking[run.RunDay{RunID: runID, Day: day}], e.lacking[run.RunDay{RunID: runID}])
+	return slices.Concat(e.lacking[runDay{runID: runID, day: day}], e.lacking[runDay{runID: runID}])
 }
 
 // held returns the windows that have fast numbers.
@@ -131,10 +136,10 @@ func (e *earlierStreams) dropped(replaced calendar.Spans) string {
 	var events int64
 	var windows []calendar.Span
 	var inputs []string
-	named := map[run.RunDay]bool{}
+	named := map[runDay]bool{}
 	for _, held := range e.numbers {
-		key := run.RunDay{RunID: held.runID, Day: e.calendar.Day(held.window.From)}
-		other := e.otherInput(key.RunID, key.Day)
+		key := runDay{runID: held.runID, day: e.calendar.Day(held.window.From)}
+		other := e.otherInput(key.runID, key.day)
 		if len(other) == 0 || !replaced.Contains(held.window.From) {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 
 	"tallyline/internal/run"
 	"tallyline/io/archive"
+	"tallyline/schemas/config"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/index"
@@ -28,36 +29,44 @@ func resume(ctx context.Context, r *run.Run, o Options) error {
 	if progress.RunID == "" || progress.Segment > head.Number {
 		progress = tables.Progress{Archive: a.ID, Segment: head.Number, Through: tables.MicrosOf(head.Mark)}
 	}
-	withdrawn, err := rewindProgress(r, a, &progress)
+	withdrawn, err := rewindProgress(r.Before, r.Config.Calendar(), a, &progress, r.Row.Revision)
 	if err != nil {
 		return err
 	}
-	r.Job.Scratch, progress.RunID = "", r.Row.RunID
+	r.Job.Scratch = ""
 	r.Job.Live = &job.Live{
-		Subscription: o.Subscription, Archive: a.Dir, ArchiveID: a.ID, Warehouse: r.Warehouse.Location(), Revision: r.Row.Revision,
-		Delay: o.Delay, InProcess: r.Runner.InProcess(), Committed: progress.Segment, CommittedMark: progress.Through.Nanos(),
+		Subscription:  o.Subscription,
+		Archive:       a.Dir,
+		ArchiveID:     a.ID,
+		Warehouse:     r.Warehouse.Location(),
+		Revision:      r.Row.Revision,
+		Delay:         o.Delay,
+		InProcess:     r.Runner.InProcess(),
+		Committed:     progress.Segment,
+		CommittedMark: progress.Through.Nanos(),
 	}
-	if r.Job.Live.First, err = firstSegment(r, a); err != nil {
+	if r.Job.Live.First, err = firstSegment(r.Config, a, progress); err != nil {
 		return err
 	}
+	progress.RunID = r.Row.RunID
 	progress.Folder = a.Dir
 	catalog := &tables.Catalog{Progress: []tables.Progress{progress}, Claims: withdrawn, Limits: r.ChangedLimits()}
 	return r.Publish(ctx, tables.Running, nil, catalog)
 }
 
-// firstSegment goes back to the first event of any window that was still open, and a horizon more.
-// An event may arrive up to a day before it occurs, so that is how far it has to look.
-func firstSegment(r *run.Run, a *archive.Archive) (int64, error) {
-	l := r.Job.Live
-	open := r.Config.Calendar().ClosedBefore(l.CommittedMark)
-	first := l.Committed + 1
-	earliest := open
-	enough := false
+// firstSegment returns the segment from which state is rebuilt. That is a fast horizon before the first
+// arrival of any window that was still open. An event may arrive up to a day before it occurs, so that
+// is how far back it has to look.
+func firstSegment(c *config.Config, a *archive.Archive, committed tables.Progress) (int64, error) {
+	open := c.Calendar().ClosedBefore(committed.Through.Nanos())
+	first := committed.Segment + 1
+	earliest := open // of the arrivals that the open windows need
+	enough := false  // whether first is a horizon before that
 	for file, err := range a.Backward() {
-		var entry *index.Entry
-		if err == nil {
-			entry, err = index.OfSealed(r.Config, a, file.Path)
+		if err != nil {
+			return 0, err
 		}
+		entry, err := index.OfSealed(c, a, file.Path)
 		if err != nil {
 			return 0, err
 		}
@@ -67,7 +76,7 @@ func firstSegment(r *run.Run, a *archive.Archive) (int64, error) {
 		if !enough {
 			first = min(first, file.First)
 		}
-		enough = enough || file.Begun.UnixNano() < earliest-int64(r.Config.Dedup.FastHorizon)
+		enough = enough || file.Begun.UnixNano() < earliest-int64(c.Dedup.FastHorizon)
 		if enough && file.Begun.Add(24*time.Hour).UnixNano() < open {
 			break
 		}

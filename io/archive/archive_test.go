@@ -32,7 +32,13 @@ func create(t *testing.T, dir string) *archive.Archive {
 }
 
 func message(id string, at time.Time) files.Message {
-	return files.Message{ID: id, PublishTime: at, Attributes: map[string]string{"from": id}, Data: []byte("\xff" + id), Subscription: "s"}
+	return files.Message{
+		ID:           id,
+		PublishTime:  at,
+		Attributes:   map[string]string{"from": id},
+		Data:         []byte("\xff" + id),
+		Subscription: "s",
+	}
 }
 
 func messagesIn(t *testing.T, reader *files.Reader) (messages []files.Message) {
@@ -85,10 +91,12 @@ func TestSegmentsReadTheSameBeforeAndAfterSealing(t *testing.T) {
 	}
 	journal := readAll(1)
 	sealed, names := sealedMessages(t, a)
-	if diff := cmp.Diff([][]files.Message{want, want, want}, [][]files.Message{journal, sealed, readAll(1)}); diff != "" {
+	got := [][]files.Message{journal, sealed, readAll(1)}
+	if diff := cmp.Diff([][]files.Message{want, want, want}, got); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{"/2026-03-12/235958-000000000001.avro", "/2026-03-13/000000-000000000003.avro"}, names); diff != "" {
+	wantNames := []string{"/2026-03-12/235958-000000000001.avro", "/2026-03-13/000000-000000000003.avro"}
+	if diff := cmp.Diff(wantNames, names); diff != "" {
 		t.Error(diff)
 	}
 
@@ -140,7 +148,8 @@ func TestRivalWritersAndSealersLoseNothing(t *testing.T) {
 func TestOnlyAnEmptyFolderBecomesAnArchive(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o666))
-	if _, err := archive.Create(dir); err == nil || !strings.Contains(err.Error(), "holds notes.txt, and is not an archive") {
+	_, err := archive.Create(dir)
+	if err == nil || !strings.Contains(err.Error(), "holds notes.txt, and is not an archive") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -149,7 +158,8 @@ func TestAMarkerThatCannotBeReadDoesNotMakePlainFiles(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "events.jsonl")
 	check(t, os.WriteFile(file, nil, 0o666))
-	for _, plain := range []string{dir, file, filepath.Join(dir, "absent"), filepath.Join(dir, "{"+strings.Repeat("name,", 100)+"}")} {
+	longGlob := filepath.Join(dir, "{"+strings.Repeat("name,", 100)+"}")
+	for _, plain := range []string{dir, file, filepath.Join(dir, "absent"), longGlob} {
 		if a, err := archive.Open(plain); a != nil || err != nil {
 			t.Errorf("%s gave %v, %v", plain, a, err)
 		}

@@ -23,7 +23,8 @@ func leap(t *testing.T, a *archive.Archive, ahead time.Duration, published time.
 
 func TestRewindTakesBackMarksAndKeepsMessages(t *testing.T) {
 	now := start.Add(-time.Hour)
-	for _, ahead := range []time.Duration{0, 30 * 24 * time.Hour} { // within a file of true marks, and in another folder
+	// The false marks are in a file that also has true ones, and then in another folder.
+	for _, ahead := range []time.Duration{0, 30 * 24 * time.Hour} {
 		a := create(t, threeDays(t))
 		before, err := a.Head()
 		check(t, err)

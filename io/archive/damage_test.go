@@ -281,7 +281,8 @@ func TestAFileThatWasCutOutsideItsArchiveIsRefused(t *testing.T) {
 	elsewhere := filepath.Join(t.TempDir(), "copy.avro")
 	edit(middle, dropLastBlock)(t, dir)
 	check(t, os.Rename(filepath.Join(dir, middle), elsewhere))
-	if _, _, err := files.Identify(elsewhere, files.Hints{}); err == nil || !strings.Contains(err.Error(), "cut short") {
+	_, _, err := files.Identify(elsewhere, files.Hints{})
+	if err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -302,7 +303,9 @@ func TestSealingRemovesTheDraftsOfKilledWriters(t *testing.T) {
 	dir := threeDays(t)
 	dead := filepath.Join(dir, "2026-03-12", ".draft-dead")
 	live := filepath.Join(dir, "2026-03-12", ".draft-live")
-	check(t, errors.Join(os.WriteFile(dead, nil, 0o666), os.WriteFile(live, nil, 0o666), os.Chtimes(dead, start, start)))
+	check(t, os.WriteFile(dead, nil, 0o666))
+	check(t, os.WriteFile(live, nil, 0o666))
+	check(t, os.Chtimes(dead, start, start))
 	expectMessages(t, dir, everyMessage)
 	if left, _ := filepath.Glob(filepath.Join(dir, "*", ".draft-*")); !cmp.Equal(left, []string{live}) {
 		t.Errorf("the drafts are %v", left)
