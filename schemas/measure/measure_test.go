@@ -48,7 +48,7 @@ func TestNoOrderOrSplitChangesAState(t *testing.T) {
 		return s
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		events := measuretest.Events.Draw(t, "events")
+		events := rapid.OneOf(measuretest.Events, measuretest.LargeEvents).Draw(t, "events")
 		shuffled := rapid.Permutation(events).Draw(t, "shuffled")
 		cut := rapid.IntRange(0, len(events)).Draw(t, "cut")
 		for _, a := range measure.All() {
@@ -69,7 +69,8 @@ func TestSQLAgreesWithGo(t *testing.T) {
 	reader, err := h.Warehouse.Read(t.Context())
 	h.Check(err)
 	defer reader.Close()
-	for seed := range 4 {
+	for seed := range 8 {
 		measuretest.SQLAgreesWithGo(t, reader, seed)
+		measuretest.SQLOverflowsWithGo(t, reader, seed)
 	}
 }

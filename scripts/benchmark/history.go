@@ -143,7 +143,7 @@ func newMinutes(seed int64, c *config.Config, run tables.Run) *minutes {
 		RunID:       run.RunID,
 		Meter:       c.Meters[0].Slug,
 		Definition:  c.Definition(&c.Meters[0]),
-		Aggregation: string(config.Count),
+		Aggregation: string(c.Meters[0].Aggregation),
 	}
 	return m
 }

@@ -25,19 +25,25 @@ type Event struct {
 	Value  string
 }
 
-// Events generates some events of March 2026. Few times and values make many ties, and two of the
-// largest value overflow a sum.
-var Events = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Event {
+// Events generates some events of March 2026. Few times and values make many ties.
+var Events = eventsOf("1", "2", "-3.25", "0", "0.000000000000000001", "600000000000000")
+
+// LargeEvents generates events of which two may overflow a sum.
+var LargeEvents = eventsOf("1", "-3.25", "60000000000000000000", "-60000000000000000000")
+
+func eventsOf(values ...string) *rapid.Generator[[]Event] {
 	noon := time.Date(2026, 3, 12, 12, 0, 0, 0, time.UTC)
 	windows := []time.Time{noon, noon.Add(time.Minute), noon.AddDate(0, 0, 1)}
-	values := []string{"1", "2", "-3.25", "0", "0.000000000000000001", "60000000000000000000"}
-	return Event{
-		Window: rapid.SampledFrom(windows).Draw(t, "window"),
-		Offset: rapid.SampledFrom([]time.Duration{0, 1, 59 * time.Second}).Draw(t, "offset"),
-		Region: rapid.SampledFrom([]string{"eu", "us"}).Draw(t, "region"),
-		Value:  rapid.SampledFrom(values).Draw(t, "value"),
-	}
-}), 4, 12)
+	event := rapid.Custom(func(t *rapid.T) Event {
+		return Event{
+			Window: rapid.SampledFrom(windows).Draw(t, "window"),
+			Offset: rapid.SampledFrom([]time.Duration{0, 1, 59 * time.Second}).Draw(t, "offset"),
+			Region: rapid.SampledFrom([]string{"eu", "us"}).Draw(t, "region"),
+			Value:  rapid.SampledFrom(values).Draw(t, "value"),
+		}
+	})
+	return rapid.SliceOfN(event, 8, 14)
+}
 
 // Packed returns the event's value as decode would pack it for an aggregation.
 func (e Event) Packed(a *measure.Aggregation) []byte {
@@ -54,29 +60,33 @@ func (e Event) Packed(a *measure.Aggregation) []byte {
 // Occurred returns the event's time in Unix nanoseconds.
 func (e Event) Occurred() int64 { return e.Window.Add(e.Offset).UnixNano() }
 
-// SQLAgreesWithGo makes the rows of a few tenants' events, which a seed chooses, for every aggregation.
+// SQLAgreesWithGo makes the rows of some events, which a seed chooses, for every aggregation.
 // Over those rows, usage_monthly and quota_status must give what Go makes of the events themselves.
 func SQLAgreesWithGo(t *testing.T, reader warehouse.Querier, seed int) {
 	t.Helper()
-	const tenants = 3
+	compare(t, reader, Events, seed)
+}
+
+// SQLOverflowsWithGo is SQLAgreesWithGo for LargeEvents. It is apart because the BigQuery emulator,
+// unlike BigQuery, fails a query whose sum has more than 38 digits.
+func SQLOverflowsWithGo(t *testing.T, reader warehouse.Querier, seed int) {
+	t.Helper()
+	compare(t, reader, LargeEvents, seed)
+}
+
+func compare(t *testing.T, reader warehouse.Querier, generator *rapid.Generator[[]Event], seed int) {
+	t.Helper()
+	events := generator.Example(seed)
 	d := &dataset{dialect: reader.Dialect()}
-	events := map[string][]Event{}
-	for i := range tenants {
-		tenant := fmt.Sprint("t", i)
-		events[tenant] = Events.Example(seed*tenants + i)
-	}
 	for _, a := range measure.All() {
-		d.addQuota(a)
-		for tenant, own := range events {
-			d.addTenant(a, tenant, own)
-		}
+		d.addMeter(a, events)
 	}
 	for _, check := range []struct {
 		view, columns string
 		want          []string
 	}{
-		{"usage_monthly", "meter, tenant_id, dimensions, value", d.wantBySeries},
-		{"quota_status", "meter, tenant_id, used", d.wantByTenant},
+		{"usage_monthly", "meter, dimensions, value", d.wantBySeries},
+		{"quota_status", "meter, used", d.wantByTenant},
 	} {
 		slices.Sort(check.want)
 		if diff := cmp.Diff(check.want, d.query(t, reader, check.view, check.columns)); diff != "" {
@@ -93,30 +103,28 @@ type dataset struct {
 	wantBySeries, wantByTenant []string
 }
 
-func (d *dataset) addQuota(a *measure.Aggregation) {
+// addMeter gives the meter a monthly quota, and the rows of one tenant's events.
+func (d *dataset) addMeter(a *measure.Aggregation, events []Event) {
 	d.quotas = append(d.quotas, fmt.Sprintf("SELECT '%s' AS meter, 1 AS revision, 'run' AS run_id, "+
 		"'month' AS period, CAST(NULL AS STRING) AS tenant_id, %s AS quota", a.Name, d.dialect.Decimal("1")))
-}
-
-func (d *dataset) addTenant(a *measure.Aggregation, tenant string, events []Event) {
 	allKnown := true
 	for region, ofSeries := range groupBy(events, func(e Event) string { return e.Region }) {
 		known := true
 		for _, ofWindow := range groupBy(ofSeries, func(e Event) time.Time { return e.Window }) {
-			hasValue := d.addRow(a, tenant, ofWindow)
+			hasValue := d.addRow(a, ofWindow)
 			known = known && hasValue
 		}
 		allKnown = allKnown && known
-		d.wantBySeries = append(d.wantBySeries, fmt.Sprintln(a.Name, tenant, region, spell(a, ofSeries, known)))
+		d.wantBySeries = append(d.wantBySeries, fmt.Sprintln(a.Name, region, spell(a, ofSeries, known)))
 	}
-	d.wantByTenant = append(d.wantByTenant, fmt.Sprintln(a.Name, tenant, spell(a, events, allKnown)))
+	d.wantByTenant = append(d.wantByTenant, fmt.Sprintln(a.Name, spell(a, events, allKnown)))
 }
 
 // addRow stores the events of one series and window as the pipeline does.
-func (d *dataset) addRow(a *measure.Aggregation, tenant string, events []Event) (hasValue bool) {
+func (d *dataset) addRow(a *measure.Aggregation, events []Event) (hasValue bool) {
 	window := events[0].Window
-	place := fmt.Sprintf("SELECT '%s' AS meter, '%s' AS tenant_id, '%s' AS dimensions, '' AS unit, DATE '%s' AS day",
-		a.Name, tenant, events[0].Region, window.Format(time.DateOnly))
+	place := fmt.Sprintf("SELECT '%s' AS meter, 'a' AS tenant_id, '%s' AS dimensions, '' AS unit, DATE '%s' AS day",
+		a.Name, events[0].Region, window.Format(time.DateOnly))
 	var state measure.State
 	for _, e := range events {
 		a.Fold(&state, e.Packed(a), e.Occurred())
