@@ -55,11 +55,11 @@ func TestDecimalMarks(t *testing.T) {
 		for _, record := range read.records {
 			cells = append(cells, record[strings.Index(record, "|")+1:])
 		}
-		if got := strings.Join(
+		got := strings.Join(
 			cells,
 			" ",
-		); err == nil && got != c.want ||
-			err != nil && !strings.HasSuffix(err.Error(), " "+c.want) {
+		)
+		if err == nil && got != c.want || err != nil && !strings.HasSuffix(err.Error(), " "+c.want) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}

@@ -83,13 +83,8 @@ func wantRecords(t *testing.T, name, content string, want ...string) reading {
 
 func wantFailure(t *testing.T, name, content, want string) {
 	t.Helper()
-	if _, err := readFile(
-		t,
-		name,
-		content,
-		testHints,
-	); err == nil || !strings.Contains(err.Error(), want) ||
-		!strings.Contains(err.Error(), name) {
+	_, err := readFile(t, name, content, testHints)
+	if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), name) {
 		t.Errorf("%s, %d bytes, %.80q: got %v, want the file's name and %q", name, len(content), content, err, want)
 	}
 }

@@ -87,10 +87,8 @@ func TestGuards(t *testing.T) {
 		}
 		expect(t, open, "GET http://[::1]:8080/\nSec-Fetch-Site: cross-site", 200, "<title>")
 		header := expect(t, open, "GET http://127.0.0.1/app.js", 200, "import")
-		if policy := header.Get(
-			"Content-Security-Policy",
-		); !strings.HasPrefix(policy, "default-src 'none'") ||
-			strings.Contains(policy, "unsafe") {
+		policy := header.Get("Content-Security-Policy")
+		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("the policy is %q", policy)
 		}
 

@@ -112,10 +112,8 @@ func TestAStreamThatKeepsFailingIsCancelled(t *testing.T) {
 		if fault := j.lastingFault(t.Context()); (fault != nil) != c.lasts {
 			t.Errorf("%s: the lasting fault is %v", name, fault)
 		} else if c.lasts {
-			if err := j.await(
-				t.Context(),
-			); err == nil || err.Error() != "the lock is lost" ||
-				!slices.Equal(f.cancelled, []string{"new"}) {
+			err := j.await(t.Context())
+			if err == nil || err.Error() != "the lock is lost" || !slices.Equal(f.cancelled, []string{"new"}) {
 				t.Errorf("%s: got %v, and cancelled %v", name, err, f.cancelled)
 			}
 		}

@@ -115,10 +115,8 @@ func FuzzParse(f *testing.F) {
 		if fresh := read(&Parser{Zone: time.UTC}, text); got != fresh {
 			t.Errorf("%q is %s after %q, but %s alone", text, got, before, fresh)
 		}
-		if at, err := time.Parse(
-			time.RFC3339Nano,
-			text,
-		); err == nil && len(text) < 40 && at.After(earliest) && at.Before(latest) &&
+		at, err := time.Parse(time.RFC3339Nano, text)
+		if err == nil && len(text) < 40 && at.After(earliest) && at.Before(latest) &&
 			got != Format(at.UnixNano()) {
 			t.Errorf("%q: got %s, want %s", text, got, at.UTC())
 		}

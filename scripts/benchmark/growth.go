@@ -84,11 +84,12 @@ func nightly(ctx context.Context, r *rig) ([]timing, error) {
 	if err == nil {
 		_, _, err = r.backfillOf(ctx, dir, "--input", "long", "--warehouse", "long-warehouse")
 	}
-	if err = errors.Join(
+	err = errors.Join(
 		err,
 		r.archiveDay(ctx, dir, "day.json", "long", daysBehind, 100),
 		r.archiveDay(ctx, dir, "day.json", "short", daysBehind, 100),
-	); err != nil {
+	)
+	if err != nil {
 		return nil, err
 	}
 	timings := []timing{{job: "the day alone"}, {job: fmt.Sprint("behind ", daysBehind, " days")}}

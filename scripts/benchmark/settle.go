@@ -83,11 +83,9 @@ func (c change) line() []byte {
 
 // timeNightly settles a small file, and then requires that clearing everything again would change nothing.
 func (r *rig) timeNightly(ctx context.Context, dir string) error {
-	if err := os.WriteFile(
-		filepath.Join(dir, "nightly.jsonl"),
-		change{"nightly", "p3", nextMonth}.line(),
-		0o666,
-	); err != nil {
+	err := os.WriteFile(filepath.Join(dir, "nightly.jsonl"), change{"nightly", "p3", nextMonth}.line(),
+		0o666)
+	if err != nil {
 		return err
 	}
 	nightly, err := r.tallyline(ctx, dir, "settle", "--as-of", nextMonth, "--input", "nightly.jsonl")
@@ -150,10 +148,11 @@ func (r *rig) timeChanges(ctx context.Context, dir, asOf string, changes []chang
 	start := began
 	for _, c := range changes {
 		topic.Publish(demo.TopicName, c.line(), nil)
-		if err := await(
+		err := await(
 			fmt.Sprintf("SELECT bill_id FROM bill_status WHERE party = '%s' AND bill_id = '%s'", c.party, c.name),
 			c.name,
-		); err != nil {
+		)
+		if err != nil {
 			return err
 		}
 		fmt.Printf("| %s | %.1f |\n", c.name, time.Since(start).Seconds())

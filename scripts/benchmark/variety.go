@@ -151,11 +151,9 @@ func (r *rig) variantCells(ctx context.Context, dir string, v variant, events in
 func (r *rig) timeVariant(
 	ctx context.Context, dir string, v variant, command string,
 ) (t timing, counts tally.Counts, err error) {
-	if err := os.WriteFile(
-		filepath.Join(dir, "variant.yaml"),
-		[]byte(cmp.Or(v.config, workloads[0].file(".yaml"))),
-		0o666,
-	); err != nil {
+	err = os.WriteFile(filepath.Join(dir, "variant.yaml"),
+		[]byte(cmp.Or(v.config, workloads[0].file(".yaml"))), 0o666)
+	if err != nil {
 		return t, counts, err
 	}
 	for range r.repeat {
@@ -163,11 +161,12 @@ func (r *rig) timeVariant(
 			ctx,
 			dir,
 			append(strings.Fields(command), v.input, "--config", "variant.yaml", "--json")...)
-		if err = cmp.Or(
+		err = cmp.Or(
 			err,
 			json.Unmarshal(s.stdout, &counts),
 			os.RemoveAll(filepath.Join(dir, defaultWarehouse)),
-		); err != nil {
+		)
+		if err != nil {
 			return t, counts, err
 		}
 		t.samples = append(t.samples, s)

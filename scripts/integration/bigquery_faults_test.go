@@ -194,11 +194,8 @@ func TestBigQueryMigrationKeepsRows(t *testing.T) {
 
 	made, err := dataset.Table(tables.FinalRows.Name).Metadata(t.Context())
 	h.Check(err)
-	if got := fmt.Sprint(
-		made.TimePartitioning.Type,
-		made.TimePartitioning.Field,
-		made.Clustering.Fields,
-	); got != "DAYday[meter tenant_id window_start run_id]" {
+	got := fmt.Sprint(made.TimePartitioning.Type, made.TimePartitioning.Field, made.Clustering.Fields)
+	if got != "DAYday[meter tenant_id window_start run_id]" {
 		t.Errorf("the layout is %s", got)
 	}
 	for i, column := range tables.FinalRows.Describe().Columns {

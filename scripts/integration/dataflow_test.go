@@ -111,11 +111,8 @@ func TestAnUpdateKeepsStepNamesWhileStateFits(t *testing.T) {
 	}
 	first := orphan(0)
 	second := orphan(1, "--update")
-	if diff := cmp.Diff(
-		p.stepsOf(&first.Job),
-		p.stepsOf(&second.Job),
-	); diff != "" || second.ReplaceJobId != first.Id ||
-		second.Type != "JOB_TYPE_STREAMING" {
+	diff := cmp.Diff(p.stepsOf(&first.Job), p.stepsOf(&second.Job))
+	if diff != "" || second.ReplaceJobId != first.Id || second.Type != "JOB_TYPE_STREAMING" {
 		t.Errorf("a %s replaces %q; its steps (-old +new):\n%s", second.Type, second.ReplaceJobId, diff)
 	}
 	if reports.AskedToStop(fake.reportsOf(0)) {

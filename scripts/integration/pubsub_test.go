@@ -153,9 +153,8 @@ func (p *producer) finish(stream *exec.Cmd, archive string) {
 		p.Errorf("reconcile found %s", out)
 	}
 	// After a kill, a late event's repeat can come before it, and then the event itself is the duplicate.
-	if other := p.rows(
-		"SELECT COUNT(*) FROM divergence WHERE cause NOT IN ('late', 'duplicate', 'late,duplicate')",
-	); other[0][0] != "0" {
+	other := p.rows("SELECT COUNT(*) FROM divergence WHERE cause NOT IN ('late', 'duplicate', 'late,duplicate')")
+	if other[0][0] != "0" {
 		p.Errorf("%s differences are not from late events", other[0][0])
 	}
 }

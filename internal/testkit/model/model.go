@@ -97,10 +97,8 @@ func meter(records []Record, fast bool) *Outcome {
 	for identity, made := range corrections {
 		o.Counts.Corrected += int64(len(made) + len(originals[identity]))
 		delete(originals, identity)
-		if last := slices.MaxFunc(
-			made,
-			func(a, b Record) int { return a.CorrectedAt.Compare(b.CorrectedAt) },
-		); last.Correction == "amend" {
+		last := slices.MaxFunc(made, func(a, b Record) int { return a.CorrectedAt.Compare(b.CorrectedAt) })
+		if last.Correction == "amend" {
 			o.Counts.Corrected--
 			o.count(last)
 		}
