@@ -1,4 +1,5 @@
-// Package pipelines has Tallyline's Beam graphs.
+// Package pipelines has Tallyline's three Beam graphs: Usage, Reconcile and Settlement. Each only
+// joins transforms. What to run, and what to publish, is decided under internal.
 package pipelines
 
 import (
@@ -27,16 +28,22 @@ func Usage(c *config.Config, j job.Job, read source) *beam.Pipeline {
 
 	events, rejects, marks := read(s)
 	partials, leftOut := dedup.Events(s, j, events)
-	windowed := beam.WindowInto(s, window.NewFixedWindows(j.Stride(time.Duration(c.Window))), partials,
-		beam.AllowedLateness(time.Duration(c.AllowedLateness)))
+	windows := window.NewFixedWindows(j.Stride(time.Duration(c.Window)))
+	lateness := beam.AllowedLateness(time.Duration(c.AllowedLateness))
+	windowed := beam.WindowInto(s, windows, partials, lateness)
 	rows, heaps := aggregate.Windows(s, j, windowed)
 
-	written := []beam.PCollection{sink.Write(s, j, "usage", rows), sink.Write(s, j, "rejects", rejects), sink.Write(s, j, "left out", leftOut)}
+	written := []beam.PCollection{
+		sink.Write(s, j, "usage", rows),
+		sink.Write(s, j, "rejects", rejects),
+		sink.Write(s, j, "left out", leftOut), // late events, unreadable values and detail
+	}
 	if rank.Wanted(c) {
-		written = append(written, sink.Write(s, j, "top", rank.Windows(s, j, heaps)))
+		top := rank.Windows(s, j, heaps)
+		written = append(written, sink.Write(s, j, "top", top))
 	}
 	sink.List(s, j, written...)
-	if marks.IsValid() {
+	if marks.IsValid() { // a live source records how far all rows have been written
 		live.Commit(s, j, marks, written)
 	}
 	return pipeline

@@ -10,6 +10,7 @@ import (
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
+	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
 )
 
@@ -17,7 +18,7 @@ import (
 // Since a reconcile is what sends alerts, it also takes the days whose findings the webhook lacks.
 func Pending(ctx context.Context, s run.Setup, moved ...files.File) (found *Reconciliation, err error) {
 	err = s.WithExistingRun(ctx, tables.Reconcile, func(r *run.Run) error {
-		days, err := pendingDays(ctx, s)
+		days, err := pendingDays(ctx, s.Warehouse, s.Config)
 		if err != nil {
 			return err
 		}
@@ -39,16 +40,16 @@ func Pending(ctx context.Context, s run.Setup, moved ...files.File) (found *Reco
 const unsentSQL = `SELECT f.day FROM findings AS f LEFT JOIN alert_log AS a ON a.finding = f.finding
 WHERE a.finding IS NULL AND f.meter IN (%s)`
 
-func pendingDays(ctx context.Context, s run.Setup) ([]calendar.Day, error) {
-	reader, err := s.Warehouse.Read(ctx)
+func pendingDays(ctx context.Context, house warehouse.Warehouse, c *config.Config) ([]calendar.Day, error) {
+	reader, err := house.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
 	d := reader.Dialect()
-	sql := claims.Unreconciled(d, s.Config)
-	if s.Config.Alerts.Webhook != "" {
-		sql += "\nUNION DISTINCT " + fmt.Sprintf(unsentSQL, d.List(s.Config.Slugs()))
+	sql := claims.Unreconciled(d, c)
+	if c.Alerts.Webhook != "" {
+		sql += "\nUNION DISTINCT " + fmt.Sprintf(unsentSQL, d.List(c.Slugs()))
 	}
 	var days []calendar.Day
 	sql = "SELECT day FROM (" + sql + ") AS pending ORDER BY day"

@@ -4,20 +4,14 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
-
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
-	"tallyline/io/warehouse/sink"
-	"tallyline/io/webhook"
+	"tallyline/pipelines"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/tables"
@@ -55,100 +49,58 @@ func Run(ctx context.Context, s run.Setup, span calendar.Span, moved ...files.Fi
 	return found, err
 }
 
-// reconcile compares the windows asked for, and measures the final numbers within a span that it cannot compare.
+// reconcile compares the windows asked for. Within the span measured it also counts the final
+// numbers that it cannot compare.
 func reconcile(
 	ctx context.Context, r *run.Run, asked calendar.Spans, measured calendar.Span, moved []files.File,
 ) (*Reconciliation, error) {
-	found := &Reconciliation{RunID: r.Row.RunID}
-	shared := overlapOf(r, asked, found)
-	recounted, unproven, err := recountAll(ctx, r, shared.redefined, moved)
-	r.SetRange(shared.hull)
-	if err == nil && !shared.hull.Empty() {
-		for slug, windows := range recounted {
-			shared.meters[slug].Recounted = windows
-		}
-		params := compare.Params{Meters: shared.meters, Limits: r.Config.Reconcile}
-		err = compareSides(ctx, r, params, asked.Intersect(calendar.Spans{shared.hull}))
-	}
-	if err == nil {
-		found.Uncompared, err = countUncompared(ctx, r.Setup, measured)
-	}
+	cov := coverageOf(r.Config, r.Row, r.Before.Claims, asked)
+	r.SetRange(cov.hull)
+	unproven, err := recountAll(ctx, r, cov, moved)
 	if err != nil {
 		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
-	found.Comparison = tally.Comparison{Causes: map[string]int64{}, Findings: []tally.Difference{}, Explained: []tally.Difference{}}
-	found.Add(&r.Report.Comparison)
-	found.Unproven = unproven
-	return found, r.Publish(ctx, tables.Published, r.Report.Outputs, &tables.Catalog{Claims: shared.book.Revised(), Alerts: sendAlerts(ctx, r, found)})
-}
-
-func countUncompared(ctx context.Context, s run.Setup, span calendar.Span) (claims.Uncompared, error) {
-	reader, err := s.Warehouse.Read(ctx)
+	if err := compareSides(ctx, r, cov); err != nil {
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
+	}
+	uncompared, err := countUncompared(ctx, r.Warehouse, r.Config, measured)
 	if err != nil {
-		return claims.Uncompared{}, err
+		return nil, r.Fail(ctx, err, nil, &tables.Catalog{})
 	}
-	defer reader.Close()
-	return claims.OnlyFinal(ctx, reader, s.Config, span)
+
+	window := int64(r.Config.Window)
+	found := &Reconciliation{
+		RunID: r.Row.RunID,
+		// JSON shows these as empty, and not as null.
+		Comparison: tally.Comparison{
+			Causes:    map[string]int64{},
+			Findings:  []tally.Difference{},
+			Explained: []tally.Difference{},
+		},
+		Windows:    cov.both / window,
+		OnlyFast:   cov.onlyFast / window,
+		OnlyFinal:  cov.onlyFinal / window,
+		Uncompared: uncompared,
+		Retired:    cov.retired,
+		Unproven:   unproven,
+	}
+	found.Add(&r.Report.Comparison)
+	sent, err := sendAlerts(ctx, r.Config.Alerts.Webhook, r.Before.Alerts, found)
+	found.Alerted = len(sent)
+	if err != nil {
+		found.AlertError = err.Error()
+	}
+	catalog := &tables.Catalog{Claims: cov.book.Revised(), Alerts: sent}
+	return found, r.Publish(ctx, tables.Published, r.Report.Outputs, catalog)
 }
 
-// overlap is the windows that both sides cover.
-type overlap struct {
-	meters    map[string]*compare.Meter
-	hull      calendar.Span
-	redefined []redefinition
-	book      *claims.Book // with the reconcile's claims on them
-}
-
-// overlapOf goes by the claims. The rows are read after those, so they are at least as complete.
-func overlapOf(r *run.Run, asked calendar.Spans, found *Reconciliation) overlap {
-	o := overlap{meters: map[string]*compare.Meter{}, book: claims.Open(r.Row, r.Before.Claims)}
-	fast := claims.Streamed(r.Before.Claims)
-	final := map[string][]tables.Claim{}
-	for _, claim := range claims.Current(tables.Backfill, r.Before.Claims).All() {
-		final[claim.Meter] = append(final[claim.Meter], claim)
+// compareSides exports the rows of the windows that both sides cover, and runs the pipeline on them.
+func compareSides(ctx context.Context, r *run.Run, cov *coverage) error {
+	if cov.hull.Empty() {
+		return nil
 	}
-	for _, m := range r.Config.Meters {
-		streamed := fast[m.Slug].All().Intersect(asked)
-		backfilled := int64(0)
-		var both, redefined []calendar.Span
-		for _, span := range asked {
-			o.book.Release(m.Slug, span)
-		}
-		slices.SortFunc(final[m.Slug], func(a, b tables.Claim) int { return cmp.Compare(a.From, b.From) })
-		for _, claim := range final[m.Slug] {
-			claimed := asked.Intersect(calendar.Spans{claim.Span()})
-			shared := claimed.Intersect(streamed)
-			backfilled += claimed.Length()
-			if len(shared) == 0 {
-				continue
-			}
-			both = append(both, shared...)
-			o.book.Claim(r.Row.Claim(tables.Rules{Slug: m.Slug, Basis: claim.RunID}, claim.Day, shared.Hull()))
-			for rules, windows := range fast[m.Slug] {
-				windows = windows.Intersect(claimed)
-				if rules != claim.FastRules && len(windows) > 0 {
-					o.redefined = append(o.redefined, redefinition{claim, rules, windows})
-					redefined = append(redefined, windows...)
-				}
-			}
-		}
-		meter := &compare.Meter{Windows: calendar.Union(both...), Redefined: calendar.Union(redefined...), Additive: m.Aggregation == config.Count || m.Aggregation == config.Sum}
-		o.meters[m.Slug], o.hull = meter, calendar.Union(o.hull, meter.Windows.Hull()).Hull()
-		compared := meter.Windows.Length()
-		window := int64(r.Config.Window)
-		found.Windows += compared / window
-		found.OnlyFast += (streamed.Length() - compared) / window
-		found.OnlyFinal += (backfilled - compared) / window
-	}
-	for _, slug := range slices.Sorted(maps.Keys(fast)) {
-		if o.meters[slug] == nil && len(fast[slug].All().Intersect(asked)) > 0 {
-			found.Retired = append(found.Retired, slug)
-		}
-	}
-	return o
-}
-
-func compareSides(ctx context.Context, r *run.Run, params compare.Params, windows calendar.Spans) error {
+	params := compare.Params{Meters: cov.meters, Limits: r.Config.Reconcile}
+	windows := cov.asked.Intersect(calendar.Spans{cov.hull})
 	dir := filepath.Join(r.Writer.Staging(), "sides")
 	err := r.ReadDaysOf(ctx, windows.Hull(), func(reader warehouse.Reader) error {
 		query := params.Query(reader.Dialect(), run.WithinAny(r.Config.Calendar(), windows))
@@ -161,42 +113,24 @@ func compareSides(ctx context.Context, r *run.Run, params compare.Params, window
 	if err != nil || len(exported) == 0 {
 		return err
 	}
+	var paths []string
 	for _, file := range exported {
-		params.Files = append(params.Files, file.Path)
+		paths = append(paths, file.Path)
 	}
-	if params.Files, err = r.Share(params.Files); err != nil {
+	shared, err := r.Share(paths)
+	if err != nil {
 		return err
 	}
-	pipeline, s := beam.NewPipelineWithRoot()
-	sink.List(s, r.Job, sink.Write(s, r.Job, "divergence", compare.Files(s, r.Job, params)))
-	return r.Execute(ctx, pipeline)
+	return r.Execute(ctx, pipelines.Reconcile(r.Job, params, shared))
 }
 
-// alert is what the webhook gets. Its text names no tenant, so a chat has nothing to interpret.
-type alert struct {
-	Text     string             `json:"text"`
-	RunID    string             `json:"run_id"`
-	Findings []tally.Difference `json:"findings"`
-}
-
-// sendAlerts sends the findings that no earlier run has, and returns those that arrived.
-func sendAlerts(ctx context.Context, r *run.Run, found *Reconciliation) (sent []tables.Alert) {
-	const perPost = 100
-	known := map[string]bool{}
-	for _, earlier := range r.Before.Alerts {
-		known[earlier.Finding] = true
+func countUncompared(
+	ctx context.Context, house warehouse.Warehouse, c *config.Config, span calendar.Span,
+) (claims.Uncompared, error) {
+	reader, err := house.Read(ctx)
+	if err != nil {
+		return claims.Uncompared{}, err
 	}
-	fresh := slices.DeleteFunc(slices.Clone(found.Findings), func(d tally.Difference) bool { return known[d.ID] || r.Config.Alerts.Webhook == "" })
-	for part := range slices.Chunk(fresh, perPost) {
-		text := fmt.Sprintf("Tallyline: fast and final numbers diverge. New findings of %s: %d. See the view divergence.", r.Row.RunID, len(fresh))
-		if err := webhook.Post(ctx, r.Config.Alerts.Webhook, alert{Text: text, RunID: r.Row.RunID, Findings: part}); err != nil {
-			found.AlertError = err.Error()
-			break
-		}
-		for _, finding := range part {
-			sent = append(sent, tables.Alert{RunID: r.Row.RunID, Finding: finding.ID})
-		}
-	}
-	found.Alerted = len(sent)
-	return sent
+	defer reader.Close()
+	return claims.OnlyFinal(ctx, reader, c, span)
 }

@@ -2,40 +2,64 @@ package compare
 
 import (
 	"bytes"
-	"math/big"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
 
-	"tallyline/schemas/config"
-	"tallyline/schemas/decimal"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"tallyline/io/parcel"
+	"tallyline/io/reports"
+	"tallyline/schemas/job"
 	"tallyline/schemas/keyed"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/schemas/wire"
 )
 
-// account is a tenant's meter and unit over a day.
-type account struct {
-	meter                   *Meter
-	fast, final             decimal.Sum
-	fastEvents, finalEvents int64
-	differingEvents         int64
-	rows                    map[string]int64 // that differ, by cause
+func init() { beam.RegisterType(reflect.TypeFor[*judgeFn]()) }
+
+// Judge takes the PCollection<KV<int, parcel.Batch>> that Read returns. It returns a
+// PCollection<tables.Batch> with a row of divergence for each series and window that differs, and a
+// finding for each account that raises an alarm.
+func Judge(s beam.Scope, j job.Job, p Params, sides beam.PCollection) beam.PCollection {
+	return beam.ParDo(s.Scope("Judge"), &judgeFn{Job: j, Params: p}, sides)
 }
 
-func (a *account) add(fast, final *side) {
-	a.fast, a.final = a.fast.Add(fast.weight(a.meter.Additive)), a.final.Add(final.weight(a.meter.Additive))
-	a.fastEvents = a.fastEvents + fast.events
-	a.finalEvents = a.finalEvents + final.events
+type judgeFn struct {
+	Job    job.Job
+	Params Params
 }
 
-func (a *account) pastTolerance(limits config.Reconcile) bool {
-	if a.differingEvents <= limits.MinEvents {
-		return false
+func (fn *judgeFn) ProcessElement(ctx context.Context, shard int, batch parcel.Batch, emit func(tables.Batch)) error {
+	store := parcel.NewStore(fn.Job.Scratch)
+	report := tally.NewReport(fmt.Sprint("compare-", shard))
+	err := parcel.Relay(func(relay func(func())) error {
+		judges := make([]judge, parcel.Workers())
+		for i := range judges {
+			judges[i] = judge{runID: fn.Job.RunID, params: fn.Params}
+			judges[i].rows.Send = func(rows tables.Batch) { relay(func() { emit(rows) }) }
+		}
+		err := parcel.Share(parcel.Stretches(batch.Parcels), func(i int, stretch parcel.Stretch) (err error) {
+			j := &judges[i]
+			j.block, err = store.Read(j.block[:0], batch.Parcels, stretch.First, stretch.End)
+			if err != nil {
+				return err
+			}
+			j.judge(j.block)
+			return nil
+		})
+		for i := range judges {
+			judges[i].rows.Flush()
+			report.Comparison.Add(&judges[i].found)
+		}
+		return err
+	})
+	if err := errors.Join(err, store.Close()); err != nil {
+		return job.Mark(err)
 	}
-	fast, fastFits := a.fast.Decimal()
-	final, finalFits := a.final.Decimal()
-	difference := new(big.Rat).Sub(fast.Rat(), final.Rat())
-	allowed := new(big.Rat).Mul(final.Rat(), limits.Tolerance.Rat())
-	return !fastFits || !finalFits || difference.Abs(difference).Cmp(allowed.Abs(allowed)) > 0
+	return job.Mark(reports.Save(ctx, &fn.Job, report))
 }
 
 // places says where in a block each side of a series and window is, or 0 if it has no such row.
@@ -53,8 +77,7 @@ func (p *places) sides(block []byte) (s sides) {
 // judge joins the sides in blocks that hold whole accounts. It is not safe for concurrent use.
 type judge struct {
 	runID  string
-	meters map[string]*Meter
-	limits config.Reconcile
+	params Params
 	rows   tables.Batcher
 	found  tally.Comparison
 
@@ -72,7 +95,8 @@ func (j *judge) judge(block []byte) {
 		s, rest = cutSide(packed)
 		if packed[0] == bothSides {
 			j.found.Compared += s.count
-			for a := j.account(accountOf(key)); s.count > 0; s.count-- {
+			a := j.account(accountOf(key))
+			for range s.count {
 				a.add(&s, &s)
 			}
 		} else {
@@ -84,33 +108,57 @@ func (j *judge) judge(block []byte) {
 		j.judgeSeries(i, block)
 	}
 	for i := range j.accounts.Len() {
-		if a := j.accounts.Value(i); len(a.rows) > 0 {
-			row := unpackKey(j.accounts.Key(i))
-			difference := tally.Difference{
-				Meter: row.Meter, TenantID: row.TenantID, Unit: row.Unit, Day: row.Day.String(), Rows: a.rows, Unexplained: a.rows[tables.CauseUnexplained],
-				FastEvents: a.fastEvents, FinalEvents: a.finalEvents, DifferingEvents: a.differingEvents,
-			}
-			alarming := difference.Unexplained > 0 || a.pastTolerance(j.limits)
-			if id := j.found.Note(difference, alarming); alarming {
-				j.rows.Findings = append(j.rows.Findings, tables.Finding{
-					RunID: j.runID, Finding: id, Meter: row.Meter, Day: row.Day, TenantID: row.TenantID, Unit: row.Unit,
-					Unexplained: difference.Unexplained, FastEvents: a.fastEvents, FinalEvents: a.finalEvents,
-				})
-				j.rows.Added()
-			}
-		}
+		j.judgeAccount(i)
 	}
+}
+
+// judgeAccount reports an account that has differences, and lists it if they raise an alarm.
+func (j *judge) judgeAccount(index int) {
+	a := j.accounts.Value(index)
+	if len(a.rows) == 0 {
+		return
+	}
+	key := unpackKey(j.accounts.Key(index))
+	unexplained := a.rows[tables.CauseUnexplained]
+	alarming := unexplained > 0 || a.pastTolerance(j.params.Limits)
+	id := j.found.Note(tally.Difference{
+		Meter:           key.Meter,
+		TenantID:        key.TenantID,
+		Unit:            key.Unit,
+		Day:             key.Day.String(),
+		Rows:            a.rows,
+		Unexplained:     unexplained,
+		FastEvents:      a.fastEvents,
+		FinalEvents:     a.finalEvents,
+		DifferingEvents: a.differingEvents,
+	}, alarming)
+	if !alarming {
+		return
+	}
+	j.rows.Findings = append(j.rows.Findings, tables.Finding{
+		RunID:       j.runID,
+		Finding:     id,
+		Meter:       key.Meter,
+		Day:         key.Day,
+		TenantID:    key.TenantID,
+		Unit:        key.Unit,
+		Unexplained: unexplained,
+		FastEvents:  a.fastEvents,
+		FinalEvents: a.finalEvents,
+	})
+	j.rows.Added()
 }
 
 func (j *judge) account(key []byte) *account {
 	at, fresh := j.accounts.Find(key)
 	if fresh {
 		slug, _ := wire.CutBytes(key)
-		j.accounts.Value(at).meter = j.meters[string(slug)]
+		j.accounts.Value(at).meter = j.params.Meters[string(slug)]
 	}
 	return j.accounts.Value(at)
 }
 
+// judgeSeries adds a series and window to its account, and lists it if its sides differ.
 func (j *judge) judgeSeries(index int, block []byte) {
 	key := j.series.Key(index)
 	s := j.series.Value(index).sides(block)
@@ -121,9 +169,11 @@ func (j *judge) judgeSeries(index int, block []byte) {
 	window, _ := wire.CutUint(key[len(owner):])
 	start := tables.Micros(window).Nanos()
 	if !a.meter.Recounted.Contains(start) {
-		s.recount, s.unproven = s.final, a.meter.Redefined.Contains(start)
+		s.recount = s.final
+		s.unproven = a.meter.Redefined.Contains(start)
 	}
 	differs := !fast.hasValueOf(final) || s.agreeByChance()
+	// Under rules that could not be recounted, equal values prove nothing.
 	if differs || fast.events+final.events > 0 && !s.unproven {
 		j.found.Compared++
 	}

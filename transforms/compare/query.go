@@ -16,9 +16,11 @@ const (
 	// Nearly all series agree, and nothing else is known about them. The warehouse gives those of an
 	// account and window that have one value as one row, without dimensions.
 	pairsSQL = `SELECT IF(dimensions = '', %[4]d, s.side) AS side, %[1]s,
-  IF(s.side = %[5]d, fast_value, final_value) AS value, IF(s.side = %[5]d, fast_events, final_events) AS events, '' AS reasons, n
+  IF(s.side = %[5]d, fast_value, final_value) AS value,
+  IF(s.side = %[5]d, fast_events, final_events) AS events, '' AS reasons, n
 FROM (
-  SELECT meter, tenant_id, unit, day, window_start, IF(a.value = b.value AND a.events = b.events AND x.cause IS NULL%[3]s, '', dimensions) AS dimensions,
+  SELECT meter, tenant_id, unit, day, window_start,
+    IF(a.value = b.value AND a.events = b.events AND x.cause IS NULL%[3]s, '', dimensions) AS dimensions,
     a.value AS fast_value, a.events AS fast_events, b.value AS final_value, b.events AS final_events, COUNT(*) AS n
   FROM (SELECT %[1]s, value, events FROM usage_fast WHERE %[2]s) AS a
   FULL JOIN (SELECT %[1]s, value, events FROM usage_final WHERE %[2]s) AS b USING (%[1]s)
@@ -27,11 +29,14 @@ FROM (
 ) AS pairs
 CROSS JOIN (SELECT %[5]d AS side UNION ALL SELECT %[6]d) AS s
 WHERE IF(s.side = %[5]d, fast_events > 0, final_events > 0 AND dimensions <> '')`
+
+	sideSQL = "SELECT %d, %s, value, events, %s FROM %s WHERE %s"
 )
 
-// Query returns the SQL for the rows that Files compares, of the windows that meet a condition.
+// Query returns the SQL for the rows that Read takes, of the windows that meet a condition.
 func (p *Params) Query(d tables.Dialect, condition string) string {
-	var unchanged string // the other meters need each series, to hold it against a recount
+	// A redefined meter needs each of its series, to hold it against the recount.
+	var unchanged string
 	for _, slug := range slices.Sorted(maps.Keys(p.Meters)) {
 		if len(p.Meters[slug].Redefined) > 0 {
 			unchanged += " AND meter <> " + d.Quote(slug)
@@ -39,7 +44,7 @@ func (p *Params) Query(d tables.Dialect, condition string) string {
 	}
 	parts := []string{fmt.Sprintf(pairsSQL, seriesKey, condition, unchanged, bothSides, fastSide, finalSide)}
 	add := func(side int, reasons, from string) {
-		parts = append(parts, fmt.Sprintf("SELECT %d, %s, value, events, %s FROM %s WHERE %s", side, seriesKey, reasons, from, condition))
+		parts = append(parts, fmt.Sprintf(sideSQL, side, seriesKey, reasons, from, condition))
 	}
 	add(expectedSide, reasons, "usage_expected")
 	if len(unchanged) > 0 {

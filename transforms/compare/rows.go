@@ -22,7 +22,9 @@ const (
 // exported is a row of Query.
 type exported []parquet.Value
 
-var exportedColumns = []string{"side", "meter", "tenant_id", "unit", "day", "window_start", "dimensions", "value", "events", "reasons", "n"}
+var exportedColumns = []string{
+	"side", "meter", "tenant_id", "unit", "day", "window_start", "dimensions", "value", "events", "reasons", "n",
+}
 
 const (
 	sideColumn = iota
@@ -66,6 +68,7 @@ func unpackKey(key []byte) (row tables.Divergence) {
 	return row
 }
 
+// accountOf returns the part of a series' key that appendAccount wrote.
 func accountOf(key []byte) []byte {
 	rest := key
 	for range 3 {
@@ -76,9 +79,11 @@ func accountOf(key []byte) []byte {
 }
 
 func (row exported) appendSide(dst []byte) []byte {
-	dst = wire.AppendUint(append(dst, byte(row[sideColumn].Int32())), uint64(row[eventsColumn].Int64()))
+	dst = append(dst, byte(row[sideColumn].Int32()))
+	dst = wire.AppendUint(dst, uint64(row[eventsColumn].Int64()))
 	dst = wire.AppendUint(dst, uint64(row[countColumn].Int64()))
-	return wire.AppendBytes(wire.AppendBytes(dst, row[valueColumn].ByteArray()), row[reasonsColumn].ByteArray())
+	dst = wire.AppendBytes(dst, row[valueColumn].ByteArray())
+	return wire.AppendBytes(dst, row[reasonsColumn].ByteArray())
 }
 
 // cutSide reads what appendSide wrote, whose first byte says which side it is.

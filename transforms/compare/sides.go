@@ -20,6 +20,7 @@ type sides struct {
 	unproven bool
 }
 
+// shouldBe returns the row that a stream that lost nothing has.
 func (s *sides) shouldBe() *side {
 	if len(s.expected.reasons) > 0 {
 		return &s.expected
@@ -27,7 +28,7 @@ func (s *sides) shouldBe() *side {
 	return &s.recount
 }
 
-// agreeByChance reports whether the values should differ, so that a loss must have made up for it.
+// agreeByChance reports whether equal values hide a loss, which has made up for, say, a late event.
 func (s *sides) agreeByChance() bool {
 	return !s.unproven && s.fast.events != s.shouldBe().events && !s.fast.hasValueOf(s.shouldBe())
 }
@@ -58,6 +59,7 @@ func (s *sides) differingEvents() int64 {
 	return n
 }
 
+// amount spells, as a member of a JSON object, how much of a difference is due to a cause.
 func amount(cause string, before, after *side) string {
 	return `"` + cause + `":` + aggregate.Difference(before.result(), after.result())
 }
@@ -76,6 +78,7 @@ func (s *side) hasValueOf(other *side) bool {
 
 func (s *side) equals(other *side) bool { return s.events == other.events && s.hasValueOf(other) }
 
+// result is the value, zero if there is no row, or nil if a sum has overflowed.
 func (s *side) result() *decimal.Decimal {
 	switch {
 	case s.events == 0:

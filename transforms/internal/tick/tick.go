@@ -17,9 +17,9 @@ import (
 	"tallyline/schemas/job"
 )
 
-// EventTime returns Beam's time for an arrival time. It lies the allowed lateness behind, so a
-// window expires just when its events become late, also where a runner gives stateful steps no
-// lateness of their own, as Prism does.
+// EventTime returns Beam's time for an arrival time. It is earlier by the allowed lateness, so a
+// window expires just when its events become late. That holds even on Prism, which gives stateful
+// steps no lateness of their own.
 func EventTime(c calendar.Calendar, arrival int64) beam.EventTime {
 	return mtime.FromTime(time.Unix(0, arrival).Add(-c.Lateness))
 }
@@ -49,6 +49,7 @@ func inFlightOf(j *job.Job) *atomic.Int64 {
 	return count.(*atomic.Int64)
 }
 
+// weigh returns what a batch adds to the bytes in flight.
 func weigh(batch parcel.Batch) int64 {
 	weight := int64(64 << 10) // so that empty ticks count too
 	for i := range batch.Parcels {
@@ -69,7 +70,7 @@ func Taken(j *job.Job, batch parcel.Batch) { inFlightOf(j).Add(-weigh(batch)) }
 // Crowded reports whether a live source should let the later steps catch up.
 func Crowded(j *job.Job) bool { return j.Live.InProcess && inFlightOf(j).Load() > 32<<20 }
 
-// NewWatermark returns a source's estimator, which a resumed one begins where it stood.
+// NewWatermark returns a source's watermark estimator. A source that resumes passes its last one.
 func NewWatermark(millis int64) *sdf.ManualWatermarkEstimator {
 	return &sdf.ManualWatermarkEstimator{State: time.UnixMilli(millis)}
 }
