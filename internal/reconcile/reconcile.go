@@ -21,20 +21,26 @@ import (
 
 // Reconciliation is what a reconcile found. Windows are counted once for each meter.
 type Reconciliation struct {
+	// RunID is the run's id.
 	RunID string `json:"run_id"`
 	tally.Comparison
-	Windows   int64 `json:"windows"`
-	OnlyFast  int64 `json:"windows_only_fast"`
+	// Windows counts the windows that both sides cover, once for each meter.
+	Windows int64 `json:"windows"`
+	// OnlyFast counts the windows that only a stream covers.
+	OnlyFast int64 `json:"windows_only_fast"`
+	// OnlyFinal counts the windows that only a backfill covers.
 	OnlyFinal int64 `json:"windows_only_final"`
-	// Uncompared is the final numbers in windows that no stream covered.
+	// Uncompared is the final numbers that no stream covered. With `--pending` it is about all days.
 	Uncompared claims.Uncompared `json:"uncompared"`
-	// Days is the days that were pending, if only those were asked for.
+	// Days lists the days that `--pending` found.
 	Days []string `json:"days,omitempty"`
-	// Retired is the meters that a stream has counted, and that are not compared because the config lacks them.
-	Retired  []string   `json:"meters_left_out,omitempty"`
+	// Retired lists streamed meters that were not compared because the config lacks them.
+	Retired []string `json:"meters_left_out,omitempty"`
+	// Unproven lists what could not be recounted.
 	Unproven []Unproven `json:"unproven,omitempty"`
-	// Alerted counts the findings sent to the webhook. The next reconcile sends those that failed.
-	Alerted    int    `json:"alerted"`
+	// Alerted counts the findings sent to the webhook.
+	Alerted int `json:"alerted"`
+	// AlertError says why any were not sent. The next reconcile tries again.
 	AlertError string `json:"alert_error,omitempty"`
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -29,9 +28,12 @@ type recount struct {
 
 // Unproven is windows that could not be recounted, so that their differences are unexplained.
 type Unproven struct {
+	// Meters lists their slugs.
 	Meters []string `json:"meters"`
-	Days   []string `json:"days"`
-	Reason string   `json:"reason"`
+	// Days lists the billing days.
+	Days []string `json:"days"`
+	// Reason says what was missing.
+	Reason string `json:"reason"`
 }
 
 // redefinition is windows of a backfill's claim that a stream counted under other rules.

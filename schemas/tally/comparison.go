@@ -9,26 +9,38 @@ import (
 
 // Comparison is what a reconcile found.
 type Comparison struct {
-	Compared int64            `json:"compared"` // series and windows
-	Causes   map[string]int64 `json:"causes"`   // those that differ, by cause
-	// Findings are all differences that raise an alarm, and Explained the worst of the others.
-	Findings  []Difference `json:"findings"`
+	// Compared counts the rows compared, one for each series and window.
+	Compared int64 `json:"compared"`
+	// Causes counts the rows that differ, by cause.
+	Causes map[string]int64 `json:"causes"`
+	// Findings lists all differences that raise an alarm.
+	Findings []Difference `json:"findings"`
+	// Explained lists the ten worst of the other differences, with the same keys.
 	Explained []Difference `json:"worst_explained"`
 }
 
 // Difference is a tenant's meter and day on which fast and final numbers differ.
 type Difference struct {
-	// ID is the same in each reconcile, until the difference becomes unexplained or explained.
-	ID              string           `json:"id"`
-	Meter           string           `json:"meter"`
-	TenantID        string           `json:"tenant_id"`
-	Unit            string           `json:"unit"`
-	Day             string           `json:"day"`
-	Rows            map[string]int64 `json:"rows"` // series and windows, by cause
-	Unexplained     int64            `json:"unexplained"`
-	FastEvents      int64            `json:"fast_events"`
-	FinalEvents     int64            `json:"final_events"`
-	DifferingEvents int64            `json:"differing_events"`
+	// ID stays the same in each reconcile, until the difference becomes unexplained or explained.
+	ID string `json:"id"`
+	// Meter is the meter's slug.
+	Meter string `json:"meter"`
+	// TenantID is the tenant.
+	TenantID string `json:"tenant_id"`
+	// Unit is empty unless the meter reads the quantity.
+	Unit string `json:"unit"`
+	// Day is the billing day.
+	Day string `json:"day"`
+	// Rows counts the differing rows by cause.
+	Rows map[string]int64 `json:"rows"`
+	// Unexplained counts the rows that differ without a cause.
+	Unexplained int64 `json:"unexplained"`
+	// FastEvents counts the events behind the fast values.
+	FastEvents int64 `json:"fast_events"`
+	// FinalEvents counts the events behind the final values.
+	FinalEvents int64 `json:"final_events"`
+	// DifferingEvents counts the events that the differences concern.
+	DifferingEvents int64 `json:"differing_events"`
 }
 
 const keptExplained = 10

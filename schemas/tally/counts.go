@@ -5,19 +5,33 @@ import "iter"
 
 // Counts gives each record read exactly one disposition.
 type Counts struct {
-	Read       int64 `json:"read"`
-	Counted    int64 `json:"counted"`
-	Duplicate  int64 `json:"duplicate"`
-	Conflict   int64 `json:"conflict"`
-	Corrected  int64 `json:"corrected"`
-	Unmatched  int64 `json:"unmatched"`
+	// Read counts the records read. The dispositions below add up to it.
+	Read int64 `json:"read"`
+	// Counted counts the events that at least one meter took.
+	Counted int64 `json:"counted"`
+	// Duplicate counts dropped repeats that would have metered the same.
+	Duplicate int64 `json:"duplicate"`
+	// Conflict counts dropped repeats that would have metered differently.
+	Conflict int64 `json:"conflict"`
+	// Corrected counts voided or replaced events, corrections that do not count themselves, and rows
+	// that a later delivery restates.
+	Corrected int64 `json:"corrected"`
+	// Unmatched counts events that no meter took: of another type, filtered out, or without a value.
+	Unmatched int64 `json:"unmatched"`
+	// OutOfRange counts records of windows that the run did not publish, including days that were up
+	// to date.
 	OutOfRange int64 `json:"out_of_range"`
-	Rejected   int64 `json:"rejected"`
-	Late       int64 `json:"late"`   // in a stream only
-	Missed     int64 `json:"missed"` // in a stream only
+	// Rejected counts unreadable records, events with an unreadable value that no other meter counted,
+	// records set aside and voids that wait.
+	Rejected int64 `json:"rejected"`
+	// Late counts events that arrived after their window had closed. Only streams have any.
+	Late int64 `json:"late"`
+	// Missed counts events that were on time but reached a stream after their window had gone.
+	Missed int64 `json:"missed"`
 
-	// Of the events that won, by meter: those without a value, and those with an unreadable one.
-	Skipped    map[string]int64 `json:"skipped,omitempty"`
+	// Skipped counts, by meter, the events that had no value.
+	Skipped map[string]int64 `json:"skipped,omitempty"`
+	// Unreadable counts, by meter, the events whose value could not be read.
 	Unreadable map[string]int64 `json:"unreadable,omitempty"`
 }
 

@@ -55,7 +55,9 @@ type TypeNote struct {
 
 // Reason counts the rejects of one cause, and keeps one of them to show.
 type Reason struct {
-	Count   int64  `json:"count"`
+	// Count is the number of rejects with this cause.
+	Count int64 `json:"count"`
+	// Example describes one of them.
 	Example string `json:"example"`
 }
 
