@@ -16,19 +16,27 @@ func FuzzBlock(f *testing.F) {
 		readings := []Reading{{Meter: int(n), Outcome: Outcome(n % 3), Group: tenant, Value: value}, {Group: value}}
 		origin := Origin{Source: string(tenant), Position: text, Raw: string(value)}
 		want := []Event{{
-			Fingerprint: Fingerprint{Hi: uint64(arrival), Lo: uint64(occurred)}, Kind: Kind(n % 3), Occurred: occurred, Arrival: arrival, Content: ^n, File: n,
-			Turn: arrival & math.MaxInt64, Missed: n&1 == 1, Tenant: tenant, Readings: readings[1].Append(readings[0].Append(nil)), Trailer: origin.Append(nil),
+			Fingerprint: Fingerprint{Hi: uint64(arrival), Lo: uint64(occurred)},
+			Kind:        Kind(n % 3),
+			Occurred:    occurred,
+			Arrival:     arrival,
+			Content:     ^n,
+			File:        n,
+			Turn:        arrival & math.MaxInt64,
+			Missed:      n&1 == 1,
+			Tenant:      tenant,
+			Readings:    readings[1].Append(readings[0].Append(nil)),
+			Trailer:     origin.Append(nil),
 		}, {Tenant: value}}
-		var got []Event
-		for one := range Packed(want[1].Append(want[0].Append(nil))).All() {
-			got = append(got, Event{})
-			one.Unpack(&got[len(got)-1])
-		}
+		got := unpackAll(want[1].Append(want[0].Append(nil)))
 		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatal(diff)
 		}
-		if diff := cmp.Diff(readings, slices.Collect(got[0].EachReading), cmpopts.EquateEmpty()); diff != "" || UnpackOrigin(got[0].Trailer) != origin {
-			t.Errorf("the origin is %q, and the readings differ by %q", UnpackOrigin(got[0].Trailer), diff)
+		if diff := cmp.Diff(readings, slices.Collect(got[0].EachReading), cmpopts.EquateEmpty()); diff != "" {
+			t.Error(diff)
+		}
+		if got := UnpackOrigin(got[0].Trailer); got != origin {
+			t.Errorf("the origin is %q, want %q", got, origin)
 		}
 	})
 }

@@ -29,22 +29,25 @@ type Event struct {
 	Arrival     int64  // for a correction, its corrected_at
 	Content     uint32 // a hash of the whole record that breaks ties, whatever the meters and the format
 	File        uint32 // the index of its file in the run
-	// Of an event from an archive: its segment, and whether its window had gone when a stream got that.
-	Turn     int64
-	Missed   bool
+	// Turn is the number of the archive's segment that holds the event, and zero in a plain file.
+	Turn int64
+	// Missed says that the event's window had closed when a stream got that segment.
+	Missed bool
+
 	Tenant   []byte
 	Readings []byte // see Reading.Append
 	// Details has, for each reading of a meter with detail, the meter's index and then the JSON. They
 	// are no part of how the event is metered.
 	Details []byte
 	// Trailer is the event's type when it has no readings, else an Origin when a reading is
-	// Unreadable, else empty.
+	// Unreadable, else empty. A backfill gives a void its number in its file, and then its Origin.
 	Trailer []byte
 }
 
 // Dated reports whether the event says when it occurred. A void need not.
 func (e *Event) Dated() bool { return e.Kind != Void || e.Occurred != e.Arrival }
 
+// fixedSize is that of the fingerprint, the arrival, the content and the kind, which follow the length.
 const fixedSize = 16 + 8 + 4 + 1
 
 // Append packs e, behind its length.

@@ -9,6 +9,15 @@ import (
 	"pgregory.net/rapid"
 )
 
+func unpackAll(packed Packed) (events []Event) {
+	for one := range packed.All() {
+		var e Event
+		one.Unpack(&e)
+		events = append(events, e)
+	}
+	return events
+}
+
 func TestPackedEventsComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.Make[Event](), 0, 5).Draw(t, "events")
@@ -17,19 +26,17 @@ func TestPackedEventsComeBack(t *testing.T) {
 			want[i].Turn &= math.MaxInt64 // segments count from 1
 			packed = want[i].Append(packed)
 		}
-		var got []Event
-		for one := range packed.All() {
-			got = append(got, Event{})
-			one.Unpack(&got[len(got)-1])
-		}
-		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(want, unpackAll(packed), cmpopts.EquateEmpty()); diff != "" {
 			t.Error(diff)
 		}
 	})
 }
 
 func TestReadingsComeBack(t *testing.T) {
-	want := []Reading{{Meter: 300, Outcome: Unreadable, Group: []byte("g"), Value: make([]byte, 200)}, {Outcome: Absent}}
+	want := []Reading{
+		{Meter: 300, Outcome: Unreadable, Group: []byte("g"), Value: make([]byte, 200)},
+		{Outcome: Absent},
+	}
 	var first, second Reading
 	rest := second.Cut(first.Cut(want[1].Append(want[0].Append(nil))))
 	if diff := cmp.Diff(want, []Reading{first, second}, cmpopts.EquateEmpty()); diff != "" || len(rest) > 0 {

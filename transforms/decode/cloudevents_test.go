@@ -21,7 +21,8 @@ const (
 )
 
 func cloudWith(fields string) string {
-	return merged(`"specversion":"1.0","id":"1","source":"s","type":"call","subject":"t","time":"2026-03-12T08:15:30Z"`, fields)
+	const envelope = `"specversion":"1.0","id":"1","source":"s","type":"call","subject":"t"`
+	return merged(envelope+`,"time":"2026-03-12T08:15:30Z"`, fields)
 }
 
 func TestCloudEvents(t *testing.T) {
@@ -50,7 +51,11 @@ func TestCloudEvents(t *testing.T) {
 		}
 	}
 	first := decodeOne(t, cloudMeters, cloudWith(``)).Fingerprint
-	for fields, same := range map[string]bool{`"data":{"idempotency_key":"k"}`: true, `"id":"2"`: false, `"source":"r"`: false} {
+	for fields, same := range map[string]bool{
+		`"data":{"idempotency_key":"k"}`: true,
+		`"id":"2"`:                       false,
+		`"source":"r"`:                   false,
+	} {
 		if got := decodeOne(t, cloudMeters, cloudWith(fields)).Fingerprint == first; got != same {
 			t.Errorf("%s: same identity = %t", fields, got)
 		}
@@ -59,7 +64,9 @@ func TestCloudEvents(t *testing.T) {
 
 func TestCloudEventsInATable(t *testing.T) {
 	for column, cell := range map[string]string{"data": `"{""tokens"":5}"`, "data.tokens": "5"} {
-		got, err := decodeFile(t, cloudMeters, "e.csv", "specversion,id,source,type,subject,time,"+column+"\n1.0,1,s,call,t,2026-03-12T08:15:30Z,"+cell)
+		header := "specversion,id,source,type,subject,time," + column
+		row := "1.0,1,s,call,t,2026-03-12T08:15:30Z," + cell
+		got, err := decodeFile(t, cloudMeters, "e.csv", header+"\n"+row)
 		if err != nil || len(got) != 1 || got[0].String() != cloudCall+"m=5" {
 			t.Errorf("%s: got %v, %v", column, got, err)
 		}
@@ -77,7 +84,9 @@ func TestMessagesArriveAtTheirPublishTime(t *testing.T) {
 	}
 	for _, message := range []files.Message{
 		{Data: []byte(cloudWith(`"time":null,"data":{"tokens":5}`))},
-		{Data: []byte(`{"tokens":5}`), Attributes: map[string]string{"ce-specversion": "1.0", "ce-id": "1", "ce-source": "s", "ce-type": "call", "ce-subject": "t"}},
+		{Data: []byte(`{"tokens":5}`), Attributes: map[string]string{
+			"ce-specversion": "1.0", "ce-id": "1", "ce-source": "s", "ce-type": "call", "ce-subject": "t",
+		}},
 		{Data: []byte(callWith(`"tokens":5,"recorded_at":"2026-04-01"`))},
 	} {
 		message.PublishTime = time.Date(2026, 3, 12, 8, 15, 30, 0, time.UTC)

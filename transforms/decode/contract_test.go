@@ -38,7 +38,8 @@ func TestSchemaAndDecoderAgree(t *testing.T) {
 		return decodeOne(t, sumMeter, record).fault, schema.Validate(value)
 	}
 	for _, fields := range []string{
-		`"quantity":1,"unit":"s","schema_version":"2.1","account_id":"a","recorded_at":1773303331,"dimensions":{"a":1},"unknown":[]`,
+		`"quantity":1,"unit":"s","schema_version":"2.1","account_id":"a",` +
+			`"recorded_at":1773303331,"dimensions":{"a":1},"unknown":[]`,
 		`"event_id":null,"idempotency_key":"k"`,
 		`"event_id":null,"resource_id":"r","business_trace_id":"x"`,
 		`"correction":"void","corrected_at":"2026-04-01T00:00:00Z","occurred_at":null`,

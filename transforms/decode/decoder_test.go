@@ -148,13 +148,23 @@ func TestArrivalAndCorrections(t *testing.T) {
 		occurred, arrival string
 	}{
 		{``, event.Original, "2026-03-12T08:15:30Z", "2026-03-12T08:15:30Z"},
-		{`"occurred_at":1780586634.1,"recorded_at":"2026-06-05"`, event.Original, "2026-06-04T15:23:54.1Z", "2026-06-05T00:00:00Z"},
-		{`"correction":"void","corrected_at":"2026-04-01","occurred_at":null`, event.Void, "2026-04-01T00:00:00Z", "2026-04-01T00:00:00Z"},
-		{`"correction":"amend","corrected_at":"2026-04-01","recorded_at":"2026-01-01"`, event.Amend, "2026-03-12T08:15:30Z", "2026-04-01T00:00:00Z"},
+		{
+			`"occurred_at":1780586634.1,"recorded_at":"2026-06-05"`,
+			event.Original, "2026-06-04T15:23:54.1Z", "2026-06-05T00:00:00Z",
+		},
+		{
+			`"correction":"void","corrected_at":"2026-04-01","occurred_at":null`,
+			event.Void, "2026-04-01T00:00:00Z", "2026-04-01T00:00:00Z",
+		},
+		{
+			`"correction":"amend","corrected_at":"2026-04-01","recorded_at":"2026-01-01"`,
+			event.Amend, "2026-03-12T08:15:30Z", "2026-04-01T00:00:00Z",
+		},
 	} {
 		got := decodeOne(t, sumMeter, callWith(c.fields))
-		if got.fault != "" || got.Kind != c.kind || instant.Format(got.Occurred) != c.occurred || instant.Format(got.Arrival) != c.arrival {
-			t.Errorf("%+v: got %v, kind %d, arrival %s", c, got, got.Kind, instant.Format(got.Arrival))
+		occurred, arrival := instant.Format(got.Occurred), instant.Format(got.Arrival)
+		if got.fault != "" || got.Kind != c.kind || occurred != c.occurred || arrival != c.arrival {
+			t.Errorf("%+v: got %v, kind %d, arrival %s", c, got, got.Kind, arrival)
 		}
 	}
 }
@@ -168,7 +178,8 @@ func TestMappingsAndVersions(t *testing.T) {
 		`"schema_version":"1.9","customer":"c","quantity":2`:               "c at 2026-03-12T08:15:30Z: m=2 ms",
 		`"schema_version":2,"org":{"id":7},"quantity":2,"event_type":null`: "7 at 2026-03-12T08:15:30Z: m=2 s",
 		`"schema_version":2,"quantity":2,"unit":"h"`:                       "t at 2026-03-12T08:15:30Z: m=2 h",
-		`"schema_version":"10.1"`:                                          `schema_version "10.1" is not one of input.versions`,
+
+		`"schema_version":"10.1"`: `schema_version "10.1" is not one of input.versions`,
 	} {
 		if got := decodeOne(t, mapped, callWith(fields)).String(); got != want {
 			t.Errorf("%s: got %s, want %s", fields, got, want)
@@ -180,13 +191,16 @@ func TestReadings(t *testing.T) {
 	const meters = `meters:
   - {slug: n, eventType: call, aggregation: COUNT, groupBy: {g: $.dimensions.g}}
   - {slug: sum, eventType: call, aggregation: SUM, valueProperty: $.quantity}
-  - {slug: users, eventType: login, aggregation: UNIQUE_COUNT, valueProperty: "$.users[1]", eventFrom: 2026-03-12T08:15:30Z}`
+  - {slug: users, eventType: login, aggregation: UNIQUE_COUNT, valueProperty: "$.users[1]",
+     eventFrom: 2026-03-12T08:15:30Z}`
 	for fields, want := range map[string]string{
 		`"quantity":9007199254740993.1,"unit":"s"`: "n=1; sum=9007199254740993.1 s",
 		`"quantity":"-1e-2"`:                       "n=1; sum=-0.01",
 		`"quantity":"NaN"`:                         `n=1; sum $.quantity "NaN" is not a number`,
 		`"quantity":[1]`:                           `n=1; sum $.quantity "[1]" is not a number`,
-		`"quantity":1e20`:                          `n=1; sum $.quantity "1e20" has more than 20 digits before the decimal point`,
+
+		`"quantity":1e20`: `n=1; sum $.quantity "1e20" has more than 20 digits before the decimal point`,
+
 		`"quantity":"NULL","dimensions":{"g":200}`: "n=1 200; sum absent",
 		`"quantity":"","dimensions":{"g":"200"}`:   "n=1 200; sum absent",
 		`"dimensions":"{\"g\":200}"`:               "n=1 200; sum absent",
@@ -216,7 +230,8 @@ func TestFilters(t *testing.T) {
 		"exists: false":    {`null ""`, `0`},
 		"in: [Köln, Bonn]": {`"Köln"`, `"Koln"`},
 	} {
-		meter := "meters: [{slug: m, eventType: call, aggregation: COUNT, filter: [{property: $.tenant_id, eq: t}, {property: $.v, " + operators + "}]}]"
+		meter := "meters: [{slug: m, eventType: call, aggregation: COUNT, " +
+			"filter: [{property: $.tenant_id, eq: t}, {property: $.v, " + operators + "}]}]"
 		for want, values := range map[string]string{"m=1": c.pass, "": c.fail} {
 			for value := range strings.FieldsSeq(values) {
 				if got := decodeOne(t, meter, callWith(`"v":`+value)); got.readings != want || got.fault != "" {
@@ -232,7 +247,8 @@ func TestAnObjectExistsIfAColumnOfItHasAValue(t *testing.T) {
   - {slug: failed, eventType: call, aggregation: COUNT, filter: [{property: $.error, exists: true}]}
   - {slug: fine, eventType: call, aggregation: COUNT, filter: [{property: $.error, exists: false}]}`
 	const row = "\ne,call,t,2026-03-12,"
-	all, err := decodeFile(t, meters, "e.csv", "event_id,event_type,tenant_id,occurred_at,error.code,errors"+row+"500,"+row+",1")
+	const header = "event_id,event_type,tenant_id,occurred_at,error.code,errors"
+	all, err := decodeFile(t, meters, "e.csv", header+row+"500,"+row+",1")
 	if err != nil || len(all) != 2 || all[0].readings != "failed=1" || all[1].readings != "fine=1" {
 		t.Errorf("got %v, %v", all, err)
 	}

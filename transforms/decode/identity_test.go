@@ -7,6 +7,7 @@ import (
 
 func TestIdentity(t *testing.T) {
 	const pinned, perType = "input: {identity: [$.a, $.b]}", "input: {identity: {other: [$.a]}}"
+	const traced = `"resource_id":"r","business_trace_id":"x"`
 	for _, c := range []struct {
 		input, a, b string
 		same        bool
@@ -18,10 +19,10 @@ func TestIdentity(t *testing.T) {
 		{"", ``, `"event_type":"other"`, false},
 		{"", ``, `"tenant_id":"u"`, false},
 		{"", `"tenant_id":"t","event_type":"ab"`, `"tenant_id":"ta","event_type":"b"`, false},
-		{"", `"idempotency_key":"k"`, `"idempotency_key":"k","event_id":"f","resource_id":"r","business_trace_id":"x"`, true},
+		{"", `"idempotency_key":"k"`, `"idempotency_key":"k","event_id":"f",` + traced, true},
 		{"", ``, `"idempotency_key":"e"`, false},
 		{"", ``, `"idempotency_key":"","business_trace_id":"x"`, true},
-		{"", `"resource_id":"r","business_trace_id":"x"`, `"resource_id":"r","business_trace_id":"x","event_id":"f"`, true},
+		{"", traced, traced + `,"event_id":"f"`, true},
 		{"", `"resource_id":"a|b","business_trace_id":"c"`, `"resource_id":"a","business_trace_id":"b|c"`, false},
 		{pinned, `"a":1,"b":2`, `"a":1,"b":2,"idempotency_key":"k"`, true},
 		{pinned, `"a":1,"b":23`, `"a":12,"b":3`, false},
@@ -45,7 +46,8 @@ func TestIdentity(t *testing.T) {
 func TestIdenticalRowsCountApartInAFileAndMergeAcrossFiles(t *testing.T) {
 	const byRow = sumMeter + "input: {identity: row, defaults: {event_type: call, tenant_id: t}}"
 	const row = `{"quantity":1.5,"occurred_at":1773303330}` + "\n"
-	rows, rowsErr := decodeFile(t, byRow, "e.csv", "Occurred At;Quantity\n2026-03-12 08:15:30;1,50\n2026-03-12 08:15:30;1,50\n")
+	const cells = "2026-03-12 08:15:30;1,50\n"
+	rows, rowsErr := decodeFile(t, byRow, "e.csv", "Occurred At;Quantity\n"+cells+cells)
 	lines, linesErr := decodeFile(t, byRow, "e.jsonl", row+row)
 	if len(rows) != 2 || len(lines) != 2 {
 		t.Fatal(rows, rowsErr, lines, linesErr)

@@ -14,7 +14,8 @@ const (
   fields: {event_id: $.click_id, occurred_at: $.clicked_at}
   defaults: {event_type: click}
 meters:
-  - {slug: m, eventType: click, aggregation: SUM, valueProperty: $.cost, filter: [{property: $.city, ne: Genève}], groupBy: {city: $.city}}`
+  - {slug: m, eventType: click, aggregation: SUM, valueProperty: $.cost,
+     filter: [{property: $.city, ne: Genève}], groupBy: {city: $.city}}`
 	clickHeader = "click_id,tenant_id,clicked_at,city,cost\n"
 	clickOne    = "c1,acme,2026-03-02T08:15:00Z,Zürich,1234.5\n"
 	clickTwo    = "c2,o'brien,2026-03-13T23:30:00Z,Köln,-0.125\n"
@@ -31,8 +32,11 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		}
 		return encoded
 	}
-	const objects = `{"click_id":"c1","tenant_id":"acme","clicked_at":1772439300,"city":"Z\u00fcrich","cost":"1234.50"}` + "\r\n" +
+	const objects = `{"click_id":"c1","tenant_id":"acme","clicked_at":1772439300,` +
+		`"city":"Z\u00fcrich","cost":"1234.50"}` + "\r\n" +
 		`{"cost":-1.25e-1,"city":"Köln","clicked_at":"2026-03-14T00:30+01:00","tenant_id":"o'brien","click_id":"c2"}`
+	array := "[\r\n  " + strings.Replace(objects, "\r\n", ",\r\n  ", 1) + "\r\n]"
+	otherDates := respelled("2026-03-02T08:15:00Z", "2026/3/2 8:15", "2026-03-13T23:30:00Z", `"Mar 13, 2026 11:30 PM"`)
 	want := []string{"acme at 2026-03-02T08:15:00Z: m=1234.5 Zürich", "o'brien at 2026-03-13T23:30:00Z: m=-0.125 Köln"}
 	clean, _ := decodeFile(t, clickConfig, "e.csv", clicks)
 	for name, content := range map[string]string{
@@ -58,9 +62,9 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 		"padded but the header": clickHeader + strings.ReplaceAll(clickOne+clickTwo, "\n", ",\n"),
 		"index column":          "," + clickHeader + "0," + clickOne + "1," + clickTwo,
 		"joined exports":        clickHeader + clickOne + "\ufeff" + clickHeader + clickTwo,
-		"other dates":           respelled("2026-03-02T08:15:00Z", "2026/3/2 8:15", "2026-03-13T23:30:00Z", `"Mar 13, 2026 11:30 PM"`),
+		"other dates":           otherDates,
 		"JSON Lines":            "\ufeff" + objects,
-		"JSON in UTF-16":        utf16(unicode.LittleEndian, "[\r\n  "+strings.Replace(objects, "\r\n", ",\r\n  ", 1)+"\r\n]"),
+		"JSON in UTF-16":        utf16(unicode.LittleEndian, array),
 	} {
 		all, err := decodeFile(t, clickConfig, "export.txt", content)
 		var got []string
@@ -89,7 +93,8 @@ func TestWhatCannotBeKnownIsNamed(t *testing.T) {
 		respelled(",", ";", "1234.5", "1.234", "-0.125", "7"): "set input.csv.decimal",
 		respelled("Zürich", "Gen\xe8ve"):                      "save the file as UTF-8",
 		clicks + "Total,,,,1234.375\n":                        "occurred_at is missing",
-		clicks + "click_id,tenant_id,city,clicked_at,cost\n":  "line 4: a second header orders the columns unlike line 1",
+
+		clicks + "click_id,tenant_id,city,clicked_at,cost\n": "line 4: a second header orders the columns unlike line 1",
 	} {
 		if got := fmt.Sprint(decodeFile(t, clickConfig, "e.csv", content)); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %q", content, got, want)
@@ -108,13 +113,17 @@ func TestAMeterThatSumsAColumnLeavesAnothersGroupsAlone(t *testing.T) {
 	const (
 		config = `input: {fields: {quantity: $.size}}
 meters:
-  - {slug: kinds, eventType: e, aggregation: UNIQUE_COUNT, valueProperty: $.size, groupBy: {size: $.size}, filter: [{property: $.size, eq: "1,5"}]}
+  - {slug: kinds, eventType: e, aggregation: UNIQUE_COUNT, valueProperty: $.size, groupBy: {size: $.size},
+     filter: [{property: $.size, eq: "1,5"}]}
 `
+		sum  = "  - {slug: sum, eventType: e, aggregation: SUM, valueProperty: $.quantity}"
 		file = "event_id;tenant_id;event_type;occurred_at;size\n1;acme;e;2026-03-02T08:15:00Z;1,5\n"
 	)
 	alone, _ := decodeFile(t, config, "e.csv", file)
-	beside, _ := decodeFile(t, config+"  - {slug: sum, eventType: e, aggregation: SUM, valueProperty: $.quantity}", "e.csv", file)
-	if got := beside[0].readings; alone[0].readings != "kinds=1,5 1,5" || !strings.HasPrefix(got, alone[0].readings) || !strings.Contains(got, "sum=1.5") {
+	beside, _ := decodeFile(t, config+sum, "e.csv", file)
+	const want = "kinds=1,5 1,5"
+	got := beside[0].readings
+	if alone[0].readings != want || !strings.HasPrefix(got, want) || !strings.Contains(got, "sum=1.5") {
 		t.Errorf("alone %q, and beside a sum %q", alone[0].readings, got)
 	}
 }

@@ -19,13 +19,25 @@ func FuzzShapesChangeNothing(f *testing.F) {
 	const head = `{"event_id":"1","event_type":"c","tenant_id":"t","occurred_at":"2026-03-12T08:00:00Z"`
 	const cloud = `{"specversion":"1.0","id":"1","source":"s","type":"c","subject":"t","time":"2026-03-12T08:00:00Z"`
 	records := []string{
-		head + `,"quantity":1.50,"d":{"a":"x"},"l":[1,true]}`, head + `,"quantity":"2","d":{"a":null},"l":[-1e3,"y"]}`,
-		head + `,"quantity":1,"d":{"a":"{}"},"l":[1,{"z":1}]}`, head + `,"quantity":-,"d":{"a":"x"},"l":[1,true]}`,
-		head + `,"quantity":1,"d":{"a":"q\"q"},"l":[1,nan]}`, head + `, "quantity" : 3, "quantity" : 4 }`, head + `,"quantity":3,"tree":{"k":1}}`,
-		head + `,"quantity":3,"tree":{"k":2}}`, head + `,"quantity":1,"d":{"a":"x"},"l":[1,true]}}`, head + `,"quantity":1,"d":{"a":"x`,
-		cloud + `,"data":{"quantity":5,"d":{"a":"x"}}}`, cloud + `,"data":{"quantity":"6","d":{"a":7}}}`, cloud + `,"data.quantity":5}`, cloud + `,"data.quantity":6}`,
-		cloud + `,"data":"{}"}`, cloud + `,"data_base64":"eyJxdWFudGl0eSI6MX0="}`, cloud + `,"data_base64":"eyJxdWFudGl0eSI6Mn0="}`,
-		`{"specversion":null,"id":"1","source":"s","type":"c","subject":"t","time":"2026-03-12T08:00:00Z","data":{"quantity":5,"d":{"a":"x"}}}`,
+		head + `,"quantity":1.50,"d":{"a":"x"},"l":[1,true]}`,
+		head + `,"quantity":"2","d":{"a":null},"l":[-1e3,"y"]}`,
+		head + `,"quantity":1,"d":{"a":"{}"},"l":[1,{"z":1}]}`,
+		head + `,"quantity":-,"d":{"a":"x"},"l":[1,true]}`,
+		head + `,"quantity":1,"d":{"a":"q\"q"},"l":[1,nan]}`,
+		head + `, "quantity" : 3, "quantity" : 4 }`,
+		head + `,"quantity":3,"tree":{"k":1}}`,
+		head + `,"quantity":3,"tree":{"k":2}}`,
+		head + `,"quantity":1,"d":{"a":"x"},"l":[1,true]}}`,
+		head + `,"quantity":1,"d":{"a":"x`,
+		cloud + `,"data":{"quantity":5,"d":{"a":"x"}}}`,
+		cloud + `,"data":{"quantity":"6","d":{"a":7}}}`,
+		cloud + `,"data.quantity":5}`,
+		cloud + `,"data.quantity":6}`,
+		cloud + `,"data":"{}"}`,
+		cloud + `,"data_base64":"eyJxdWFudGl0eSI6MX0="}`,
+		cloud + `,"data_base64":"eyJxdWFudGl0eSI6Mn0="}`,
+		`{"specversion":null,"id":"1","source":"s","type":"c","subject":"t","time":"2026-03-12T08:00:00Z",` +
+			`"data":{"quantity":5,"d":{"a":"x"}}}`,
 	}
 	for _, first := range records {
 		for _, second := range records {
