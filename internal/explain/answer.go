@@ -98,7 +98,7 @@ func (s *search) answer(deliveries []Delivery) *Answer {
 func (a *Answer) add(m *config.Meter, reading event.Reading, occurred int64) {
 	unit, _ := wire.CutBytes(reading.Group)
 	if a.Totals[string(unit)] == nil {
-		a.Totals[string(unit)] = measure.Named(string(m.Aggregation)).NewTotal()
+		a.Totals[string(unit)] = m.Measure().NewTotal()
 	}
 	a.Totals[string(unit)].Add(reading.Value, occurred)
 }

@@ -12,7 +12,7 @@ import (
 
 // spellValue spells the value of a measured reading.
 func spellValue(m *config.Meter, reading event.Reading) string {
-	if m.Aggregation.Numeric() {
+	if m.Measure().Numeric() {
 		return decimal.FromBytes(reading.Value).String()
 	}
 	return cmp.Or(string(reading.Value), "1")

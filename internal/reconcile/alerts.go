@@ -24,7 +24,9 @@ const (
 
 // sendAlerts sends the findings that no earlier run has sent. It returns those that arrived, also
 // with an error.
-func sendAlerts(ctx context.Context, url string, earlier []tables.Alert, found *Reconciliation) ([]tables.Alert, error) {
+func sendAlerts(
+	ctx context.Context, url string, earlier []tables.Alert, found *Reconciliation,
+) ([]tables.Alert, error) {
 	if url == "" {
 		return nil, nil
 	}

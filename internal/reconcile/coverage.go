@@ -8,7 +8,6 @@ import (
 	"tallyline/internal/claims"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
-	"tallyline/schemas/measure"
 	"tallyline/schemas/tables"
 	"tallyline/transforms/compare"
 )
@@ -82,7 +81,7 @@ func (cov *coverage) addMeter(m *config.Meter, fast claims.Covered, final []tabl
 	cov.meters[m.Slug] = &compare.Meter{
 		Windows:   windows,
 		Redefined: calendar.Union(redefined...),
-		Additive:  measure.Named(string(m.Aggregation)).Additive(),
+		Additive:  m.Measure().Additive(),
 	}
 	cov.hull = calendar.Union(cov.hull, windows.Hull()).Hull()
 	cov.both += windows.Length()

@@ -11,7 +11,6 @@ import (
 	"tallyline/internal/backfill"
 	"tallyline/internal/claims"
 	"tallyline/internal/reconcile"
-	"tallyline/internal/stream"
 	"tallyline/internal/testkit/fixture"
 	"tallyline/internal/testkit/model"
 	"tallyline/schemas/calendar"
@@ -26,11 +25,14 @@ func TestChangedRulesLeaveNothingUnexplained(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
 		s := fixture.NewSetup(t, 1+random.IntN(2))
 		dir := fixture.Scattered(t, random, model.History(random, 2500, fixture.Everything))
-		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
-		s.Config = changed(t, "allowedLateness: 2m", "allowedLateness: 30s", "fastHorizon: 10m", "fastHorizon: 1h", "lt: 400", "ge: 400",
+		replay(t, s, dir)
+		s.Config = changed(t,
+			"allowedLateness: 2m", "allowedLateness: 30s",
+			"fastHorizon: 10m", "fastHorizon: 1h",
+			"lt: 400", "ge: 400",
 			"$.quantity, groupBy: {region: $.dimensions.region}", "$.quantity")
 		fixture.Backfill(t, s, dir)
-		found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+		found := reconcileAll(t, s)
 		redefined := map[string]bool{}
 		for key, row := range divergence(t, s) {
 			if row.cause == "unexplained" {
@@ -46,20 +48,27 @@ func TestChangedRulesLeaveNothingUnexplained(t *testing.T) {
 
 func TestARecountNeedsItsFilesOnce(t *testing.T) {
 	withStatus := func(tenant, key, status string) model.Record {
-		return model.Record{Type: "call", Tenant: tenant, Key: key, Status: status, Occurred: model.Start, Arrival: model.Start.Add(time.Second)}
+		r := fixture.CallAt(tenant, key, 0, time.Second)
+		r.Status = status
+		return r
 	}
-	streamed := []model.Record{withStatus("whole", "a", "200"), withStatus("whole", "b", "500"), withStatus("whole", "c", "500")}
+	streamed := []model.Record{
+		withStatus("whole", "a", "200"),
+		withStatus("whole", "b", "500"),
+		withStatus("whole", "c", "500"),
+	}
 	s := fixture.NewSetup(t, 1)
 	path := fixture.OneFile(t, append(streamed, withStatus("lossy", "d", "200")))
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.OneFile(t, streamed))))(t)
+	replay(t, s, fixture.OneFile(t, streamed))
 	s.Config = changed(t, "lt: 400", "ge: 400")
 	fixture.Backfill(t, s, path)
 	moved := filepath.Join(t.TempDir(), "renamed.jsonl")
 	fixture.Check(t, os.Rename(path, moved))
 	const query = "SELECT tenant_id, fast_value, final_value, amounts FROM divergence WHERE meter = 'calls' ORDER BY 1"
 
-	found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
-	fixture.Equal(t, "without the file", [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}, fixture.Rows(t, s, query))
+	unproven := [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}
+	found := reconcileAll(t, s)
+	fixture.Equal(t, "without the file", unproven, fixture.Rows(t, s, query))
 	fixture.Equal(t, "why", []reconcile.Unproven{{
 		Meters: []string{"calls"}, Days: []string{s.Config.Calendar().Day(model.Start.UnixNano()).String()},
 		Reason: "files behind the final numbers have moved or changed: " + path + "; say where they are with --input",
@@ -70,28 +79,37 @@ func TestARecountNeedsItsFilesOnce(t *testing.T) {
 	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}, fixture.InputOf(t, moved).Files...))(t)
 	fixture.Equal(t, "with the file", proven, fixture.Rows(t, s, query))
 	fixture.Check(t, os.Remove(moved))
-	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	reconcileAll(t, s)
 	fixture.Equal(t, "once it is pruned", proven, fixture.Rows(t, s, query))
-	fixture.Equal(t, "final numbers", [][]string{{"whole", "2"}}, fixture.Rows(t, s, "SELECT tenant_id, value FROM usage WHERE meter = 'calls'"))
+	final := fixture.Rows(t, s, "SELECT tenant_id, value FROM usage WHERE meter = 'calls'")
+	fixture.Equal(t, "final numbers", [][]string{{"whole", "2"}}, final)
 
 	streamed = append(streamed, withStatus("whole", "e", "200"))
-	fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, streamed)), Consent: claims.Consent{Replace: true}}))(t)
-	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
-	fixture.Equal(t, "after a backfill of other files", [][]string{{"whole", "1", "2", `{"unexplained":"1"}`}}, fixture.Rows(t, s, query))
+	options := backfill.Options{
+		Input:   fixture.InputOf(t, fixture.OneFile(t, streamed)),
+		Consent: claims.Consent{Replace: true},
+	}
+	fixture.Must(backfill.Run(t.Context(), s, options))(t)
+	reconcileAll(t, s)
+	fixture.Equal(t, "after a backfill of other files", unproven, fixture.Rows(t, s, query))
 }
 
 const callCauses = "SELECT tenant_id, cause FROM divergence WHERE meter = 'calls' ORDER BY 1"
 
 func TestWithoutARecountNothingIsExplainedOrAgreed(t *testing.T) {
-	streamed := []model.Record{fixture.CallAt("late", "a", 0, 0), fixture.CallAt("late", "b", 0, time.Hour), fixture.CallAt("same", "c", 0, 0)}
+	streamed := []model.Record{
+		fixture.CallAt("late", "a", 0, 0),
+		fixture.CallAt("late", "b", 0, time.Hour),
+		fixture.CallAt("same", "c", 0, 0),
+	}
 	s := fixture.NewSetup(t, 1)
 	path := fixture.OneFile(t, streamed)
 	s.Config = changed(t, "  - {slug: users", "# {")
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)
+	replay(t, s, path)
 	s.Config = changed(t, "  - {slug: users", "# {", "lt: 400", "lt: 300")
 	fixture.Backfill(t, s, path)
 	fixture.Check(t, os.Remove(path))
-	fixture.Equal(t, "rows compared", 1, fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t).Compared)
+	fixture.Equal(t, "rows compared", 1, reconcileAll(t, s).Compared)
 	fixture.Equal(t, "causes", [][]string{{"late", "unexplained"}}, fixture.Rows(t, s, callCauses))
 }
 
@@ -101,11 +119,11 @@ func TestALateEventLeavesAWindowToTheRulesThatCountedIt(t *testing.T) {
 	s := fixture.NewSetup(t, 1)
 	first := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0), failed})
 	second := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "late", 0, time.Hour)})
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first)))(t)
+	replay(t, s, first)
 	s.Config = changed(t, "lt: 400", "lt: 600")
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, second)))(t)
+	replay(t, s, second)
 	fixture.Backfill(t, s, first, second)
-	fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
+	reconcileAll(t, s)
 	fixture.Equal(t, "causes", [][]string{{"a", "late,definition"}}, fixture.Rows(t, s, callCauses))
 }
 
@@ -115,7 +133,7 @@ func TestARecountSeesAsFarBackAsTheStreamRemembered(t *testing.T) {
 	first := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", 0, 0)})
 	retry := fixture.OneFile(t, []model.Record{fixture.CallAt("a", "k", day, day)})
 	s.Config = changed(t, "fastHorizon: 10m, finalHorizon: 2h", "fastHorizon: 30h, finalHorizon: 30h")
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, first, retry)))(t)
+	replay(t, s, first, retry)
 	s.Config = changed(t)
 	fixture.Backfill(t, s, first, retry)
 	days := s.Config.Calendar()

@@ -135,7 +135,7 @@ type Reading struct {
 	Meter   int // its index in the config
 	Outcome Outcome
 	Group   []byte // the unit and then each dimension, each by wire.AppendBytes; empty is null
-	Value   []byte // a decimal's bytes, UNIQUE_COUNT's text, or nothing for COUNT
+	Value   []byte // a decimal's bytes, a distinct value's text, or nothing if the meter reads no value
 }
 
 // Append packs r.

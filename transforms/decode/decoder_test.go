@@ -65,7 +65,7 @@ func spellReadings(c *config.Config, packed []byte) string {
 			texts = append(texts, m.Slug+" "+cmp.Or(string(r.Value), "absent"))
 			continue
 		}
-		if m.Aggregation.Numeric() {
+		if m.Measure().Numeric() {
 			value = decimal.FromBytes(r.Value).String()
 		}
 		for rest := r.Group; len(rest) > 0; {

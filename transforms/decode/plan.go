@@ -10,7 +10,6 @@ import (
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
-	"tallyline/schemas/measure"
 	"tallyline/schemas/property"
 	"tallyline/schemas/wire"
 )
@@ -245,7 +244,7 @@ func (p *plan) compileType(name string, identity config.Identity) typePlan {
 func (p *plan) compileMeter(index int) meterPlan {
 	m := meterPlan{Meter: &p.config.Meters[index], index: index, value: unread}
 	m.span = m.Span()
-	aggregation := measure.Named(string(m.Aggregation))
+	aggregation := m.Measure()
 	m.numeric = aggregation.Numeric()
 	if m.numeric {
 		m.value = p.numberSlot(m.ValueProperty)

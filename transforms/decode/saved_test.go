@@ -81,6 +81,7 @@ func TestFilesAsPeopleSaveThemGiveTheCleanResult(t *testing.T) {
 }
 
 func TestWhatCannotBeKnownIsNamed(t *testing.T) {
+	const secondHeader = "click_id,tenant_id,city,clicked_at,cost\n"
 	for content, want := range map[string]string{
 		respelled("2026-03-02T08:15:00Z", "02/03/2026 08:15"): "set input.timeLayout",
 		respelled("2026-03-02T08:15:00Z", "46083.34375"):      "a spreadsheet's day number",
@@ -94,7 +95,7 @@ func TestWhatCannotBeKnownIsNamed(t *testing.T) {
 		respelled("Zürich", "Gen\xe8ve"):                      "save the file as UTF-8",
 		clicks + "Total,,,,1234.375\n":                        "occurred_at is missing",
 
-		clicks + "click_id,tenant_id,city,clicked_at,cost\n": "line 4: a second header orders the columns unlike line 1",
+		clicks + secondHeader: "line 4: a second header orders the columns unlike line 1",
 	} {
 		if got := fmt.Sprint(decodeFile(t, clickConfig, "e.csv", content)); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %q", content, got, want)

@@ -12,7 +12,6 @@ import (
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/event"
-	"tallyline/schemas/measure"
 	"tallyline/schemas/tally"
 )
 
@@ -60,7 +59,7 @@ func NewRule(c *config.Config) *Rule {
 		verdicts:     make([]Verdict, 0, 128),
 	}
 	for i := range c.Meters {
-		r.isTimed = append(r.isTimed, measure.Named(string(c.Meters[i].Aggregation)).Timed())
+		r.isTimed = append(r.isTimed, c.Meters[i].Measure().Timed())
 	}
 	if !slices.Contains(r.isTimed, true) {
 		r.isTimed = nil
