@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"tallyline/schemas/config"
+	"tallyline/schemas/measure"
 )
 
 // Config lists the keys of tallyline.yaml, with the defaults of a config that sets none.
@@ -27,6 +28,8 @@ func Config(t *testing.T) *Page {
 	for _, key := range walker.keys("", reflect.ValueOf(*defaults)) {
 		p.Row(Code(key.path), defaultOf(key.value), key.meaning)
 	}
+
+	p.Paragraph("The aggregations are %s.", Code(measure.Names(measure.Any)...))
 
 	settlement := defaults.Settlement
 	p.Paragraph("## Default statuses")
