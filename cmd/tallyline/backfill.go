@@ -40,7 +40,9 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 			if options.Input, err = inputs.input(args); err != nil {
 				return err
 			}
-			return common.meter(cmd, options.Input, func() (*run.Summary, error) { return backfill.Run(cmd.Context(), setup, options) })
+			return common.meter(cmd, options.Input, func() (*run.Summary, error) {
+				return backfill.Run(cmd.Context(), setup, options)
+			})
 		},
 	}
 	inputs.addTo(cmd, "input")
@@ -55,6 +57,8 @@ touched by records, or by a changed meter, that the day's last run did not see.`
 }
 
 func addConsentFlags(cmd *cobra.Command, consent *claims.Consent) {
-	cmd.Flags().BoolVar(&consent.Replace, "replace", false, "compute days without files that their numbers came from, and list those")
-	cmd.Flags().BoolVar(&consent.Restate, "restate", false, "allow changing a closed period other than through new records")
+	cmd.Flags().BoolVar(&consent.Replace, "replace", false,
+		"compute days without files that their numbers came from, and list those")
+	cmd.Flags().BoolVar(&consent.Restate, "restate", false,
+		"allow changing a closed period other than through new records")
 }

@@ -2,15 +2,15 @@ package main
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-
-	"tallyline/io/warehouse"
 
 	"tallyline/internal/backfill"
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
+	"tallyline/io/warehouse"
+	"tallyline/schemas/measure"
 )
 
 func newRuns() *cobra.Command {
@@ -28,6 +28,10 @@ see the old numbers or the new, and no run's rows are ever destroyed, so runs re
 	return cmd
 }
 
+const runsListSQL = `SELECT run_id, state, started_at, range_from, range_to, read, counted, rejected,
+  COALESCE(error, note) AS note
+FROM runs ORDER BY started_at, run_id`
+
 func newRunsList() *cobra.Command {
 	var location, format string
 	cmd := &cobra.Command{
@@ -36,7 +40,7 @@ func newRunsList() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return printQuery(cmd, location, format, func(warehouse.Reader) (string, error) {
-				return "SELECT run_id, state, started_at, range_from, range_to, read, counted, rejected, COALESCE(error, note) AS note FROM runs ORDER BY started_at, run_id", nil
+				return runsListSQL, nil
 			})
 		},
 	}
@@ -47,11 +51,12 @@ func newRunsList() *cobra.Command {
 func newRunsDiff() *cobra.Command {
 	var location, format string
 	var byWindow bool
+	additive := strings.Join(measure.Names((*measure.Aggregation).Additive), " and ")
 	cmd := &cobra.Command{
 		Use:   "diff ID",
 		Short: "Show what a draft would change, or what a published run did",
 		Long: `Diff lists each meter, tenant and day whose final numbers the run changes. A day has values only for
-COUNT and SUM; --windows shows them for every aggregation.`,
+` + additive + `; --windows shows them for every aggregation.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printQuery(cmd, location, format, func(reader warehouse.Reader) (string, error) {
@@ -64,7 +69,10 @@ COUNT and SUM; --windows shows them for every aggregation.`,
 	return cmd
 }
 
-func newRunsSwitch(verb, short, done string, do func(context.Context, run.Setup, string, claims.Consent) (backfill.Switch, error)) *cobra.Command {
+// switchFunc publishes or reverts the backfill with an id.
+type switchFunc func(ctx context.Context, s run.Setup, id string, consent claims.Consent) (backfill.Switch, error)
+
+func newRunsSwitch(verb, short, done string, do switchFunc) *cobra.Command {
 	var common pipelineFlags
 	var consent claims.Consent
 	cmd := &cobra.Command{
@@ -80,8 +88,7 @@ func newRunsSwitch(verb, short, done string, do func(context.Context, run.Setup,
 			if err != nil {
 				return err
 			}
-			slices.Sort(switched.Days)
-			say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(slices.Compact(switched.Days)))
+			say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(switched.Days))
 			for _, note := range droppedNotes(switched.Dropped, "Dropped") {
 				say(cmd.OutOrStdout(), "%s", note)
 			}

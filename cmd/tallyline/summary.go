@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -14,16 +15,18 @@ import (
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/schemas/tables"
+	"tallyline/schemas/tally"
 )
 
 // meter shows the progress of a run over files, and then its summary.
-func (f *pipelineFlags) meter(cmd *cobra.Command, in run.Input, run func() (*run.Summary, error)) error {
+func (f *pipelineFlags) meter(cmd *cobra.Command, in run.Input, do func() (*run.Summary, error)) error {
 	stop := showProgress(cmd.ErrOrStderr(), in.Files)
-	summary, err := run()
+	summary, err := do()
 	stop()
 	return f.summarise(cmd, summary, err)
 }
 
+// summarise prints the summary, if the run got far enough to have one, and passes its error on.
 func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *run.Summary, err error) error {
 	switch {
 	case summary == nil:
@@ -35,42 +38,22 @@ func (f *pipelineFlags) summarise(cmd *cobra.Command, summary *run.Summary, err 
 	return err
 }
 
+var dispositionMeanings = [tally.DispositionCount]string{
+	tally.Counted:    "by at least one meter",
+	tally.Duplicate:  "repeated deliveries",
+	tally.Conflict:   "repeats that differ from the delivery that counts",
+	tally.Corrected:  "corrections, and the events that they void or replace",
+	tally.Unmatched:  "taken by no meter",
+	tally.OutOfRange: "of windows that are up to date, still open or not asked for",
+	tally.Late:       "listed in late_events; a backfill counts them",
+	tally.Missed:     "on time, but after their window had gone; a backfill counts them",
+	tally.Rejected:   "listed in rejects",
+}
+
 func printSummary(w io.Writer, s *run.Summary) {
-	switch {
-	case s.State == tables.Failed:
-		say(w, "Run %s failed, and published no numbers.", s.RunID)
-	case s.State == tables.Stopped:
-		say(w, "Run %s has stopped. The archive has all that it acknowledged.", s.RunID)
-	case s.State == tables.Draft && len(s.Days) > 0:
-		say(w, "Run %s is a draft of %s. Next: tallyline runs diff %[1]s", s.RunID, abridged(s.Days))
-	case len(s.Days) > 0:
-		say(w, "Run %s published final numbers for %s.", s.RunID, abridged(s.Days))
-	case s.From != "":
-		say(w, "Run %s published fast numbers from %s to %s.", s.RunID, s.From, s.To)
-	default:
-		say(w, "Run %s had no new numbers to publish.", s.RunID)
-	}
+	say(w, "Run %s %s", s.RunID, outcomeOf(s))
 	say(w, "")
-	meanings := map[string]string{
-		"read":         "records in " + counted(s.Files, "file"),
-		"counted":      "by at least one meter",
-		"duplicate":    "repeated deliveries",
-		"conflict":     "repeats that differ from the delivery that counts",
-		"corrected":    "corrections, and the events that they void or replace",
-		"unmatched":    "taken by no meter",
-		"out_of_range": "of windows that are up to date, still open or not asked for",
-		"late":         "listed in late_events; a backfill counts them",
-		"missed":       "on time, but after their window had gone; a backfill counts them",
-		"rejected":     "listed in rejects",
-	}
-	if s.State == tables.Stopped {
-		meanings["read"] = "records"
-	}
-	for name, n := range s.All() {
-		if n > 0 || name == "read" || name == "counted" {
-			say(w, "  %-12s %13s  %s", strings.ReplaceAll(name, "_", " "), humanize.Comma(n), meanings[name])
-		}
-	}
+	printCounts(w, s)
 	if notes := notesOn(s); len(notes) > 0 {
 		say(w, "")
 		for _, note := range notes {
@@ -84,67 +67,127 @@ func printSummary(w io.Writer, s *run.Summary) {
 	}
 }
 
-// byExample adds up the reasons that show one example, as do those of meters that read one property.
-func byExample(reasons []run.Reason) (merged []run.Reason) {
+func outcomeOf(s *run.Summary) string {
+	switch {
+	case s.State == tables.Failed:
+		return "failed, and published no numbers."
+	case s.State == tables.Stopped:
+		return "has stopped. The archive has all that it acknowledged."
+	case s.State == tables.Draft && len(s.Days) > 0:
+		return fmt.Sprintf("is a draft of %s. Next: tallyline runs diff %s", abridged(s.Days), s.RunID)
+	case len(s.Days) > 0:
+		return fmt.Sprintf("published final numbers for %s.", abridged(s.Days))
+	case s.From != "":
+		return fmt.Sprintf("published fast numbers from %s to %s.", s.From, s.To)
+	}
+	return "had no new numbers to publish."
+}
+
+func printCounts(w io.Writer, s *run.Summary) {
+	line := func(name string, n int64, meaning string) {
+		say(w, "  %-12s %13s  %s", strings.ReplaceAll(name, "_", " "), humanize.Comma(n), meaning)
+	}
+	if s.State == tables.Stopped {
+		line("read", s.Read, "records")
+	} else {
+		line("read", s.Read, "records in "+counted(s.Files, "file"))
+	}
+	for d := range tally.DispositionCount {
+		if n := *s.Of(d); n > 0 || d == tally.Counted {
+			line(d.String(), n, dispositionMeanings[d])
+		}
+	}
+}
+
+// summaryNotes is the sentences under a summary's counts.
+type summaryNotes []string
+
+func (n *summaryNotes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+
+// addCount adds nothing for zero.
+func (n *summaryNotes) addCount(count int64, noun, format string, args ...any) {
+	if count > 0 {
+		n.add(format, append([]any{counted(count, noun)}, args...)...)
+	}
+}
+
+// addDays adds nothing for no days.
+func (n *summaryNotes) addDays(days []string, format string) {
+	if len(days) > 0 {
+		n.add(format, abridged(days))
+	}
+}
+
+func notesOn(s *run.Summary) []string {
+	return slices.Concat(rejectNotes(s.Reasons), recordNotes(s), dayNotes(s))
+}
+
+// rejectNotes adds up the reasons that show one example, as do those of meters that read one property.
+func rejectNotes(reasons []run.Reason) (notes summaryNotes) {
+	const shown = 5
+	var merged []run.Reason
 	for _, reason := range reasons {
-		if i := slices.IndexFunc(merged, func(known run.Reason) bool { return known.Example == reason.Example }); i >= 0 {
+		i := slices.IndexFunc(merged, func(known run.Reason) bool { return known.Example == reason.Example })
+		if i >= 0 {
 			merged[i].Count += reason.Count
 		} else {
 			merged = append(merged, reason)
 		}
 	}
 	slices.SortStableFunc(merged, func(a, b run.Reason) int { return cmp.Compare(b.Count, a.Count) })
-	return merged
-}
-
-func droppedNotes(dropped []claims.Dropped, verb string) (notes []string) {
-	const shownFiles = 10
-	for _, day := range dropped {
-		notes = append(notes, verb+" from "+day.Day+": "+claims.Listed(day.Files, shownFiles)+".")
+	for _, reason := range merged[:min(shown, len(merged))] {
+		notes.add("%s like %s", counted(reason.Count, "reject"), reason.Example)
 	}
+	notes.addCount(int64(len(merged)-shown), "other cause", "The view rejects has %s.")
 	return notes
 }
 
-func notesOn(s *run.Summary) (notes []string) {
-	const shownReasons = 5
-	note := func(applies bool, parts ...string) {
-		if applies {
-			notes = append(notes, strings.Join(parts, ""))
-		}
-	}
-	reasons := byExample(s.Reasons)
-	for i, reason := range reasons {
-		note(i < shownReasons, counted(reason.Count, "reject"), " like ", reason.Example)
-	}
-	note(len(reasons) > shownReasons, "The view rejects has ", counted(len(reasons)-shownReasons, "other cause"), ".")
+func recordNotes(s *run.Summary) (notes summaryNotes) {
 	for _, meter := range slices.Sorted(maps.Keys(s.Skipped)) {
-		note(true, "Meter ", meter, " skipped ", counted(s.Skipped[meter], "event"), " without a value.")
+		notes.add("Meter %s skipped %s without a value.", meter, counted(s.Skipped[meter], "event"))
 	}
 	for _, eventType := range slices.Sorted(maps.Keys(s.MixedIdentities)) {
-		note(true, "Type ", eventType, " mixes kinds of identity: ", strings.Join(s.MixedIdentities[eventType], ", "),
-			". One fact sent under two of them counts twice; input.identity pins one.")
+		notes.add("Type %s mixes kinds of identity: %s. One fact sent under two of them counts twice; "+
+			"input.identity pins one.", eventType, strings.Join(s.MixedIdentities[eventType], ", "))
 	}
-	note(s.Overflows > 0, "The value is missing from ", counted(s.Overflows, "row"), " whose sum has more than 20 digits; see rejects.")
-	note(s.Waiting > 0, "Still waiting for a target: ", counted(s.Waiting, "void"), " that matched no event, like ",
-		s.FirstWaiting, ". See rejects.")
-	note(s.OrphanCorrections > 0, "These files hold no original for ", counted(s.OrphanCorrections, "amend"),
-		". An amend counts even so; if its identity is wrong, the event that it was meant for counts too.")
-	note(s.SetAside > 0, "Set aside in rejects: ", counted(s.SetAside, "record"), " of days whose files no longer exist. ",
+	notes.addCount(s.Overflows, "row", "The value is missing from %s whose sum has more than 20 digits; see rejects.")
+	notes.addCount(s.Waiting, "void", "Still waiting for a target: %s that matched no event, like %s. See rejects.",
+		s.FirstWaiting)
+	notes.addCount(s.OrphanCorrections, "amend", "These files hold no original for %s. An amend counts even so; "+
+		"if its identity is wrong, the event that it was meant for counts too.")
+	notes.addCount(s.SetAside, "record", "Set aside in rejects: %s of days whose files no longer exist. "+
 		"Restore those files, and the next backfill counts them.")
-	note(len(s.Pruned) > 0, "Kept as they were, since some of their files no longer exist: ", abridged(s.Pruned), ".")
-	note(len(s.Incomplete) > 0, "Not made final, since pruned files of the archive may hold their events: ", abridged(s.Incomplete),
-		". Restore those files, or give these days as a range with --replace.")
+	return notes
+}
+
+func dayNotes(s *run.Summary) (notes summaryNotes) {
+	notes.addDays(s.Pruned, "Kept as they were, since some of their files no longer exist: %s.")
+	notes.addDays(s.Incomplete, "Not made final, since pruned files of the archive may hold their events: %s. "+
+		"Restore those files, or give these days as a range with --replace.")
 	verb := "Dropped"
 	if s.State == tables.Draft {
 		verb = "Publishing would drop"
 	}
 	notes = append(notes, droppedNotes(s.Dropped, verb)...)
-	note(len(s.Current) > 0, "Already up to date: ", abridged(s.Current), ".")
-	note(len(s.Stale) > 0, "Stale: ", abridged(s.Stale), ". Backfill with all of their files to bring them up to date.")
-	note(len(s.Rewritten) > 0, "Numbers from an earlier content of these paths stay in ", abridged(s.Rewritten),
-		". If you edited the files, drop those numbers with that range and --replace.")
-	unmarked := s.OpenFrom != "" && s.OpenFrom < "2000" // a new archive's marks count up from 1970
-	note(unmarked, "The archive is too new to be complete up to any time, so no window has final numbers yet. Let its stream run a while longer.")
-	note(s.OpenFrom != "" && !unmarked, "Windows from ", s.OpenFrom, " on are still open, and have no final numbers yet.")
+	notes.addDays(s.Current, "Already up to date: %s.")
+	notes.addDays(s.Stale, "Stale: %s. Backfill with all of their files to bring them up to date.")
+	notes.addDays(s.Rewritten, "Numbers from an earlier content of these paths stay in %s. "+
+		"If you edited the files, drop those numbers with that range and --replace.")
+	switch {
+	case s.OpenFrom == "":
+	case s.OpenFrom < "2000": // a new archive's marks count up from 1970
+		notes.add("The archive is too new to be complete up to any time, so no window has final numbers yet. " +
+			"Let its stream run a while longer.")
+	default:
+		notes.add("Windows from %s on are still open, and have no final numbers yet.", s.OpenFrom)
+	}
+	return notes
+}
+
+func droppedNotes(dropped []claims.Dropped, verb string) (notes summaryNotes) {
+	const shownFiles = 10
+	for _, day := range dropped {
+		notes.add("%s from %s: %s.", verb, day.Day, claims.Listed(day.Files, shownFiles))
+	}
 	return notes
 }

@@ -3,6 +3,7 @@ package backfill
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
@@ -11,22 +12,25 @@ import (
 
 // Switch is what publishing or reverting a run has done.
 type Switch struct {
-	Days    []string // that have changed
+	Days    []string // that have changed, in order
 	Dropped []claims.Dropped
 }
 
-// PublishRun makes the numbers of a draft, or of a run that was reverted, the current ones, all at
-// once.
+// PublishRun makes the numbers of a draft, or of a run that was reverted, the current ones, all at once.
 func PublishRun(ctx context.Context, s run.Setup, id string, consent claims.Consent) (done Switch, err error) {
-	done.Days, err = switchRun(ctx, s, id, "publish", tables.Published, func(r *run.Run, target tables.Run) ([]tables.Claim, error) {
+	err = withBackfill(ctx, s, id, func(r *run.Run, target tables.Run) error {
 		if target.State != tables.Draft && target.State != tables.Reverted {
-			return nil, fmt.Errorf("%s is %s; only a draft or a reverted run can be published", id, target.State)
+			return fmt.Errorf("%s is %s; only a draft or a reverted run can be published", id, target.State)
 		}
-		where := locationsOf(publishedSourcesOf(r))
-		gone := func(digest string) bool { return !where.mayExist(digest, nil) }
-		revised, dropped, err := claims.Publish(r.Row, r.Before, id, consent, gone)
-		done.Dropped = dropped
-		return revised, err
+		where := locationsOf(claims.PublishedSources(r.Before))
+		isGone := func(digest string) bool { return !where.mayExist(digest, nil) }
+		revised, dropped, err := claims.Publish(r.Row, r.Before, id, consent, isGone)
+		if err != nil {
+			return err
+		}
+		done = Switch{Days: daysOf(revised), Dropped: dropped}
+		target.State = tables.Published
+		return recordSwitch(ctx, r, "publish", target, revised)
 	})
 	return done, err
 }
@@ -34,44 +38,53 @@ func PublishRun(ctx context.Context, s run.Setup, id string, consent claims.Cons
 // RevertRun gives the windows that a run still answers for back to the runs that had them before.
 // Its rows stay.
 func RevertRun(ctx context.Context, s run.Setup, id string, consent claims.Consent) (done Switch, err error) {
-	done.Days, err = switchRun(ctx, s, id, "revert", tables.Reverted, func(r *run.Run, target tables.Run) ([]tables.Claim, error) {
+	err = withBackfill(ctx, s, id, func(r *run.Run, target tables.Run) error {
 		if target.State != tables.Published {
-			return nil, fmt.Errorf("%s is %s; only a published run can be reverted", id, target.State)
+			return fmt.Errorf("%s is %s; only a published run can be reverted", id, target.State)
 		}
-		return claims.Revert(r.Row, r.Before, target, consent)
+		revised, err := claims.Revert(r.Row, r.Before, target, consent)
+		if err != nil {
+			return err
+		}
+		done = Switch{Days: daysOf(revised)}
+		target.State = tables.Reverted
+		return recordSwitch(ctx, r, "revert", target, revised)
 	})
 	return done, err
 }
 
-// switchRun is a run of its own, which records the other's new state under its revision.
-func switchRun(ctx context.Context, s run.Setup, id, verb, state string, revise func(*run.Run, tables.Run) ([]tables.Claim, error)) (days []string, err error) {
-	err = s.WithExistingRun(ctx, tables.Backfill, func(r *run.Run) error {
+// withBackfill starts a run of its own, and gives do the row of the backfill with an id.
+func withBackfill(ctx context.Context, s run.Setup, id string, do func(r *run.Run, target tables.Run) error) error {
+	return s.WithExistingRun(ctx, tables.Backfill, func(r *run.Run) error {
 		target, known := r.Before.LatestRuns()[id]
 		if !known || target.Kind != tables.Backfill || target.Note != nil {
 			return errNoBackfill(id)
 		}
-		revised, err := revise(r, target)
-		if err != nil {
-			return err
-		}
-		if len(revised) == 0 {
-			return fmt.Errorf("%s answers for no window, so there is nothing to %s", id, verb)
-		}
-		for _, claim := range revised {
-			if day := claim.Day.String(); len(days) == 0 || days[len(days)-1] != day {
-				days = append(days, day)
-			}
-		}
-		now := new(tables.MicrosOf(r.Now().UnixNano()))
-		r.Row.State = tables.Published
-		r.Row.FinishedAt = now
-		r.Row.Note = new(verb + " " + id)
-		target.State = state
-		target.FinishedAt = now
-		target.Revision = r.Row.Revision
-		return r.Writer.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{r.Row, target}, Claims: revised})
+		return do(r, target)
 	})
-	return days, err
+}
+
+// recordSwitch publishes the revised claims, and the target's new state under this run's revision.
+func recordSwitch(ctx context.Context, r *run.Run, verb string, target tables.Run, revised []tables.Claim) error {
+	if len(revised) == 0 {
+		return fmt.Errorf("%s answers for no window, so there is nothing to %s", target.RunID, verb)
+	}
+	now := new(tables.MicrosOf(r.Now().UnixNano()))
+	r.Row.State = tables.Published
+	r.Row.FinishedAt = now
+	r.Row.Note = new(verb + " " + target.RunID)
+	target.FinishedAt = now
+	target.Revision = r.Row.Revision
+	return r.Writer.Publish(ctx, nil, &tables.Catalog{Runs: []tables.Run{r.Row, target}, Claims: revised})
+}
+
+func daysOf(revised []tables.Claim) []string {
+	var days []string
+	for _, claim := range revised {
+		days = append(days, claim.Day.String())
+	}
+	slices.Sort(days)
+	return slices.Compact(days)
 }
 
 func errNoBackfill(id string) error {

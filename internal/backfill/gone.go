@@ -2,76 +2,65 @@ package backfill
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"slices"
 
 	"tallyline/internal/claims"
 	"tallyline/io/blob"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/transforms/index"
 )
 
-// locations is where backfills have read each content.
-type locations struct {
-	paths map[string][]string // absolute ones by digest, the last reading's last
-}
+// locations has, by digest, the absolute paths at which backfills have read each content.
+type locations map[string][]string
 
-func locationsOf(sources []tables.Source) locations {
-	l := locations{paths: map[string][]string{}}
-	for _, source := range sources {
-		others := slices.DeleteFunc(l.paths[source.Digest], func(path string) bool { return path == source.Path })
-		l.paths[source.Digest] = append(others, source.Path)
+func locationsOf(readings []tables.Source) locations {
+	l := locations{}
+	for _, source := range readings {
+		if !slices.Contains(l[source.Digest], source.Path) {
+			l[source.Digest] = append(l[source.Digest], source.Path)
+		}
 	}
 	return l
 }
 
-// mayExist reports whether any of a content's paths has a file, other than those known to hold something else.
+// mayExist reports whether any of a content's paths has a file, leaving out those known to hold another.
 func (l locations) mayExist(digest string, others map[string]tables.Source) bool {
-	return slices.ContainsFunc(l.paths[digest], func(path string) bool {
+	return slices.ContainsFunc(l[digest], func(path string) bool {
 		_, isOther := others[path]
 		return !isOther && blob.Exists(path)
 	})
 }
 
-func (l locations) last(digest string) string {
-	paths := l.paths[digest]
-	if len(paths) == 0 {
-		return ""
-	}
-	return paths[len(paths)-1]
+// goneFinder finds the files that no longer exist, of those behind the days that a backfill may
+// compute. A file that was edited still exists, and its days are for the replace guard.
+type goneFinder struct {
+	request *claims.Backfill
+	history *history
+	house   warehouse.Warehouse
+	staged  []tally.Output // by the run's last reading
 }
 
-// goneFiles returns the digests of the files that no longer exist, of those behind the days that a
-// backfill may compute. A file that was edited still exists, and its days are for the replace guard.
-func goneFiles(
-	ctx context.Context, b *claims.Backfill, published, given []tables.Source, identities identityLookup,
-) (map[string]bool, error) {
-	days := b.Config.Calendar()
-	where := locationsOf(published)
+// find returns their digests.
+func (f goneFinder) find(ctx context.Context, given []tables.Source) (map[string]bool, error) {
 	givenAt := map[string]tables.Source{}
 	for _, source := range given {
 		givenAt[source.Path] = source
 	}
-	behind := map[string][]tables.DaySource{}
-	for _, source := range lacking(b.Before, b) {
-		behind[source.Digest] = append(behind[source.Digest], source)
+	lacking := map[string][]tables.DaySource{}
+	for _, source := range f.history.lacking(f.request.Given) {
+		lacking[source.Digest] = append(lacking[source.Digest], source)
 	}
-	mayCompute := func(source tables.DaySource) bool {
-		span := days.Span(source.Day)
-		return len(b.Needs(source.Day)) > 0 || !span.Intersect(b.Range).Empty() ||
-			len(b.Covered.Intersect(calendar.Spans{span})) > 0
-	}
+	where := locationsOf(f.history.readings)
 	gone := map[string]bool{}
-	for digest, sources := range behind {
-		if !slices.ContainsFunc(sources, mayCompute) || where.mayExist(digest, givenAt) {
+	for digest, sources := range lacking {
+		if !slices.ContainsFunc(sources, f.mayCompute) || where.mayExist(digest, givenAt) {
 			continue
 		}
-		edited, err := wasEdited(ctx, b, sources, givenAt[where.last(digest)], identities)
+		successor := givenAt[f.history.last[digest].Path]
+		edited, err := f.wasEdited(ctx, sources, successor)
 		if err != nil {
 			return nil, err
 		}
@@ -82,24 +71,34 @@ func goneFiles(
 	return gone, nil
 }
 
-// wasEdited tells an edit of a file from a path that is used again, as for each day's export. That
-// has other days, or else goes on to later days and has none of the old file's events.
-func wasEdited(
-	ctx context.Context, b *claims.Backfill, old []tables.DaySource, now tables.Source, identities identityLookup,
-) (bool, error) {
-	var shared []tables.DaySource
-	var last calendar.Day
+// mayCompute reports whether the run's files, its range or its archives reach a file's day.
+func (f goneFinder) mayCompute(source tables.DaySource) bool {
+	span := f.request.Config.Calendar().Span(source.Day)
+	return len(f.request.Needs(source.Day)) > 0 ||
+		!span.Intersect(f.request.Range).Empty() ||
+		len(f.request.Covered.Intersect(calendar.Spans{span})) > 0
+}
+
+// wasEdited tells an edit of a file from a path that is used again, as for each day's export. An
+// export has other days, or else goes on to later days and has none of the old file's events.
+func (f goneFinder) wasEdited(ctx context.Context, old []tables.DaySource, now tables.Source) (bool, error) {
+	var onSharedDays []tables.DaySource
+	var lastDay calendar.Day
 	for _, source := range old {
-		last = max(last, source.Day)
-		if b.Needs(source.Day)[now.Digest] != "" && !claims.Saw(b.Before, source, now.Digest) {
-			shared = append(shared, source)
+		lastDay = max(lastDay, source.Day)
+		touches := f.request.Needs(source.Day)[now.Digest] != ""
+		if touches && !claims.Saw(f.request.Before, source, now.Digest) {
+			onSharedDays = append(onSharedDays, source)
 		}
 	}
-	if len(shared) == 0 || b.LastDayOf(now.Digest) <= last {
-		return len(shared) > 0, nil
+	if len(onSharedDays) == 0 {
+		return false, nil
 	}
-	for _, source := range shared {
-		repeats, err := identities.shared(ctx, source, now.Source)
+	if f.request.LastDayOf(now.Digest) <= lastDay {
+		return true, nil
+	}
+	for _, source := range onSharedDays {
+		repeats, err := f.mayRepeat(ctx, now.Source, source)
 		if repeats || err != nil {
 			return repeats, err
 		}
@@ -107,48 +106,28 @@ func wasEdited(
 	return false, nil
 }
 
-// identityLookup compares the identities that a run has read with those that the warehouse keeps.
-type identityLookup struct {
-	warehouse warehouse.Warehouse
-	outputs   []tally.Output
-}
-
-// shared reports whether a file of the run may have an identity that an earlier one had on its day.
-func (l identityLookup) shared(ctx context.Context, old tables.DaySource, path string) (bool, error) {
-	var halves []byte
-	for _, output := range l.outputs {
-		if output.Table != tables.IdentityBlocks.Name || output.Day != old.Day {
-			continue
+// mayRepeat reports whether a file of the run may have an identity that an old one had on its day.
+func (f goneFinder) mayRepeat(ctx context.Context, path string, old tables.DaySource) (bool, error) {
+	var own []*index.Group
+	isItsDay := func(day calendar.Day) bool { return day == old.Day }
+	err := index.EachStaged(f.staged, isItsDay, func(group *index.Group) error {
+		if group.Entry.Source == path {
+			own = append(own, group)
 		}
-		err := rowfile.Each(output.Path, func(rows []tables.Identities) (err error) {
-			for i := 0; i < len(rows) && err == nil; i++ {
-				if rows[i].Source == path {
-					halves, err = base64.StdEncoding.AppendDecode(halves, []byte(rows[i].Halves))
-				}
-			}
-			return err
-		})
-		if err != nil {
-			return false, err
-		}
+		return nil
+	})
+	if err != nil {
+		return false, err
 	}
-	if len(halves) == 0 { // nothing shows that it has none
+	if len(own) == 0 { // nothing shows that it has none
 		return true, nil
 	}
-	reader, err := l.warehouse.Read(ctx)
+	reader, err := f.house.Read(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer reader.Close()
-	own := index.NewSet(halves)
-	shared := false
-	quote := reader.Dialect().Quote
-	query := fmt.Sprintf("SELECT halves FROM %s WHERE run_id = %s AND source = %s AND of_day = DATE '%s'",
-		tables.IdentityBlocks.Name, quote(old.RunID), quote(old.Source), old.Day)
-	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
-		theirs, err := base64.StdEncoding.DecodeString(row[0].Text)
-		shared = shared || err == nil && own.HoldsAny(theirs)
-		return err
-	})
-	return shared, err
+	key := index.Key{RunID: old.RunID, Day: old.Day, Source: old.Source}
+	matches, err := index.NewSearch(own, index.AnyAge).StoredMatches(ctx, reader, key)
+	return len(matches) > 0, err
 }

@@ -15,61 +15,12 @@ import (
 // A file that was appended to has another digest, but holds all that it held. A run that is given
 // it is therefore given its earlier content too, wherever it has moved and however it is compressed.
 
-// lacking returns the files behind current final numbers that a backfill was not given.
-func lacking(before *tables.Catalog, b *claims.Backfill) []tables.DaySource {
-	return slices.DeleteFunc(claims.Behind(before), func(source tables.DaySource) bool {
-		return b.Given[source.Digest]
-	})
-}
-
-// growth finds the earlier contents of a backfill's new files.
-type growth struct {
-	*claims.Backfill
-	published []tables.Source
-	hints     files.Hints
-	checked   map[string]bool // digests
-}
-
-// find takes the files of the backfill, and what it knows of each.
-func (g *growth) find(in run.Input, sources []tables.Source) error {
-	for _, source := range sources {
-		g.Versions.Include(g.Given, source.Digest)
-	}
-	known := map[string]bool{}
-	for _, source := range g.published {
-		known[source.Digest] = true
-	}
-	earlier := g.earlierContents()
-	if len(earlier) == 0 {
-		return nil
-	}
-	finder := run.NewFileFinder(g.published, g.hints)
-	busy := g.DaysWithFilesOutside(known)
-	for i, source := range sources {
-		if g.checked[source.Digest] || in.ArchiveOf(in.Files[i]) != nil {
-			continue
-		}
-		g.checked[source.Digest] = true
-		touches := func(day calendar.Day) bool { return busy[day] && g.Needs(day)[source.Digest] != "" }
-		candidates, midLine := candidatesFor(source, !known[source.Digest], earlier, touches)
-		found, err := files.FindPrefixes(in.Files[i].Path, candidates, midLine)
-		if err != nil {
-			return err
-		}
-		for _, prefix := range found {
-			digest := g.firstLacking(prefix.Digest, earlier)
-			if digest == "" {
-				continue
-			}
-			_, stillThere := finder.Find(prefix.Digest)
-			if stillThere && !g.Given[prefix.Digest] { // this is another file, which only begins alike
-				continue
-			}
-			g.Versions.Add(source.Digest, files.Prefix{Digest: digest, Size: prefix.Size})
-			g.Versions.Include(g.Given, source.Digest)
-		}
-	}
-	return nil
+// growthFinder finds the earlier contents of a backfill's files.
+type growthFinder struct {
+	request *claims.Backfill
+	history *history
+	hints   files.Hints
+	checked map[string]bool // the digests that it has looked into
 }
 
 // earlierContent is one that backfills have read, and that this one was not given.
@@ -79,19 +30,32 @@ type earlierContent struct {
 	days          []calendar.Day // that have their numbers from it, or wait for it
 }
 
-func (g *growth) earlierContents() map[string]*earlierContent {
-	contents := map[string]*earlierContent{}
-	lastAt := map[string]string{}
-	for _, source := range g.published {
-		lastAt[source.Path] = source.Digest
-		if !g.Given[source.Digest] {
-			contents[source.Digest] = &earlierContent{Source: source}
+// find tells the request which contents the files hold, and which days depend on them for that.
+func (g *growthFinder) find(in run.Input, sources []tables.Source) error {
+	for _, source := range sources {
+		g.request.Versions.Include(g.request.Given, source.Digest)
+	}
+	if earlier := g.earlierContents(); len(earlier) > 0 {
+		if err := g.compare(in, sources, earlier); err != nil {
+			return err
 		}
 	}
-	for digest, content := range contents {
-		content.lastAtPath = lastAt[content.Path] == digest
+	g.needEarlierDays(sources)
+	return nil
+}
+
+func (g *growthFinder) earlierContents() map[string]*earlierContent {
+	lastAt := map[string]string{}
+	for _, source := range g.history.readings {
+		lastAt[source.Path] = source.Digest
 	}
-	for _, source := range slices.Concat(claims.Behind(g.Before), claims.Awaited(g.Before)) {
+	contents := map[string]*earlierContent{}
+	for digest, source := range g.history.last {
+		if !g.request.Given[digest] {
+			contents[digest] = &earlierContent{Source: source, lastAtPath: lastAt[source.Path] == digest}
+		}
+	}
+	for _, source := range slices.Concat(g.history.behind, g.history.awaited) {
 		if content := contents[source.Digest]; content != nil {
 			content.days = append(content.days, source.Day)
 		}
@@ -99,8 +63,30 @@ func (g *growth) earlierContents() map[string]*earlierContent {
 	return contents
 }
 
-// candidatesFor returns the contents that a file may have grown from, so that most files are
-// not read again. The first release kept no sizes, so there midLine asks for the slow search.
+// compare looks for the earlier contents at the start of each plain file.
+func (g *growthFinder) compare(in run.Input, sources []tables.Source, earlier map[string]*earlierContent) error {
+	finder := run.NewFileFinder(g.history.readings, g.hints)
+	hasNewFile := g.request.DaysWithFilesOutside(g.history.digests())
+	for i, source := range sources {
+		if g.checked[source.Digest] || in.ArchiveOf(in.Files[i]) != nil {
+			continue
+		}
+		g.checked[source.Digest] = true
+		touches := func(day calendar.Day) bool { return hasNewFile[day] && g.request.Needs(day)[source.Digest] != "" }
+		candidates, midLine := candidatesFor(source, !g.history.hasRead(source.Digest), earlier, touches)
+		found, err := files.FindPrefixes(in.Files[i].Path, candidates, midLine)
+		if err != nil {
+			return err
+		}
+		for _, prefix := range found {
+			g.addVersion(source.Digest, prefix, earlier, finder)
+		}
+	}
+	return nil
+}
+
+// candidatesFor returns the contents that a file may have grown from, so that most files are not
+// read again. The first release kept no sizes, so for its contents midLine asks for the slow search.
 func candidatesFor(
 	file tables.Source, isNew bool, earlier map[string]*earlierContent, touches func(calendar.Day) bool,
 ) (candidates []files.Prefix, midLine bool) {
@@ -125,29 +111,39 @@ func candidatesFor(
 	return slices.Compact(candidates), midLine
 }
 
-// firstLacking returns the digest for which a grown file stands. Where equal files count
-// separately, each stands for one of them.
-func (g *growth) firstLacking(content string, earlier map[string]*earlierContent) string {
-	for _, digest := range slices.Sorted(maps.Keys(earlier)) {
-		if files.ContentDigest(digest) == content && !g.Given[digest] {
-			return digest
-		}
+// addVersion notes that a file has grown from the content with which it begins. Where equal files
+// count separately, each grown file stands for one of them.
+func (g *growthFinder) addVersion(
+	grown string, prefix files.Prefix, earlier map[string]*earlierContent, finder *run.FileFinder,
+) {
+	given := g.request.Given
+	digests := slices.Sorted(maps.Keys(earlier))
+	i := slices.IndexFunc(digests, func(digest string) bool {
+		return files.ContentDigest(digest) == prefix.Digest && !given[digest]
+	})
+	if i < 0 {
+		return
 	}
-	return ""
+	_, stillThere := finder.Find(prefix.Digest)
+	if stillThere && !given[prefix.Digest] { // this is another file, which only begins alike
+		return
+	}
+	g.request.Versions.Add(grown, files.Prefix{Digest: digests[i], Size: prefix.Size})
+	g.request.Versions.Include(given, grown)
 }
 
 // needEarlierDays makes each day that has numbers from an earlier content of a file depend on the
 // file. It may no longer touch the day, if the rest of a half-written line has changed that record.
-func needEarlierDays(b *claims.Backfill, sources []tables.Source) {
+func (g *growthFinder) needEarlierDays(sources []tables.Source) {
 	grownInto := map[string][]tables.Source{}
 	for _, source := range sources {
-		for _, earlier := range b.Versions.Before(source.Digest) {
+		for _, earlier := range g.request.Versions.Before(source.Digest) {
 			grownInto[earlier.Digest] = append(grownInto[earlier.Digest], source)
 		}
 	}
-	for _, old := range claims.Behind(b.Before) {
+	for _, old := range g.history.behind {
 		for _, source := range grownInto[old.Digest] {
-			b.Need(old.Day, source.Digest, source.Source)
+			g.request.Need(old.Day, source.Digest, source.Source)
 		}
 	}
 }

@@ -27,18 +27,19 @@ func TestARecordOfTooManyValuesIsRejectedByName(t *testing.T) {
 	const head = `{"event_id":"1","event_type":"call","tenant_id":"a","occurred_at":"2026-03-12T08:00:00Z","x":`
 	commas := strings.Repeat(",0", event.MaxValues+1)
 	s := fixture.NewSetup(t, 1)
-	summary := fixture.Backfill(t, s,
-		gzipped(t, "a.jsonl.gz", head+`[0`+commas+"]}\n"+head+`"\"`+commas+"\"}\n"),
-		gzipped(t, "b.csv.gz", "event_id,event_type,tenant_id,occurred_at\n2,call,a,2026-03-12T08:00:00Z\n3"+commas+"\n"))
+	lines := gzipped(t, "a.jsonl.gz", head+`[0`+commas+"]}\n"+head+`"\"`+commas+"\"}\n")
+	const csv = "event_id,event_type,tenant_id,occurred_at\n2,call,a,2026-03-12T08:00:00Z\n3"
+	summary := fixture.Backfill(t, s, lines, gzipped(t, "b.csv.gz", csv+commas+"\n"))
 	fixture.Equal(t, "records that are read", 2, summary.Unmatched)
-	fixture.Equal(t, "rejects", [][]string{{"the record has more than the limit of 1000000 values"}, {"the row has more than the limit of 1000000 cells"}},
-		fixture.Rows(t, s, "SELECT reason FROM rejects ORDER BY 1"))
+	want := [][]string{
+		{"the record has more than the limit of 1000000 values"},
+		{"the row has more than the limit of 1000000 cells"},
+	}
+	fixture.Equal(t, "rejects", want, fixture.Rows(t, s, "SELECT reason FROM rejects ORDER BY 1"))
 }
 
 func TestABombOfJunkEndsTheRunEarly(t *testing.T) {
 	in := fixture.Must(run.OpenInput([]string{gzipped(t, "junk.jsonl.gz", strings.Repeat("x\n", 40_000_000))}, 0.5))(t)
 	_, err := backfill.Run(t.Context(), fixture.NewSetup(t, 1), backfill.Options{Input: in})
-	if err == nil || !strings.Contains(err.Error(), "junk.jsonl.gz: more than the limit of 1000000 records in a row were rejected") {
-		t.Fatal(err)
-	}
+	refusedWith(t, err, "junk.jsonl.gz: more than the limit of 1000000 records in a row were rejected")
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 
 	"tallyline/internal/run"
-	"tallyline/internal/stream"
 	"tallyline/internal/testkit/fixture"
 	"tallyline/internal/testkit/model"
 	"tallyline/io/geoip"
@@ -29,7 +28,7 @@ import (
 func rankAll(c *config.Config, n int) {
 	for i := range c.Meters {
 		m := &c.Meters[i]
-		m.Top = (&config.Top{By: "tenant_id", N: n})
+		m.Top = &config.Top{By: "tenant_id", N: n}
 		if m.GroupBy != nil {
 			m.Top.By = "region"
 		}
@@ -61,7 +60,8 @@ func topOf(outcome *model.Outcome, n int) map[model.Key][]string {
 	key := func(e entry) string { return *cmp.Or(e.key, new("\xff")) }
 	top := map[model.Key][]string{}
 	for list, entries := range lists {
-		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(value(b).Cmp(value(a)), cmp.Compare(key(a), key(b))) })
+		slices.SortFunc(entries,
+			func(a, b entry) int { return cmp.Or(value(b).Cmp(value(a)), cmp.Compare(key(a), key(b))) })
 		for i, e := range entries[:min(n, len(entries))] {
 			top[list] = append(top[list], fmt.Sprint(i+1, " ", *cmp.Or(e.key, new("")), " ", e.value))
 		}
@@ -72,7 +72,8 @@ func topOf(outcome *model.Outcome, n int) map[model.Key][]string {
 func equalLookups(t *testing.T, s run.Setup, want *model.Outcome, n int, source string) {
 	t.Helper()
 	top := map[model.Key][]string{}
-	for _, r := range fixture.Rows(t, s, "SELECT meter, window_start, unit, rank, key, value, source FROM top_by_window ORDER BY rank") {
+	const ranked = "SELECT meter, window_start, unit, rank, key, value, source FROM top_by_window ORDER BY rank"
+	for _, r := range fixture.Rows(t, s, ranked) {
 		list := model.Key{Meter: r[0], When: r[1], Unit: r[2]}
 		top[list] = append(top[list], strings.Join(r[3:6], " "))
 		fixture.Equal(t, "source", source, r[6])
@@ -80,12 +81,20 @@ func equalLookups(t *testing.T, s run.Setup, want *model.Outcome, n int, source 
 	fixture.Equal(t, "top lists", topOf(want, n), top)
 	fixture.Equal(t, "windows", want.Windows(), fixture.Windows(t, s, "usage"))
 	totals := want.Regrouped(func(key *model.Key) { key.Meter = strings.Replace(key.Meter, "AVG", "total", 1) })
-	fixture.Equal(t, "detail", totals.Windows(), fixture.Windows(t, s, `(
-		SELECT replace(meter, 'AVG', 'total') AS meter, tenant_id, window_start, dimensions, unit, count(*) AS events, CASE meter
-			WHEN 'users' THEN count(DISTINCT detail->>'user')::DECIMAL(38, 18) WHEN 'MIN' THEN min(value) WHEN 'MAX' THEN max(value)
-			WHEN 'LATEST' THEN max_by(value, (latest_at, value)) ELSE sum(value) END AS value
-		FROM event_detail GROUP BY meter, tenant_id, window_start, dimensions, unit)`))
+	fixture.Equal(t, "detail", totals.Windows(), fixture.Windows(t, s, windowsFromDetail))
 }
+
+// windowsFromDetail computes each meter's windows again from its detail, with a mean's total for the mean.
+const windowsFromDetail = `(
+	SELECT replace(meter, 'AVG', 'total') AS meter, tenant_id, window_start, dimensions, unit, count(*) AS events,
+		CASE meter
+			WHEN 'users' THEN count(DISTINCT detail->>'user')::DECIMAL(38, 18)
+			WHEN 'MIN' THEN min(value)
+			WHEN 'MAX' THEN max(value)
+			WHEN 'LATEST' THEN max_by(value, (latest_at, value))
+			ELSE sum(value)
+		END AS value
+	FROM event_detail GROUP BY meter, tenant_id, window_start, dimensions, unit)`
 
 func TestTopListsAndDetailAreTheModels(t *testing.T) {
 	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
@@ -94,9 +103,9 @@ func TestTopListsAndDetailAreTheModels(t *testing.T) {
 		n := 2 + random.IntN(2)
 		dir := fixture.Scattered(t, random, history)
 		rankAll(s.Config, n+2)
-		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
+		replay(t, s, dir)
 		rankAll(s.Config, n)
-		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
+		replay(t, s, dir)
 		equalLookups(t, s, model.Fast(history), n, "fast")
 		fixture.Backfill(t, s, dir)
 		equalLookups(t, s, model.Final(history), n, "final")
@@ -112,13 +121,10 @@ func TestAddingATopListComputesDaysAgainButMakesNoneStale(t *testing.T) {
 	fixture.Backfill(t, s, path)
 	rankAll(s.Config, 2)
 	fixture.Equal(t, "the digest", digest, s.Config.Digest())
-	fixture.Equal(t, "stale days", nil, fixture.Backfill(t, s, fixture.OneFile(t, []model.Record{call("other", model.Start.AddDate(0, 0, 3))})).Stale)
+	fixture.Equal(t, "stale days", nil,
+		fixture.Backfill(t, s, fixture.OneFile(t, []model.Record{call("other", model.Start.AddDate(0, 0, 3))})).Stale)
 	fixture.Equal(t, "days", []string{"2026-03-31", "2026-04-01"}, fixture.Backfill(t, s, path).Days)
 	fixture.Equal(t, "days the next time", nil, fixture.Backfill(t, s, path).Days)
-}
-
-func call(key string, at time.Time) model.Record {
-	return model.Record{Type: "call", Tenant: "a", Key: key, Occurred: at, Arrival: at, Status: "200", User: "u"}
 }
 
 func TestDetailIsKeptForSevenDays(t *testing.T) {
@@ -143,7 +149,8 @@ func TestDetailIsKeptForSevenDays(t *testing.T) {
 }
 
 func writeCountries(t *testing.T, path string, countries map[string]string) {
-	tree := fixture.Must(mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-Country", IncludeReservedNetworks: true}))(t)
+	options := mmdbwriter.Options{DatabaseType: "Test-Country", IncludeReservedNetworks: true}
+	tree := fixture.Must(mmdbwriter.New(options))(t)
 	for network, code := range countries {
 		_, parsed, err := net.ParseCIDR(network)
 		fixture.Check(t, err)
@@ -164,7 +171,12 @@ func TestCountryComesFromTheAddress(t *testing.T) {
 		fixture.Check(t, geoip.Pin(s.Config, filepath.Join(dir, "tallyline.yaml")))
 	}
 	csv := "event_id,event_type,tenant_id,occurred_at,ip\n"
-	for i, ip := range []string{"198.51.100.7", "198.51.100.9:443", "::ffff:198.51.100.1", "2001:db8::1", "[2001:db8::2]:80", "192.0.2.1", "unknown", ""} {
+	addresses := []string{
+		"198.51.100.7", "198.51.100.9:443", "::ffff:198.51.100.1",
+		"2001:db8::1", "[2001:db8::2]:80",
+		"192.0.2.1", "unknown", "",
+	}
+	for i, ip := range addresses {
 		csv += fmt.Sprintf("%d,click,a,2026-03-12T08:00:00Z,%s\n", i, ip)
 	}
 	path := filepath.Join(dir, "clicks.csv")

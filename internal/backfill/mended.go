@@ -2,77 +2,66 @@ package backfill
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/binary"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/io/blob"
 	"tallyline/io/notice"
-	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
+	"tallyline/transforms/index"
 )
 
 // A reject goes when it is counted. The view sees that for itself where the same content is read
 // again, or where a file's numbers are replaced. A backfill adds what only it can know: which files
 // it left partly uncounted, and which rejects of other files it counted.
 
-// noteMended adds both to what the run will publish. With replace, a file that takes another's
+// stageMended adds both to what the run will publish. With replace, a file that takes another's
 // place also drops the rejects that it does not mend.
-func noteMended(ctx context.Context, r *run.Run, plan *claims.Plan, replace bool) error {
-	m := mender{
+func stageMended(ctx context.Context, r *run.Run, computed *result, replace bool) error {
+	days := r.Config.Calendar()
+	m := mendedFinder{
 		report:  r.Report,
-		sources: plan.Catalog.Sources,
-		counted: countedDays(r.Config.Calendar(), r.Report, plan, r.Before.Claims),
+		sources: computed.sources,
+		earlier: computed.history.readings,
+		counted: countedDays(days, r.Report, computed.plan, finalWindows(r.Before)),
 		replace: replace,
+		goes:    map[*standingReject]bool{},
 	}
-	m.markPartial()
-	if !slices.ContainsFunc(r.Before.Runs, func(run tables.Run) bool { return run.Rejected > 0 }) {
+	m.markPartialFiles()
+	if !slices.ContainsFunc(r.Before.Runs, func(earlier tables.Run) bool { return earlier.Rejected > 0 }) {
 		return nil
 	}
-	standing, err := standingRejects(ctx, r.Setup)
+	standing, err := standingRejects(ctx, r.Warehouse, days)
 	if err != nil {
 		return err
 	}
-	mended, err := m.mended(standing, publishedSourcesOf(r))
-	if err != nil {
+	if err := m.findByIdentity(standing); err != nil {
 		return err
 	}
-	if len(mended) == 0 {
-		return nil
+	m.findByGrowth(standing)
+	m.findByPlace(standing)
+
+	var rows []tables.Mended
+	for reject := range m.goes {
+		rows = append(rows, tables.Mended{RunID: r.Row.RunID, Digest: reject.digest, Position: reject.position})
 	}
-	rows := make([]tables.Mended, len(mended))
-	for i, reject := range mended {
-		rows[i] = tables.Mended{RunID: r.Row.RunID, Digest: reject.digest, Position: reject.position}
-	}
-	path, err := rowfile.Write(r.Job.Output, tables.MendedRejects, rows)
-	r.Report.Outputs = append(r.Report.Outputs, tally.Output{Table: tables.MendedRejects.Name, Path: path})
-	return err
+	return addOutput(r, tables.MendedRejects, rows)
 }
 
 // countedDays returns the days of the report whose records are all in final numbers after the run.
 func countedDays(
-	days calendar.Calendar, report *tally.Report, plan *claims.Plan, before []tables.Claim,
+	days calendar.Calendar, report *tally.Report, plan *claims.Plan, final calendar.Spans,
 ) map[calendar.Day]bool {
-	covered := map[calendar.Day][]calendar.Span{}
-	for _, claim := range claims.Current(tables.Backfill, before).All() {
-		covered[claim.Day] = append(covered[claim.Day], claim.Span())
-	}
 	counted := map[calendar.Day]bool{}
 	for day, found := range report.Days {
 		published := plan.Days[day]
-		left := calendar.Spans{days.Span(day)}.Without(calendar.Union(append(covered[day], published)...))
-		counted[day] = len(left) == 0 || !published.Empty() && found.Counts.OutOfRange == 0
+		isAllFinal := len(days.Span(day).Without(published).Without(final)) == 0
+		counted[day] = isAllFinal || !published.Empty() && found.Counts.OutOfRange == 0
 	}
 	for _, day := range plan.Stale {
 		counted[day] = false
@@ -83,61 +72,18 @@ func countedDays(
 	return counted
 }
 
-// standingReject is a reject of a file of usage that no run has counted.
-type standingReject struct {
-	digest, path, position string
-	identity               string       // empty if it was unreadable
-	day                    calendar.Day // zero if it was unreadable
-	// fileCounts says that other records of its file are in final numbers.
-	fileCounts bool
-}
-
-const standingSQL = `SELECT digest, path, position, identity, window_start, is_used
-FROM (%s) AS standing WHERE run_id NOT LIKE 'settle%%'`
-
-func standingRejects(ctx context.Context, s run.Setup) ([]standingReject, error) {
-	reader, err := s.Warehouse.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	templates, err := tables.Templates(reader.Dialect(), 0)
-	if err != nil {
-		return nil, err
-	}
-	var ofFiles strings.Builder
-	if err := templates.ExecuteTemplate(&ofFiles, "file rejects", nil); err != nil {
-		return nil, err
-	}
-	var standing []standingReject
-	days := s.Config.Calendar()
-	err = warehouse.Each(ctx, reader, fmt.Sprintf(standingSQL, &ofFiles), func(row []warehouse.Cell) error {
-		reject := standingReject{
-			digest: row[0].Text, path: row[1].Text, position: row[2].Text,
-			identity: row[3].Text, fileCounts: row[5].Text == "true",
-		}
-		if row[4].Text != "" {
-			window, err := time.Parse(time.RFC3339, row[4].Text)
-			if err != nil {
-				return err
-			}
-			reject.day = days.Day(window.UnixNano())
-		}
-		standing = append(standing, reject)
-		return nil
-	})
-	return standing, err
-}
-
-// mender finds standing rejects among what a backfill counted.
-type mender struct {
+// mendedFinder finds standing rejects among what a backfill counted.
+type mendedFinder struct {
 	report  *tally.Report
-	sources []tables.Source // by the index of the file
+	sources []tables.Source // the run's, by the position of the file
+	earlier []tables.Source // those of published backfills
 	counted map[calendar.Day]bool
 	replace bool
+
+	goes map[*standingReject]bool
 }
 
-func (m *mender) markPartial() {
+func (m *mendedFinder) markPartialFiles() {
 	for i := range m.sources {
 		m.sources[i].Partial = new(false)
 	}
@@ -150,94 +96,49 @@ func (m *mender) markPartial() {
 	}
 }
 
-// mended returns the rejects that go.
-func (m *mender) mended(standing []standingReject, earlier []tables.Source) ([]standingReject, error) {
-	identified, err := m.byIdentity(standing)
-	if err != nil {
-		return nil, err
-	}
-	gone := map[standingReject]bool{}
-	placed, unmended := m.byPlace(standing, earlier)
-	for _, reject := range slices.Concat(identified, placed, m.byGrowth(standing, earlier)) {
-		gone[reject] = true
-	}
-	var dropped []string
-	for _, reject := range unmended {
-		if !gone[reject] {
-			if m.replace {
-				gone[reject] = true
-			}
-			dropped = append(dropped, reject.path+", "+reject.position)
-		}
-	}
-	if len(dropped) > 0 && !m.replace {
-		notice.Printf("Nothing shows whether the files that replaced theirs have mended these rejects: %s. "+
-			"If so, drop them with --replace and a range.", claims.Listed(dropped, 3))
-	} else if len(dropped) > 0 {
-		notice.Printf("Dropping the rejects that their replaced files no longer hold: %s.", claims.Listed(dropped, 3))
-	}
-	return slices.Collect(maps.Keys(gone)), nil
-}
-
-// byIdentity returns the rejects whose identity another file has, on a counted day or in a correction.
-func (m *mender) byIdentity(standing []standingReject) ([]standingReject, error) {
-	wanted := map[uint64][]standingReject{}
+// findByIdentity finds the rejects whose identity another file has, on a counted day or in a correction.
+func (m *mendedFinder) findByIdentity(standing []*standingReject) error {
+	byIdentity := map[uint64][]*standingReject{}
 	for _, reject := range standing {
-		if reject.identity == "" {
-			continue
+		if reject.identity != nil {
+			byIdentity[*reject.identity] = append(byIdentity[*reject.identity], reject)
 		}
-		half, err := strconv.ParseUint(reject.identity, 16, 64)
-		if err != nil {
-			return nil, err
-		}
-		wanted[half] = append(wanted[half], reject)
 	}
-	if len(wanted) == 0 {
-		return nil, nil
+	if len(byIdentity) == 0 {
+		return nil
 	}
+	matches, err := m.countedMatches(slices.Collect(maps.Keys(byIdentity)))
 	digests := map[string]string{}
 	for _, source := range m.sources {
 		digests[source.Source] = source.Digest
 	}
-	var mended []standingReject
-	err := m.eachCountedIdentity(func(source string, half uint64) {
-		for _, reject := range wanted[half] {
-			if reject.digest != digests[source] {
-				mended = append(mended, reject)
+	for _, match := range matches {
+		for _, identity := range match.Identities {
+			for _, reject := range byIdentity[identity] {
+				if reject.digest != digests[match.Source] {
+					m.goes[reject] = true
+				}
 			}
 		}
+	}
+	return err
+}
+
+func (m *mendedFinder) countedMatches(identities []uint64) (matches []index.Match, err error) {
+	search := index.NewSearch([]*index.Group{index.NewGroup(identities)}, index.AnyAge)
+	isCounted := func(day calendar.Day) bool { return day == 0 || m.counted[day] }
+	err = index.EachStaged(m.report.Outputs, isCounted, func(group *index.Group) error {
+		found, err := search.Matches([]*index.Group{group})
+		matches = append(matches, found...)
+		return err
 	})
-	return mended, err
+	return matches, err
 }
 
-func (m *mender) eachCountedIdentity(visit func(source string, half uint64)) error {
-	visitBlocks := func(blocks []tables.Identities) error {
-		for _, block := range blocks {
-			halves, err := base64.StdEncoding.DecodeString(block.Halves)
-			if err != nil {
-				return err
-			}
-			for half := range slices.Chunk(halves, 8) {
-				visit(block.Source, binary.LittleEndian.Uint64(half))
-			}
-		}
-		return nil
-	}
-	for _, output := range m.report.Outputs {
-		if output.Table != tables.IdentityBlocks.Name || output.Day != 0 && !m.counted[output.Day] {
-			continue
-		}
-		if err := rowfile.Each(output.Path, visitBlocks); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// byGrowth returns the rejects of files that have grown since. The run has read them again, and
+// findByGrowth finds the rejects of files that have grown since. The run has read them again, and
 // lists anew those that it still rejects.
-func (m *mender) byGrowth(standing []standingReject, earlier []tables.Source) []standingReject {
-	versions := claims.VersionsOf(slices.Concat(earlier, m.sources))
+func (m *mendedFinder) findByGrowth(standing []*standingReject) {
+	versions := claims.VersionsOf(slices.Concat(m.earlier, m.sources))
 	outgrown := map[string]bool{}
 	for _, source := range m.sources {
 		if *source.Partial {
@@ -247,53 +148,90 @@ func (m *mender) byGrowth(standing []standingReject, earlier []tables.Source) []
 			outgrown[beginning.Digest] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(standing), func(r standingReject) bool { return !outgrown[r.digest] })
-}
-
-// byPlace returns the rejects without an identity whose file has given way to one that is counted
-// for the first time. A file behind final numbers gives way only when those are replaced, since a
-// path may be used again for each day's export. With replace, the file's other rejects are dropped.
-func (m *mender) byPlace(standing []standingReject, earlier []tables.Source) (mended, dropped []standingReject) {
-	given := map[string]bool{}
-	known := map[string]bool{}
-	for _, source := range earlier {
-		known[source.Digest] = known[source.Digest] || source.Partial == nil || !*source.Partial
-	}
-	byName := map[string][]uint32{}
-	for file, source := range m.sources {
-		given[source.Digest] = true
-		// With replace, the user may come back to a file to drop what it did not mend.
-		if !*source.Partial && (m.replace || !known[source.Digest]) {
-			name := filepath.Base(source.Path)
-			byName[name] = append(byName[name], uint32(file))
+	for _, reject := range standing {
+		if outgrown[reject.digest] {
+			m.goes[reject] = true
 		}
 	}
-	exists := map[string]bool{}
+}
+
+// findByPlace finds the rejects that have a day but no identity, if a file with records of that day
+// has taken the place of theirs. The other rejects of a replaced file go only with replace.
+func (m *mendedFinder) findByPlace(standing []*standingReject) {
+	places := m.newPlaces()
+	var dropped, unknown []string
 	for _, reject := range standing {
-		namesakes := byName[filepath.Base(reject.path)]
-		if given[reject.digest] || reject.fileCounts || len(namesakes) == 0 {
+		if m.goes[reject] {
 			continue
 		}
-		if _, looked := exists[reject.path]; !looked {
-			exists[reject.path] = blob.Exists(reject.path)
-		}
-		successors := slices.DeleteFunc(slices.Clone(namesakes), func(file uint32) bool {
-			return exists[reject.path] && m.sources[file].Path != reject.path
-		})
-		if slices.ContainsFunc(successors, func(file uint32) bool { return m.mayHold(file, reject) }) {
-			mended = append(mended, reject)
-		} else if len(successors) > 0 && (m.replace || reject.identity == "" && reject.day == 0) {
-			dropped = append(dropped, reject)
+		successors := places.successorsOf(reject)
+		hasItsDay := func(file uint32) bool { return m.touches(file, reject.day) }
+		name := reject.path + ", " + reject.position
+		switch {
+		case len(successors) == 0:
+		case reject.identity == nil && slices.ContainsFunc(successors, hasItsDay):
+			m.goes[reject] = true
+		case m.replace:
+			m.goes[reject] = true
+			dropped = append(dropped, name)
+		case reject.identity == nil && reject.day == 0:
+			unknown = append(unknown, name)
 		}
 	}
-	return mended, dropped
+	if len(dropped) > 0 {
+		notice.Printf("Dropping the rejects that their replaced files no longer hold: %s.", claims.Listed(dropped, 3))
+	}
+	if len(unknown) > 0 {
+		notice.Printf("Nothing shows whether the files that replaced theirs have mended these rejects: %s. "+
+			"If so, drop them with --replace and a range.", claims.Listed(unknown, 3))
+	}
 }
 
-// mayHold reports whether nothing that is known of a reject shows that a file lacks it.
-func (m *mender) mayHold(file uint32, reject standingReject) bool {
-	if reject.identity != "" { // which byIdentity would have found
-		return false
+func (m *mendedFinder) touches(file uint32, day calendar.Day) bool {
+	found := m.report.Days[day]
+	return day != 0 && found != nil && found.Files[file]
+}
+
+// places knows which of a run's files have taken the place of others. A file's place is its path or,
+// if nothing is there any more, its name.
+type places struct {
+	sources []tables.Source
+	given   map[string]bool     // their digests
+	byName  map[string][]uint32 // those that may take a place
+	exists  map[string]bool     // caches blob.Exists
+}
+
+// newPlaces takes the files that are wholly counted for the first time. With replace it takes any
+// that is wholly counted, since the user may come back to a file to drop what it did not mend.
+func (m *mendedFinder) newPlaces() places {
+	countedBefore := map[string]bool{}
+	for _, source := range m.earlier {
+		if source.Partial == nil || !*source.Partial {
+			countedBefore[source.Digest] = true
+		}
 	}
-	found := m.report.Days[reject.day]
-	return reject.day != 0 && found != nil && found.Files[file]
+	p := places{sources: m.sources, given: map[string]bool{}, byName: map[string][]uint32{}, exists: map[string]bool{}}
+	for file, source := range m.sources {
+		p.given[source.Digest] = true
+		if !*source.Partial && (m.replace || !countedBefore[source.Digest]) {
+			name := filepath.Base(source.Path)
+			p.byName[name] = append(p.byName[name], uint32(file))
+		}
+	}
+	return p
+}
+
+// successorsOf returns the files in the place of a reject's. A file behind final numbers has none
+// until those are replaced, since a path may be used again for each day's export.
+func (p places) successorsOf(reject *standingReject) []uint32 {
+	namesakes := p.byName[filepath.Base(reject.path)]
+	if p.given[reject.digest] || reject.fileCounts || len(namesakes) == 0 {
+		return nil
+	}
+	if _, looked := p.exists[reject.path]; !looked {
+		p.exists[reject.path] = blob.Exists(reject.path)
+	}
+	return slices.DeleteFunc(slices.Clone(namesakes), func(file uint32) bool {
+		return p.exists[reject.path] && p.sources[file].Path != reject.path
+	})
 }

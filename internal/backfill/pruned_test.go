@@ -5,18 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
+	"tallyline/internal/backfill"
+	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/internal/testkit/fixture"
 	"tallyline/internal/testkit/model"
 )
-
-func moveFolders(t *testing.T, from, to string, names ...string) {
-	for _, name := range names {
-		fixture.Check(t, os.Rename(filepath.Join(from, name), filepath.Join(to, name)))
-	}
-}
 
 func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
 	s := fixture.NewSetup(t, 1)
@@ -24,8 +19,7 @@ func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
 	away := t.TempDir()
 	s.Config.Dedup.FinalHorizon *= 100
 	night := func(key string, day int) *run.Summary {
-		at := time.Date(2026, 4, day, 12, 0, 0, 0, model.Zone)
-		fixture.Record(t, dir, []model.Record{call(key, at)}, at.Add(12*time.Hour+model.Lateness))
+		recordDay(t, dir, call(key, noon(day)))
 		return fixture.Backfill(t, s, dir)
 	}
 	const callsAndRejects = "SELECT sum(value), (SELECT count(*) FROM rejects) FROM usage_final WHERE meter = 'calls'"
@@ -74,7 +68,7 @@ func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 			var all []model.Record
 			night := func(records ...model.Record) {
 				all = append(all, records...)
-				fixture.Record(t, dir, records, records[0].Arrival.Add(12*time.Hour+model.Lateness))
+				recordDay(t, dir, records...)
 				fixture.Backfill(t, s, dir)
 			}
 			expect := func(when string, counted []model.Record, rejects string) {
@@ -98,4 +92,72 @@ func TestRecordsOfAnArchivesPrunedDayWaitForItsFiles(t *testing.T) {
 			expect("once restored", all, "0")
 		})
 	}
+}
+
+func TestNoDayBecomesFinalWhoseEventsMayHaveBeenPruned(t *testing.T) {
+	// Folders are UTC days, which end at 05:30 of the next billing day. The pruned one holds arrivals
+	// up to then on the 2nd. Only its index can show that none of them occurred up to a day later.
+	for name, c := range map[string]struct {
+		indexed          bool
+		days, incomplete []string
+	}{
+		"with its index":    {true, []string{"2026-04-03", "2026-04-04"}, []string{"2026-04-01", "2026-04-02"}},
+		"without its index": {false, []string{"2026-04-04"}, []string{"2026-04-01", "2026-04-02", "2026-04-03"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			late := call("late", noon(1))
+			late.Arrival = noon(2)
+			recordDay(t, dir, call("first", noon(1)))
+			recordDay(t, dir, late)
+			recordDay(t, dir, call("fourth", noon(4)))
+			if c.indexed {
+				fixture.Backfill(t, fixture.NewSetup(t, 1), dir)
+			}
+			away := t.TempDir()
+			moveFolders(t, dir, away, "2026-03-31", "2026-04-01")
+
+			s := fixture.NewSetup(t, 1)
+			summary := fixture.Backfill(t, s, dir)
+			fixture.Equal(t, "days", c.days, summary.Days)
+			fixture.Equal(t, "days left out", c.incomplete, summary.Incomplete)
+			again := fixture.Backfill(t, s, dir)
+			fixture.Equal(t, "days up to date", []string{"2026-04-04"}, again.Current)
+
+			days := s.Config.Calendar()
+			first := backfill.Options{Input: fixture.InputOf(t, dir)}
+			first.Range = days.Span(days.Day(noon(1).UnixNano()))
+			_, err := backfill.Run(t.Context(), s, first)
+			refusedWith(t, err, "pruned of files that may hold events of 2026-04-01")
+
+			first.Consent = claims.Consent{Replace: true}
+			runBackfill(t, s, first)
+			fixture.Equal(t, "calls with --replace", "2", finalCalls(t, s))
+
+			moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
+			fixture.Backfill(t, s, dir)
+			fixture.Equal(t, "calls once restored", "3", finalCalls(t, s))
+		})
+	}
+}
+
+func TestARunStopsIfItCannotLookForRetriesOfPrunedEvents(t *testing.T) {
+	s := fixture.NewSetup(t, 1)
+	s.Config.Dedup.FinalHorizon *= 100
+	dir := t.TempDir()
+	recordDay(t, dir, call("first", noon(1)))
+	recordDay(t, dir, call("third", noon(3)))
+	fixture.Backfill(t, s, dir)
+	moveFolders(t, dir, t.TempDir(), "2026-03-31", "2026-04-01")
+	fixture.Check(t, os.RemoveAll(filepath.Join(dir, "index")))
+	fixture.Equal(t, "days while nothing is new", nil, fixture.Backfill(t, s, dir).Days)
+
+	recordDay(t, dir, call("first", noon(4)))
+	options := backfill.Options{Input: fixture.InputOf(t, dir)}
+	_, err := backfill.Run(t.Context(), s, options)
+	refusedWith(t, err, "--accept retries")
+
+	options.AcceptRetries = true
+	summary := runBackfill(t, s, options)
+	fixture.Equal(t, "days once accepted", []string{"2026-04-04"}, summary.Days)
 }

@@ -23,8 +23,10 @@ import (
 
 func equalPeriods(t *testing.T, s run.Setup, want *model.Outcome) {
 	t.Helper()
-	fixture.Equal(t, "days", want.Periods(time.DateOnly), fixture.Must(model.Numbers(t.Context(), s.Warehouse, "usage_daily", "period"))(t))
-	fixture.Equal(t, "months", want.Periods("2006-01"), fixture.Must(model.Numbers(t.Context(), s.Warehouse, "usage_monthly", "period"))(t))
+	fixture.Equal(t, "days", want.Periods(time.DateOnly),
+		fixture.Must(model.Numbers(t.Context(), s.Warehouse, "usage_daily", "period"))(t))
+	fixture.Equal(t, "months", want.Periods("2006-01"),
+		fixture.Must(model.Numbers(t.Context(), s.Warehouse, "usage_monthly", "period"))(t))
 }
 
 func TestFinalNumbersAreTheModelsInAnyOrderAndFormat(t *testing.T) {
@@ -38,7 +40,8 @@ func TestFinalNumbersAreTheModelsInAnyOrderAndFormat(t *testing.T) {
 
 		redelivered := slices.Concat(history, history[:len(history)/3])
 		s = fixture.NewSetup(t, 1+random.IntN(4))
-		fixture.Equal(t, "counts with redeliveries", model.Final(redelivered).Counts, fixture.CountsOf(fixture.Backfill(t, s, fixture.Scattered(t, random, redelivered))))
+		fixture.Equal(t, "counts with redeliveries", model.Final(redelivered).Counts,
+			fixture.CountsOf(fixture.Backfill(t, s, fixture.Scattered(t, random, redelivered))))
 		fixture.Equal(t, "windows with redeliveries", want.Windows(), fixture.Windows(t, s, "usage_final"))
 	})
 }
@@ -48,9 +51,11 @@ func TestFastNumbersAreTheModels(t *testing.T) {
 		history := model.History(random, 1500, fixture.Everything)
 		want := model.Fast(history)
 		s := fixture.NewSetup(t, 1+random.IntN(3))
-		fixture.Equal(t, "counts", want.Counts, fixture.CountsOf(fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, fixture.Scattered(t, random, history))))(t)))
+		summary := replay(t, s, fixture.Scattered(t, random, history))
+		fixture.Equal(t, "counts", want.Counts, fixture.CountsOf(summary))
 		fixture.Equal(t, "windows", want.Windows(), fixture.Windows(t, s, "usage_fast"))
-		fixture.Equal(t, "late events", fmt.Sprint(want.Counts.Late), fixture.Rows(t, s, "SELECT count(*) FROM late_events")[0][0])
+		fixture.Equal(t, "late events", fmt.Sprint(want.Counts.Late),
+			fixture.Rows(t, s, "SELECT count(*) FROM late_events")[0][0])
 		equalPeriods(t, s, want)
 	})
 }
@@ -61,7 +66,7 @@ func TestFastNumbersAreFinalOnesLessTheLateEvents(t *testing.T) {
 		history := model.History(random, 1500, model.Mix{})
 		s := fixture.NewSetup(t, 1+random.IntN(3))
 		dir := fixture.Scattered(t, random, history)
-		fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, dir)))(t)
+		replay(t, s, dir)
 		fixture.Backfill(t, s, dir)
 		found := fixture.Must(reconcile.Run(t.Context(), s, calendar.Span{}))(t)
 
@@ -73,8 +78,11 @@ func TestFastNumbersAreFinalOnesLessTheLateEvents(t *testing.T) {
 			}
 		}
 		got := map[model.Key]string{}
-		for _, r := range fixture.Rows(t, s, "SELECT meter, tenant_id, window_start, dimensions, unit, fast_value, final_value, cause FROM divergence") {
-			got[model.Key{Meter: r[0], Tenant: r[1], When: r[2], Dimensions: r[3], Unit: r[4]}] = r[5] + " " + r[6] + " " + r[7]
+		const divergence = `SELECT meter, tenant_id, window_start, dimensions, unit, fast_value, final_value, cause
+			FROM divergence`
+		for _, r := range fixture.Rows(t, s, divergence) {
+			key := model.Key{Meter: r[0], Tenant: r[1], When: r[2], Dimensions: r[3], Unit: r[4]}
+			got[key] = r[5] + " " + r[6] + " " + r[7]
 		}
 		fixture.Equal(t, "divergence", want, got)
 		fixture.Equal(t, "causes", map[string]int64{"late": int64(len(want))}, found.Causes)
@@ -90,8 +98,9 @@ func TestDayByDayRunsGiveWhatOneRunGives(t *testing.T) {
 		first := days.Span(days.Day(model.Start.UnixNano()))
 		middle := model.Start.Add(7 * time.Minute).UnixNano()
 		var counted int64
-		for _, span := range []calendar.Span{days.Span(days.Day(first.To)), {From: middle, To: first.To}, {From: first.From, To: middle}} {
-			summary := fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: in, Range: span}))(t)
+		second := days.Span(days.Day(first.To))
+		for _, span := range []calendar.Span{second, {From: middle, To: first.To}, {From: first.From, To: middle}} {
+			summary := runBackfill(t, s, backfill.Options{Input: in, Range: span})
 			fixture.Equal(t, "dispositions", summary.Read, summary.Disposed())
 			counted += summary.Counted
 		}
@@ -109,7 +118,8 @@ func TestRunsOverAGrowingFolderKeepEveryDayRight(t *testing.T) {
 		for given := len(history) - 16; given <= len(history); given += 2 {
 			paths = append(paths, fixture.OneFile(t, history[min(len(paths), 1)*(given-2):given]))
 			fixture.Backfill(t, s, paths...)
-			fixture.Equal(t, fmt.Sprint("windows after ", len(paths), " files"), model.Final(history[:given]).Windows(), fixture.Windows(t, s, "usage_final"))
+			fixture.Equal(t, fmt.Sprint("windows after ", len(paths), " files"),
+				model.Final(history[:given]).Windows(), fixture.Windows(t, s, "usage_final"))
 		}
 	})
 }
@@ -120,13 +130,20 @@ func TestTiesBreakOnContentAndNotOnOrderOrFormat(t *testing.T) {
 		for i := range 200 {
 			for _, quantity := range []string{"1", "20", "300.5"} {
 				history = append(history, model.Record{
-					Type: "work", Tenant: "a", Key: fmt.Sprint(i), Occurred: model.Start, Arrival: model.Start, Quantity: quantity, Status: "200",
+					Type:     "work",
+					Tenant:   "a",
+					Key:      fmt.Sprint(i),
+					Occurred: model.Start,
+					Arrival:  model.Start,
+					Quantity: quantity,
+					Status:   "200",
 				})
 			}
 		}
 		first := fixture.NewSetup(t, 1)
 		second := fixture.NewSetup(t, 2)
-		fixture.Equal(t, "counts", model.Counts{Read: 600, Counted: 200, Conflict: 400}, fixture.CountsOf(fixture.Backfill(t, first, fixture.OneFile(t, history))))
+		fixture.Equal(t, "counts", model.Counts{Read: 600, Counted: 200, Conflict: 400},
+			fixture.CountsOf(fixture.Backfill(t, first, fixture.OneFile(t, history))))
 		fixture.Backfill(t, second, fixture.Scattered(t, random, history))
 		fixture.Equal(t, "windows", fixture.Windows(t, first, "usage_final"), fixture.Windows(t, second, "usage_final"))
 	})
@@ -147,7 +164,8 @@ func TestALargeHistory(t *testing.T) {
 	fast := model.Fast(history)
 	fixture.Equal(t, "final counts", final.Counts, fixture.CountsOf(fixture.Backfill(t, s, path)))
 	fixture.Equal(t, "final windows", final.Windows(), fixture.Windows(t, s, "usage_final"))
-	fixture.Equal(t, "fast counts", fast.Counts, fixture.CountsOf(fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)))
+	fixture.Equal(t, "fast counts", fast.Counts,
+		fixture.CountsOf(replay(t, s, path)))
 	fixture.Equal(t, "fast windows", fast.Windows(), fixture.Windows(t, s, "usage_fast"))
 }
 
@@ -158,14 +176,14 @@ func TestNoOpenWindowIsClaimed(t *testing.T) {
 	var history []model.Record
 	for minute := range 5 {
 		at := model.Start.Add(time.Duration(minute) * time.Minute)
-		history = append(history, model.Record{Type: "call", Tenant: "a", Key: fmt.Sprint(minute), Occurred: at, Arrival: at, Status: "200"})
+		history = append(history, call(fmt.Sprint(minute), at))
 	}
 	path := fixture.OneFile(t, history)
-	fixture.Must(stream.Replay(t.Context(), s, fixture.InputOf(t, path)))(t)
+	replay(t, s, path)
 	// With two minutes of lateness, the windows of minutes 0, 1 and 2 have closed.
 	summary := fixture.Backfill(t, s, path)
 	fixture.Equal(t, "counted and out of range", [2]int64{3, 2}, [2]int64{summary.Counted, summary.OutOfRange})
-	const sources = "SELECT source, sum(value) FROM usage GROUP BY source ORDER BY source"
+	const sources = "SELECT source, sum(value) FROM usage WHERE meter = 'calls' GROUP BY source ORDER BY source"
 	fixture.Equal(t, "sources", [][]string{{"fast", "2"}, {"final", "3"}}, fixture.Rows(t, s, sources))
 
 	now = now.Add(time.Hour)
@@ -179,7 +197,9 @@ type writesTwice struct {
 	warehouse.Writer
 }
 
-func (w writesTwice) Lock(ctx context.Context, kind string, s warehouse.Settings, waiting func(string)) (_ warehouse.Writer, err error) {
+func (w writesTwice) Lock(
+	ctx context.Context, kind string, s warehouse.Settings, waiting func(string),
+) (_ warehouse.Writer, err error) {
 	w.Writer, err = w.Warehouse.Lock(ctx, kind, s, waiting)
 	return w, err
 }
@@ -204,6 +224,7 @@ func TestARetriedWriteIsOneLogicalRow(t *testing.T) {
 	fixture.Must(stream.Replay(t.Context(), s, in))(t)
 	fixture.Must(stream.Replay(t.Context(), once, in))(t)
 	fixture.Equal(t, "windows", model.Fast(history).Windows(), fixture.Windows(t, s, "usage_fast"))
-	const others = "SELECT (SELECT count(*) FROM rejects), (SELECT count(*) FROM late_events), (SELECT count(*) FROM usage_members)"
+	const others = "SELECT (SELECT count(*) FROM rejects), (SELECT count(*) FROM late_events), " +
+		"(SELECT count(*) FROM usage_members)"
 	fixture.Equal(t, "other views", fixture.Rows(t, once, others), fixture.Rows(t, s, others))
 }

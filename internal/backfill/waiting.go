@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"tallyline/internal/run"
 	"tallyline/io/warehouse"
-	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
 
 // waitingRecords is those that the last reading of their file left among the rejects, to wait for
-// other deliveries of their identity. It has their arrivals, by half of their fingerprint.
+// other deliveries of their identity. It has their arrivals, by identity as package index has it.
 type waitingRecords map[uint64][]int64
 
-func loadWaiting(ctx context.Context, house warehouse.Warehouse, published []tables.Source) (waitingRecords, error) {
+func loadWaiting(ctx context.Context, house warehouse.Warehouse, past *history) (waitingRecords, error) {
 	var runs []string
-	for _, source := range lastReadings(published) {
+	for _, source := range past.last {
 		if source.Waiting != nil {
 			runs = append(runs, source.RunID)
 		}
@@ -69,20 +69,30 @@ func waitingVoids(
 	return voids, nil
 }
 
-const waitingReason = "waiting: this void matches no event; its tenant, type or identity is wrong, " +
-	"or the event has not arrived, or its file no longer exists"
-
-func waitingRows(voids []tally.Correction, runID string, days calendar.Calendar) []tables.Reject {
+// rejectVoids moves waiting voids from the run's corrected records to its rejects, and counts them
+// in the rows of their files.
+func rejectVoids(r *run.Run, voids []tally.Correction, sources []tables.Source) error {
+	days := r.Config.Calendar()
 	rows := make([]tables.Reject, len(voids))
 	for i, c := range voids {
-		origin := c.Void.Origin
+		source := &sources[c.File]
+		if source.Waiting == nil {
+			source.Waiting = new(int64)
+		}
+		*source.Waiting++
 		rows[i] = tables.Reject{
-			RunID: runID, Key: tally.WaitingKey(c.Identity, c.Arrival), Reason: waitingReason,
-			Source: origin.Source, Position: origin.Position, Raw: origin.Raw,
+			RunID:       r.Row.RunID,
+			Key:         tally.WaitingKey(c.Identity, c.Arrival),
+			Reason:      tally.WaitingReason,
+			Source:      c.Void.Origin.Source,
+			Position:    c.Void.Origin.Position,
+			Raw:         c.Void.Origin.Raw,
 			TenantID:    &c.Void.Tenant,
 			ArrivedAt:   new(tables.MicrosOf(c.Arrival)),
 			WindowStart: tables.Optional(tables.MicrosOf(days.WindowStart(c.Void.Occurred))),
 		}
 	}
-	return rows
+	r.Report.Undated.Corrected -= int64(len(voids))
+	r.Report.Undated.Rejected += int64(len(voids))
+	return addOutput(r, tables.RejectRows, rows)
 }

@@ -7,19 +7,26 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// fileFinder finds files that runs have read, by their content. It reads no path twice.
-type fileFinder struct {
+// FileFinder finds files that runs have read, by their content. It reads no path twice.
+type FileFinder struct {
 	hints files.Hints
 	paths map[string][]string // by digest, where runs have seen it
 	sizes map[string]int64    // by digest, where known
 	moved []string            // where any of them may be now
-	read  map[string]bool
-	found map[string]files.File
+
+	read  map[string]bool       // paths
+	found map[string]files.File // by the digest of the content
 }
 
-func NewFileFinder(sources []tables.Source, hints files.Hints, moved ...files.File) *fileFinder {
-	f := &fileFinder{hints: hints, paths: map[string][]string{}, read: map[string]bool{}, found: map[string]files.File{}}
-	f.sizes = map[string]int64{}
+// NewFileFinder looks where the sources were read, and then among the moved files.
+func NewFileFinder(sources []tables.Source, hints files.Hints, moved ...files.File) *FileFinder {
+	f := &FileFinder{
+		hints: hints,
+		paths: map[string][]string{},
+		sizes: map[string]int64{},
+		read:  map[string]bool{},
+		found: map[string]files.File{},
+	}
 	for _, source := range sources {
 		if source.Size != nil {
 			f.sizes[source.Digest] = *source.Size
@@ -32,26 +39,35 @@ func NewFileFinder(sources []tables.Source, hints files.Hints, moved ...files.Fi
 	return f
 }
 
-func (f *fileFinder) Find(digest string) (files.File, bool) {
+// Find returns a file with exactly a content.
+func (f *FileFinder) Find(digest string) (files.File, bool) {
 	content := files.ContentDigest(digest)
 	for _, paths := range [][]string{f.paths[digest], f.moved} {
-		for i := 0; i < len(paths) && f.found[content].Path == ""; i++ {
-			if f.read[paths[i]] {
-				continue
+		for _, path := range paths {
+			if file, found := f.found[content]; found {
+				return file, true
 			}
-			f.read[paths[i]] = true
-			if file, has, err := files.Identify(paths[i], f.hints); err == nil {
-				f.found[has] = file
-			}
+			f.identify(path)
 		}
 	}
-	file, ok := f.found[content]
-	return file, ok
+	file, found := f.found[content]
+	return file, found
+}
+
+// identify notes what a path holds, unless it cannot be read.
+func (f *FileFinder) identify(path string) {
+	if f.read[path] {
+		return
+	}
+	f.read[path] = true
+	if file, content, err := files.Identify(path, f.hints); err == nil {
+		f.found[content] = file
+	}
 }
 
 // FindOrGrown also takes a file that has been appended to since.
-func (f *fileFinder) FindOrGrown(digest string) (files.File, bool) {
-	if file, ok := f.Find(digest); ok {
+func (f *FileFinder) FindOrGrown(digest string) (files.File, bool) {
+	if file, found := f.Find(digest); found {
 		return file, true
 	}
 	earlier := []files.Prefix{{Digest: files.ContentDigest(digest), Size: f.sizes[digest]}}
@@ -59,7 +75,8 @@ func (f *fileFinder) FindOrGrown(digest string) (files.File, bool) {
 		if !slices.Contains(f.paths[digest], file.Path) {
 			continue
 		}
-		if found, _ := files.FindPrefixes(file.Path, earlier, false); len(found) > 0 { // else it is not found
+		prefixes, err := files.FindPrefixes(file.Path, earlier, false)
+		if err == nil && len(prefixes) > 0 {
 			return file, true
 		}
 	}

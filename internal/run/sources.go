@@ -1,29 +1,34 @@
 package run
 
 import (
-	"cmp"
-	"slices"
-
+	"tallyline/io/blob"
+	"tallyline/io/files"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
-// Dedup and corrections reach across files. An archive's index finds the ones that a run needs. Of
-// plain files the warehouse keeps the identities, so that a run over today's file still notices a
-// retry of yesterday's event, and reads yesterday's file too.
-
+// RunDay is one billing day of one run.
 type RunDay struct {
 	RunID string
 	Day   calendar.Day
 }
 
-// PublishedSources returns the files that published backfills have read, in the order of the runs.
-func PublishedSources(catalog *tables.Catalog) []tables.Source {
-	runs := catalog.LatestRuns()
-	sources := slices.DeleteFunc(slices.Clone(catalog.Sources), func(source tables.Source) bool {
-		run := runs[source.RunID]
-		return run.Kind != tables.Backfill || run.State != tables.Published
-	})
-	slices.SortStableFunc(sources, func(a, b tables.Source) int { return cmp.Compare(a.RunID, b.RunID) })
+// Sources returns the catalog's row for each file, with what the run's report says of it.
+func (r *Run) Sources(in Input) []tables.Source {
+	sources := make([]tables.Source, len(in.Files))
+	for i, file := range in.Files {
+		absolute, _ := blob.Absolute(file.Path) // without it, explain asks for --input
+		aside := r.Report.Aside[uint32(i)]
+		sources[i] = tables.Source{
+			RunID:    r.Row.RunID,
+			Source:   files.Label(file.Path),
+			Path:     files.Label(absolute),
+			Digest:   r.Report.Digests[uint32(i)],
+			Size:     tables.Optional(r.Report.Sizes[uint32(i)]),
+			Latest:   tables.Optional(tables.MicrosOf(file.Overlap.Reach())),
+			SetAside: tables.Optional(aside.Records),
+			Waiting:  tables.Optional(aside.ByIdentity),
+		}
+	}
 	return sources
 }

@@ -1,21 +1,27 @@
 package index
 
 import (
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tallyline/schemas/calendar"
 )
 
-// entryOf puts a group before the given one, so that offsets matter.
-func entryOf(fingerprints []uint64) *Entry {
-	e := &Entry{Groups: []Group{{Count: 1}, {Count: int64(len(fingerprints))}}, content: make([]byte, 8)}
-	for _, fingerprint := range slices.Sorted(slices.Values(fingerprints)) {
-		e.content = binary.LittleEndian.AppendUint64(e.content, fingerprint)
+// sortedGroup is as an archive's. Another group comes before it, so that offsets matter.
+func sortedGroup(identities []uint64) *Group {
+	e := &Entry{
+		Arrivals: calendar.Span{From: 1, To: 2},
+		Groups:   []*Group{{Count: 1}, {Count: int64(len(identities))}},
+		packed:   appendPacked(make([]byte, identityBytes), slices.Sorted(slices.Values(identities))),
 	}
-	return e
+	e.layOut()
+	return e.Groups[1]
 }
 
 func randoms(random *rand.Rand, count int) []uint64 {
@@ -29,50 +35,86 @@ func randoms(random *rand.Rand, count int) []uint64 {
 func TestASearchFindsTheSameAtAnyBound(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	edges := []uint64{0, 1<<63 - 1, 1 << 63, 1 << 62, math.MaxUint64}
-	crowd := slices.Repeat([]uint64{1 << 61}, 2000) // more than one read of a slice takes
+	crowd := slices.Repeat([]uint64{1 << 61}, 2000) // more than one read of a part takes
 	first := randoms(random, 3000)
 	second := slices.Concat(edges, []uint64{1<<61 + 2}, randoms(random, 200))
-	entries := []*Entry{entryOf(first), entryOf(slices.Concat(second, crowd))}
-	var others, want []Place
-	for _, shared := range slices.Concat(first[:50], second[:50]) {
+	asked := []*Group{sortedGroup(first), sortedGroup(slices.Concat(second, crowd))}
+
+	shared := slices.Concat(first[:50], second[:50])
+	var others, want []*Group
+	for i, identity := range shared {
+		group := sortedGroup
+		if i%3 == 2 { // as a warehouse's
+			group = NewGroup
+		}
 		own := slices.Concat(randoms(random, 500), slices.Repeat([]uint64{1<<61 - 2}, 1000))
-		with := Place{len(entries), 1}
-		without := Place{len(entries) + 1, 1}
-		entries = append(entries, entryOf(append(own, shared)), entryOf(own))
-		others = append(others, with, without)
+		with := group(append(own, identity))
+		others = append(others, with, group(own))
 		want = append(want, with)
 	}
 	for _, limit := range []int64{mostAsked, 3000, 700, 20} {
-		got, err := search(entries, []Place{{0, 1}, {1, 1}}, others, limit)
-		slices.SortFunc(got, func(a, b Place) int { return a.File - b.File })
+		search := newSearch(asked, time.Hour, limit)
+		got, err := search.Sharing(others)
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("at %d a time: got %v, %v; want %v", limit, got, err, want)
+		}
+		matches, err := search.Matches(others)
+		var identities []uint64
+		for _, match := range matches {
+			identities = append(identities, match.Identities...)
+		}
+		if err != nil || !slices.Equal(identities, shared) {
+			t.Errorf("at %d a time: got %v, %v; want %v", limit, identities, err, shared)
 		}
 	}
 }
 
-func TestASliceSpreadsOverItsSet(t *testing.T) {
-	var packed []byte
-	for _, fingerprint := range randoms(rand.New(rand.NewPCG(3, 4)), 3000) {
-		packed = binary.LittleEndian.AppendUint64(packed, fingerprint>>5)
+func TestASearchReachesTheHorizonAndCorrectionsOfAnyAge(t *testing.T) {
+	const horizon, day, corrections = 10, calendar.Day(1), calendar.Day(0)
+	block := func(source string, day calendar.Day, arrival int64) *Entry {
+		return blockEntry(source, day, calendar.Span{From: arrival, To: arrival + 1}, appendPacked(nil, []uint64{7}))
 	}
-	s := newSet(packed, 5)
-	for _, part := range [][]uint64{s.slots[:1000], s.slots[3000:], s.filter[900:]} {
-		if slices.Max(part) == 0 {
-			t.Error("the fingerprints crowd at the start")
+	others := GroupsOf([]*Entry{block("near", day, 110), block("far", day, 111), block("void", corrections, 900)})
+	near := Match{Source: "near", Identities: []uint64{7}, Arrivals: calendar.Span{From: 100, To: 121}}
+	far := Match{Source: "far", Identities: []uint64{7}, Arrivals: calendar.Span{From: 101, To: 122}}
+	void := Match{Source: "void", Identities: []uint64{7}, Arrivals: calendar.Always}
+
+	for asked, want := range map[calendar.Day][]Match{day: {near, void}, corrections: {near, far, void}} {
+		got, err := NewSearch(block("", asked, 100).Groups, horizon).Matches(others)
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Errorf("asked on day %d: %v (-want +got):\n%s", asked, err, diff)
+		}
+	}
+}
+
+func TestAPartSpreadsOverItsSet(t *testing.T) {
+	identities := randoms(rand.New(rand.NewPCG(3, 4)), 3000)
+	for i := range identities {
+		identities[i] >>= 5
+	}
+	s := newSet(len(identities), 5)
+	s.add(appendPacked(nil, identities))
+	for _, stretch := range [][]uint64{s.slots[:1000], s.slots[3000:], s.filter[900:]} {
+		if slices.Max(stretch) == 0 {
+			t.Error("the identities crowd at the start")
 		}
 	}
 }
 
 func TestABoundedSearchNeverGathersAllThatIsAsked(t *testing.T) {
 	const count = 400_000
-	entries := []*Entry{entryOf(randoms(rand.New(rand.NewPCG(5, 6)), count)), entryOf([]uint64{7})}
+	asked := []*Group{sortedGroup(randoms(rand.New(rand.NewPCG(5, 6)), count))}
+	others := []*Group{sortedGroup([]uint64{7})}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := search(entries, []Place{{0, 1}}, []Place{{1, 1}}, count/32)
+	search := newSearch(asked, time.Hour, count/32)
+	_, err := search.Sharing(others)
 	runtime.ReadMemStats(&after)
-	// The slices' sets, one after another, come to 14 bytes each. Gathering all would add 8 or more.
+	// The parts' sets, one after another, come to 14 bytes each. Gathering all would add 8 or more.
 	if each := (after.TotalAlloc - before.TotalAlloc) / count; err != nil || each > 18 {
-		t.Errorf("allocated %d bytes for each fingerprint: %v", each, err)
+		t.Errorf("allocated %d bytes for each identity: %v", each, err)
+	}
+	if len(search.set.slots) > count/16 {
+		t.Errorf("the last set has %d slots", len(search.set.slots))
 	}
 }

@@ -67,15 +67,18 @@ func TestNightlyBackfillsOfAnArchiveGiveWhatOneOverAllGives(t *testing.T) {
 func TestANightlyBackfillReadsOnlyWhatMattersAndClaimsOnlyWhatIsComplete(t *testing.T) {
 	s, dir := fixture.NewSetup(t, 1), t.TempDir()
 	add := func(key string, occurred, arrival int) {
-		r := model.Record{Type: "call", Tenant: "a", Key: key, Status: "200", Occurred: noon(occurred), Arrival: noon(arrival)}
-		fixture.Record(t, dir, []model.Record{r}, noon(arrival).Add(12*time.Hour+model.Lateness))
-		fixture.InputOf(t, dir) // which seals it
+		r := call(key, noon(occurred))
+		r.Arrival = noon(arrival)
+		recordDay(t, dir, r)
 	}
 	add("first", 1, 1)
 	add("second", 2, 2)
 	add("fourth", 4, 4)
-	fixture.Equal(t, "days, with or without events", []string{"2026-03-31", "2026-04-01", "2026-04-02", "2026-04-03", "2026-04-04"}, fixture.Backfill(t, s, dir).Days)
-	fixture.Equal(t, "the end of final numbers", [][]string{{"2026-04-04T18:30:00Z"}}, fixture.Rows(t, s, "SELECT max(covered_to) FROM coverage"))
+	fixture.Equal(t, "days, with or without events",
+		[]string{"2026-03-31", "2026-04-01", "2026-04-02", "2026-04-03", "2026-04-04"},
+		fixture.Backfill(t, s, dir).Days)
+	fixture.Equal(t, "the end of final numbers", [][]string{{"2026-04-04T18:30:00Z"}},
+		fixture.Rows(t, s, "SELECT max(covered_to) FROM coverage"))
 
 	add("late", 2, 5)
 	summary := fixture.Backfill(t, s, dir)
@@ -91,10 +94,21 @@ func TestRunsOverOneFileEachGiveWhatOneRunOverAllGives(t *testing.T) {
 	moved := call("k", monday.AddDate(0, 0, 3))
 	moved.Correction = "amend"
 	moved.CorrectedAt = monday.AddDate(0, 0, 4)
-	undated := model.Record{Type: "call", Tenant: "a", Key: "k", Correction: "void", CorrectedAt: monday.AddDate(0, 0, 4), Arrival: monday}
+	undated := model.Record{
+		Type:        "call",
+		Tenant:      "a",
+		Key:         "k",
+		Correction:  "void",
+		CorrectedAt: monday.AddDate(0, 0, 4),
+		Arrival:     monday,
+	}
 	for name, records := range map[string][]model.Record{
-		"a retry on the next day": {original, retry}, "the retry first": {retry, original}, "an amend to another day": {original, moved},
-		"the amend first": {moved, original}, "a void with no day": {original, undated}, "the void first": {undated, original},
+		"a retry on the next day": {original, retry},
+		"the retry first":         {retry, original},
+		"an amend to another day": {original, moved},
+		"the amend first":         {moved, original},
+		"a void with no day":      {original, undated},
+		"the void first":          {undated, original},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := fixture.NewSetup(t, 1)
@@ -104,8 +118,10 @@ func TestRunsOverOneFileEachGiveWhatOneRunOverAllGives(t *testing.T) {
 			fixture.Check(t, os.Rename(first, first+".away"))
 			for _, draft := range []bool{true, false, false} {
 				o := backfill.Options{Input: fixture.InputOf(t, second), Draft: draft}
-				fixture.Equal(t, "records set aside", int64(1), fixture.Must(backfill.Run(t.Context(), s, o))(t).SetAside)
-				fixture.Equal(t, "windows without the first file", model.Final(records[:1]).Windows(), fixture.Windows(t, s, "usage_final"))
+				fixture.Equal(t, "records set aside", int64(1),
+					runBackfill(t, s, o).SetAside)
+				fixture.Equal(t, "windows without the first file", model.Final(records[:1]).Windows(),
+					fixture.Windows(t, s, "usage_final"))
 			}
 			fixture.Check(t, os.Rename(first+".away", first))
 			for range 2 {
@@ -130,9 +146,13 @@ func TestFilesThatARunFindsByItselfNeverCostADayItsEvents(t *testing.T) {
 			want, stale = "2", []string{"2026-03-09"}
 			fixture.Check(t, os.Remove(other))
 		}
-		o := backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, []model.Record{void})), Consent: claims.Consent{Replace: true}}
-		fixture.Equal(t, "stale days", stale, fixture.Must(backfill.Run(t.Context(), s, o))(t).Stale)
-		fixture.Equal(t, "calls", want, fixture.Rows(t, s, "SELECT sum(value) FROM usage_final WHERE meter = 'calls'")[0][0])
+		o := backfill.Options{
+			Input:   fixture.InputOf(t, fixture.OneFile(t, []model.Record{void})),
+			Consent: claims.Consent{Replace: true},
+		}
+		fixture.Equal(t, "stale days", stale, runBackfill(t, s, o).Stale)
+		fixture.Equal(t, "calls", want,
+			finalCalls(t, s))
 	}
 }
 
@@ -148,10 +168,30 @@ func TestRecordsOutsideARunsRangeStillMeetLaterOnes(t *testing.T) {
 		days := s.Config.Calendar()
 		for _, records := range [][]model.Record{{friday, early}, {tuesday}} {
 			span := days.Span(days.Day(records[0].Occurred.UnixNano()))
-			fixture.Must(backfill.Run(t.Context(), s, backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, records)), Range: span}))(t)
+			fixture.Must(
+				backfill.Run(t.Context(), s,
+					backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, records)), Range: span}),
+			)(t)
 		}
 		want := model.Final([]model.Record{friday, early, tuesday}).Windows()
-		maps.DeleteFunc(want, func(key model.Key, _ model.Number) bool { return key.When == monday.UTC().Format(time.RFC3339) })
+		maps.DeleteFunc(want,
+			func(key model.Key, _ model.Number) bool { return key.When == monday.UTC().Format(time.RFC3339) })
 		fixture.Equal(t, "windows", want, fixture.Windows(t, s, "usage_final"))
 	}
+}
+
+func TestARetryIsFoundAlthoughTheIndexOfItsOriginalIsDamaged(t *testing.T) {
+	s := fixture.NewSetup(t, 1)
+	s.Config.Dedup.FinalHorizon *= 100
+	dir := t.TempDir()
+	recordDay(t, dir, call("k", noon(1)))
+	fixture.Backfill(t, s, dir)
+
+	path := fixture.Must(filepath.Glob(filepath.Join(dir, "index", "*", "2026-04-01", "*.index")))(t)[0]
+	content := fixture.Must(os.ReadFile(path))(t)
+	content[len(content)-1] ^= 1 // of the only identity
+	fixture.Check(t, os.WriteFile(path, content, 0o666))
+
+	recordDay(t, dir, call("k", noon(2)))
+	fixture.Equal(t, "repeats", int64(1), fixture.Backfill(t, s, dir).Conflict)
 }
