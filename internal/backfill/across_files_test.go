@@ -168,10 +168,7 @@ func TestRecordsOutsideARunsRangeStillMeetLaterOnes(t *testing.T) {
 		days := s.Config.Calendar()
 		for _, records := range [][]model.Record{{friday, early}, {tuesday}} {
 			span := days.Span(days.Day(records[0].Occurred.UnixNano()))
-			fixture.Must(
-				backfill.Run(t.Context(), s,
-					backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, records)), Range: span}),
-			)(t)
+			runBackfill(t, s, backfill.Options{Input: fixture.InputOf(t, fixture.OneFile(t, records)), Range: span})
 		}
 		want := model.Final([]model.Record{friday, early, tuesday}).Windows()
 		maps.DeleteFunc(want,

@@ -6,6 +6,8 @@ import (
 
 	"tallyline/internal/claims"
 	"tallyline/io/archive"
+	"tallyline/io/archive/manifest"
+	"tallyline/io/blob"
 	"tallyline/io/notice"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
@@ -30,7 +32,7 @@ func findPrunedRetries(
 		}
 	}
 	since := horizonStart(request.Config, unfinished)
-	pruned, unindexed := prunedEntries(request.Config, archives, past.lackingOfArchives(request.Given), since)
+	pruned, unindexed := lackingEntries(request, past, archives, since)
 
 	var names []string
 	refuse := false
@@ -60,29 +62,50 @@ func horizonStart(c *config.Config, entries []*index.Entry) calendar.Day {
 	return c.Calendar().Day(first - int64(horizonOf(c)))
 }
 
-// prunedEntries returns the entries that the lacking files of the days since one have left in the
-// archives, and the files that have left none.
-func prunedEntries(
-	c *config.Config, archives []*archive.Archive, lacking []tables.DaySource, since calendar.Day,
+// lackingEntries returns the entries of the archives' files that the run lacks, of those behind the
+// days since one. It also returns the files that have none.
+func lackingEntries(
+	request *claims.Backfill, past *history, archives []*archive.Archive, since calendar.Day,
 ) (entries []*index.Entry, unindexed []tables.DaySource) {
-	found := map[string]bool{}
-	for _, source := range lacking {
-		if source.Day < since {
+	byDigest := map[string]*index.Entry{}
+	for _, source := range past.lackingOfArchives(request.Given) {
+		file := past.last[source.Digest]
+		// The run that read an archive may have had plain files too, whose identities the warehouse keeps.
+		if source.Day < since || !manifest.Covers(file.Path) {
 			continue
 		}
-		for _, a := range archives {
-			if found[source.Digest] {
-				break
-			}
-			entry := index.OfPruned(c, a, source.Source)
-			if entry != nil && entry.Digest == source.Digest {
-				entries = append(entries, entry)
-				found[source.Digest] = true
-			}
+		entry, looked := byDigest[source.Digest]
+		if !looked {
+			entry = findEntry(request.Config, archives, file)
+			byDigest[source.Digest] = entry
 		}
-		if !found[source.Digest] {
+		if entry == nil {
 			unindexed = append(unindexed, source)
+		} else if !looked {
+			entries = append(entries, entry)
 		}
 	}
 	return entries, unindexed
+}
+
+// findEntry looks in the run's archives, and then in the one in which a file was last read. It
+// returns nil if neither the file nor its entry can be read.
+func findEntry(c *config.Config, archives []*archive.Archive, file tables.Source) *index.Entry {
+	isIts := func(entry *index.Entry) bool { return entry != nil && entry.Digest == file.Digest }
+	for _, a := range archives {
+		if entry := index.OfPruned(c, a, file.Path); isIts(entry) {
+			return entry
+		}
+	}
+	other, _ := archive.Open(blob.Join(blob.Dir(file.Path), ".."))
+	if other == nil {
+		return nil
+	}
+	if entry := index.OfPruned(c, other, file.Path); isIts(entry) {
+		return entry
+	}
+	if entry, _ := index.OfSealed(c, other, file.Path); isIts(entry) {
+		return entry
+	}
+	return nil
 }

@@ -161,3 +161,19 @@ func TestARunStopsIfItCannotLookForRetriesOfPrunedEvents(t *testing.T) {
 	summary := runBackfill(t, s, options)
 	fixture.Equal(t, "days once accepted", []string{"2026-04-04"}, summary.Days)
 }
+
+func TestFilesOutsideTheGivenArchiveAreNotTakenForPruned(t *testing.T) {
+	s := fixture.NewSetup(t, 1)
+	s.Config.Dedup.FinalHorizon *= 100
+	old, next := t.TempDir(), t.TempDir()
+	recordDay(t, old, call("first", noon(1)))
+	fixture.Backfill(t, s, old, fixture.OneFile(t, []model.Record{call("plain", noon(1))}))
+	fixture.Check(t, os.RemoveAll(filepath.Join(old, "index")))
+
+	recordDay(t, next, call("first", noon(3)), call("third", noon(3)))
+	days := s.Config.Calendar()
+	third := days.Span(days.Day(noon(3).UnixNano()))
+	summary := runBackfill(t, s, backfill.Options{Input: fixture.InputOf(t, next), Range: third})
+	fixture.Equal(t, "retries set aside", int64(1), summary.SetAside)
+	fixture.Equal(t, "calls", "3", finalCalls(t, s))
+}
