@@ -37,7 +37,9 @@ func (c connection) countRows(table tables.Description, relation, where string) 
 	if partitionIndex(table) >= 0 {
 		day = fmt.Sprintf("COALESCE(%s, %s)", partitionColumn, noDay)
 	}
-	rows := fmt.Sprintf("SELECT run_id, %s AS day FROM %s AS t WHERE %s", day, c.relation(relation), where)
+	// Counts are joined on both columns, so neither may be NULL.
+	rows := fmt.Sprintf("SELECT COALESCE(run_id, '') AS run_id, %s AS day FROM %s AS t WHERE %s",
+		day, c.relation(relation), where)
 	const count = "SELECT %s AS table_name, run_id, day, COUNT(*) AS row_count FROM (%s) AS r GROUP BY run_id, day"
 	return fmt.Sprintf(count, quote(table.Name), rows)
 }
