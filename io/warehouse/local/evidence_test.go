@@ -147,3 +147,15 @@ func TestAcceptingTheLossOfTheListOfCommitsGivesUpNoCommit(t *testing.T) {
 	_, err = acceptLoss(h)
 	h.Refuses(err, "nothing shows which commits there were")
 }
+
+func TestAnOlderCopyOfTheListOfCommitsHidesNoLoss(t *testing.T) {
+	h := conformance.At(t, t.TempDir())
+	w := h.Lock(tables.Backfill)
+	list := glob(h, "commits/list.json")[0]
+	older, err := os.ReadFile(list)
+	h.Check(err)
+	h.Check(h.Backfill(w, 1, conformance.Usage("b1", "a", conformance.Noon, "1", 1)))
+	h.Check(os.WriteFile(list, older, 0o666))
+	takeAway(h, "commits/b1*")
+	refusesQuery(h, "FROM usage_final", "this commit is missing")
+}

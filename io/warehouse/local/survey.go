@@ -160,6 +160,11 @@ func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, e
 	} else if err != nil {
 		return nil, nil, err
 	}
+	if spare, err := f.readSpareOfCommits(); err == nil && format != formatWithoutLists {
+		// The list itself may be an older copy.
+		listed.Commits = cloned(listed.Commits)
+		maps.Copy(listed.Commits, spare.Commits)
+	}
 	names, err = foldersIn(dir)
 	known := slices.Clone(names)
 	for _, name := range slices.Sorted(maps.Keys(listed.Commits)) {
