@@ -94,7 +94,7 @@ func (w *keyWalker) keys(prefix string, value reflect.Value) (keys []key) {
 		name, _, _ := strings.Cut(field.Tag.Get(w.tag), ",")
 		switch {
 		case field.Anonymous && name == "":
-			keys = append(keys, w.keys(prefix, inner)...)
+			keys = append(keys, w.keys(prefix, pointedTo(inner))...)
 		case name != "" && name != "-":
 			keys = append(keys, key{prefix + name, w.source.meaning(value.Type(), field.Name), inner})
 			keys = append(keys, w.keysWithin(prefix+name, inner)...)
@@ -111,13 +111,21 @@ func (w *keyWalker) keysWithin(path string, value reflect.Value) []key {
 	case reflect.Struct:
 		return w.keys(path+".", value)
 	case reflect.Pointer:
-		return w.keysWithin(path, reflect.Zero(value.Type().Elem()))
+		return w.keysWithin(path, pointedTo(value))
 	case reflect.Slice:
 		return w.keysWithin(path+"[]", reflect.Zero(value.Type().Elem()))
 	case reflect.Map:
 		return w.keysWithin(path+".NAME", reflect.Zero(value.Type().Elem()))
 	}
 	return nil
+}
+
+// pointedTo returns a zero value of a pointer's element, and any other value as it is.
+func pointedTo(value reflect.Value) reflect.Value {
+	if value.Kind() == reflect.Pointer {
+		return reflect.Zero(value.Type().Elem())
+	}
+	return value
 }
 
 // isScalar reports whether a type has a spelling of its own, in which its fields are not keys.
