@@ -2,21 +2,21 @@ package main
 
 import (
 	"errors"
-	"io"
-	"maps"
+	"fmt"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"tallyline/io/files"
-	"tallyline/io/ingest/pubsub"
-
+	"tallyline/internal/run"
 	"tallyline/internal/settle"
+	"tallyline/io/files"
+	"tallyline/io/ingest"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/config"
 	"tallyline/schemas/instant"
-	"tallyline/schemas/tables"
 )
 
 func settlementCommands() []*cobra.Command { return []*cobra.Command{newSettle()} }
@@ -52,11 +52,14 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 	flags.BoolVar(&f.options.Statements, "statements", false, "take closed statement lines as bills")
 	flags.StringVar(&f.asOf, "as-of", "", "count documents dated up to this `DATE` (default today)")
 	flags.BoolVar(&f.future, "allow-future", false, "publish even if --as-of is over 31 days ahead")
-	flags.StringVar(&f.snapshotAt, "snapshot-at", "", "the `TIME` by which rows without a version rank (default when their file was first read)")
+	flags.StringVar(&f.snapshotAt, "snapshot-at", "",
+		"the `TIME` by which rows without a version rank (default when their file was first read)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and publish nothing")
-	flags.BoolVar(&f.options.Rebuild, "rebuild", false, "read the whole ledger from the warehouse, not from its index, and clear every party again")
+	flags.BoolVar(&f.options.Rebuild, "rebuild", false,
+		"read the whole ledger from the warehouse, not from its index, and clear every party again")
 	flags.StringVar(&f.entries, "entries", "", "also write the run's entries to this CSV `FILE`")
-	flags.StringVar(&f.options.Subscription, "subscription", "", "follow the change stream of this `NAME`, as projects/P/subscriptions/S")
+	flags.StringVar(&f.options.Subscription, "subscription", "",
+		"follow the change stream of this `NAME`, as projects/P/subscriptions/S")
 	flags.StringVar(&f.options.Archive, "archive", "", "the `FOLDER`, local or gs://, that keeps every message")
 	flags.Int64Var(&f.options.SkipTo, "skip-to", 0,
 		"go on although the archive has lost unsettled segments before this `SEGMENT`")
@@ -70,25 +73,14 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 }
 
 func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
-	if f.options.Subscription != "" {
-		// On Flink a tick waits for a checkpoint to move the source's watermark, and at each step for its bundle to end.
-		given := f.beam.Flink.Other
-		f.beam.Flink.Other = map[string]string{"checkpointing_interval": "500", "finish_bundle_before_checkpointing": "true", "max_bundle_time_millis": "50"}
-		maps.Copy(f.beam.Flink.Other, given)
-	}
-	setup, err := f.setup(cmd)
-	if err != nil {
-		if setup.Config, err = config.WithoutMeters(err); err == nil {
-			setup.Warehouse, err = openWarehouse(f.warehouse)
-		}
-	}
-	if err == nil {
-		err = f.readOptions(cmd, args, setup.Config)
-	}
+	setup, err := f.setupWithoutMeters(cmd)
 	if err != nil {
 		return err
 	}
-	entries, err := newEntryLog(f.entries, append([]files.File{{Path: f.config}}, f.options.Files...))
+	if err := f.readOptions(cmd, args, setup.Config); err != nil {
+		return err
+	}
+	entries, err := f.openEntries()
 	if err != nil {
 		return err
 	}
@@ -97,52 +89,66 @@ func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	stopProgress := sync.OnceFunc(showProgress(cmd.ErrOrStderr(), f.options.Files))
 	f.options.Watch = watchChanges(cmd.ErrOrStderr(), stopProgress)
+
 	summary, err := settle.Run(cmd.Context(), setup, f.options)
 	stopProgress()
 	if errors.As(err, new(*settle.EarlierAsOfError)) {
 		err = callError{err}
 	}
-	switch err = errors.Join(err, entries.close(err == nil)); {
-	case summary == nil:
-	case f.json:
-		err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
-	default:
-		printSettlement(cmd.OutOrStdout(), summary)
-		if summary.State == settle.DryRun {
-			entries.show(cmd.OutOrStdout(), summary.Applications+summary.Reversals)
-		}
+	if entries.file != nil {
+		err = errors.Join(err, entries.file.Close(err == nil))
+	}
+	if summary == nil {
+		return err
+	}
+	if f.json {
+		return errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
+	}
+	printSettlement(cmd.OutOrStdout(), summary)
+	if summary.State == settle.DryRun {
+		entries.show(cmd.OutOrStdout(), summary.Applications+summary.Reversals)
 	}
 	return err
 }
 
-// mostDaysAhead lets a run settle the end of this month, but not a mistyped year.
-const mostDaysAhead = 31
+// setupWithoutMeters is setup for a config that need not have any meters.
+func (f *settleFlags) setupWithoutMeters(cmd *cobra.Command) (run.Setup, error) {
+	if f.options.Subscription != "" {
+		f.beam.Flink.Other = settle.FlinkOptions(f.beam.Flink.Other)
+	}
+	setup, err := f.setup(cmd)
+	if err == nil {
+		return setup, nil
+	}
+	if setup.Config, err = config.WithoutMeters(err); err != nil {
+		return setup, err
+	}
+	setup.Warehouse, err = openWarehouse(f.warehouse)
+	return setup, err
+}
 
 func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.Config) (err error) {
 	o := &f.options
-	if cmd.Flags().Changed("subscription") && !pubsub.ValidName(o.Subscription, "subscriptions") {
-		return wrongCall("--subscription %q is not of the form projects/P/subscriptions/S", o.Subscription)
+	given := cmd.Flags().Changed
+	if given("subscription") {
+		if err := ingest.CheckName(o.Subscription); err != nil {
+			return wrongCall("--subscription %v", err)
+		}
 	}
-	if o.Subscription != "" && o.Archive == "" {
+	switch {
+	case o.Subscription != "" && o.Archive == "":
 		return wrongCall("--archive names no folder")
-	}
-	if cmd.Flags().Changed("skip-to") && (o.Subscription == "" || o.SkipTo < 1) {
+	case given("skip-to") && (o.Subscription == "" || o.SkipTo < 1):
 		return wrongCall("--skip-to takes the number of a segment, and needs --subscription")
-	}
-	if cmd.Flags().Changed("leftovers") && o.Leftovers != settle.DeleteLeftovers && o.Leftovers != settle.KeepLeftovers {
+	case given("leftovers") && o.Leftovers != settle.DeleteLeftovers && o.Leftovers != settle.KeepLeftovers:
 		return wrongCall("--leftovers is delete or keep, not %q", o.Leftovers)
 	}
-	if cmd.Flags().Changed("as-of") {
-		date, err := time.Parse(time.DateOnly, f.asOf)
-		if err != nil || date.Year() < 2000 || date.Year() >= 2200 {
-			return wrongCall("--as-of %q is not a date from 2000 on, such as 2026-03-31", f.asOf)
-		}
-		o.AsOf = calendar.DayOf(date)
-		if today := c.Calendar().Day(time.Now().UnixNano()); o.AsOf > today+mostDaysAhead && !o.DryRun && !f.future {
-			return wrongCall("--as-of %s is over %d days after today, %s; add --dry-run to look at that day, or --allow-future to publish it", o.AsOf, mostDaysAhead, today)
+	if given("as-of") {
+		if err := f.readAsOf(c); err != nil {
+			return err
 		}
 	}
-	if cmd.Flags().Changed("snapshot-at") {
+	if given("snapshot-at") {
 		nanos, err := (&instant.Parser{Zone: c.Timezone.Location()}).Parse([]byte(f.snapshotAt))
 		if err != nil {
 			return wrongCall("--snapshot-at %q is not a time from 2000 on, such as 2026-03-31T18:00:00Z", f.snapshotAt)
@@ -153,24 +159,34 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 	return err
 }
 
-// watchChanges shows the opening run of a change stream, and then a line now and then as changes come.
-func watchChanges(w io.Writer, opened func()) func(*settle.Summary) {
-	var read int64
-	var behind bool
-	var shown time.Time
-	return func(s *settle.Summary) {
-		if s.State != tables.Running {
-			opened()
-			read, behind = 0, s.Behind > 0
-			printSettlement(w, s)
-			say(w, "Following the change stream, until Ctrl-C.")
-		} else if behind && s.Behind == 0 {
-			behind = false
-			say(w, "All parties are cleared as of %s.", s.AsOf)
-		} else if s.Read != read && time.Since(shown) >= 5*time.Second {
-			read, shown = s.Read, time.Now()
-			say(w, "%s read %d, applied %d, stale %d, conflict %d, skipped %d, rejected %d; entries %d", shown.UTC().Format(time.RFC3339),
-				s.Read, s.Applied, s.Stale, s.Conflict, s.Skipped, s.Rejected, s.Applications+s.Reversals)
-		}
+func (f *settleFlags) readAsOf(c *config.Config) error {
+	date, err := time.Parse(time.DateOnly, f.asOf)
+	if err != nil || date.Year() < 2000 || date.Year() >= 2200 {
+		return wrongCall("--as-of %q is not a date from 2000 on, such as 2026-03-31", f.asOf)
 	}
+	f.options.AsOf = calendar.DayOf(date)
+	today := c.Calendar().Day(time.Now().UnixNano())
+	if err := f.options.CheckNotFarAhead(today); err != nil && !f.future {
+		return callError{err}
+	}
+	return nil
+}
+
+func (f *settleFlags) openEntries() (*entryLog, error) {
+	if f.entries == "" {
+		return new(entryLog), nil
+	}
+	existing, _ := os.Stat(f.entries) // nil if there is none
+	isSame := func(input files.File) bool {
+		info, err := os.Stat(input.Path)
+		return err == nil && os.SameFile(existing, info)
+	}
+	if isSame(files.File{Path: f.config}) || slices.ContainsFunc(f.options.Files, isSame) {
+		return nil, wrongCall("--entries %s is a file that the run reads; name another", f.entries)
+	}
+	file, err := settle.CreateEntryFile(f.entries)
+	if err != nil {
+		return nil, fmt.Errorf("--entries: %w", err)
+	}
+	return &entryLog{file: file}, nil
 }

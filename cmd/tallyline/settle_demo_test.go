@@ -21,12 +21,17 @@ func TestTheSettlementDemoIsTheManualsExample(t *testing.T) {
 	if err := demonstrateSettlement(d.cmd, d.dir, d.call); err != nil {
 		t.Fatal(err)
 	}
-	for _, row := range []string{`acme-jan\W+INV-1\W+1060\W+29.13`, `acme-jan\W+1060\W+530\W+530\W+false`, `bolt-jan\W+500\W+500\W+0\W+true`} {
+	for _, row := range []string{
+		`acme-jan\W+INV-1\W+1060\W+29.13`,
+		`acme-jan\W+1060\W+530\W+530\W+false`,
+		`bolt-jan\W+500\W+500\W+0\W+true`,
+	} {
 		if !regexp.MustCompile(row).MatchString(out.String()) {
 			t.Errorf("no row is like %s in:\n%s", row, &out)
 		}
 	}
-	if page, err := os.ReadFile("../../docs/settlement.md"); err != nil || !strings.Contains(string(page), demoDocuments) {
+	if page, err := os.ReadFile("../../docs/settlement.md"); err != nil ||
+		!strings.Contains(string(page), demoDocuments) {
 		t.Errorf("docs/settlement.md does not have the demo's documents (%v)", err)
 	}
 }

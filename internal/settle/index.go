@@ -6,122 +6,101 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"tallyline/internal/run"
 	"tallyline/io/notice"
 	"tallyline/io/warehouse"
-	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
-	"tallyline/transforms/clear"
+	"tallyline/transforms/clear/diskindex"
+	"tallyline/transforms/clear/ledger"
 )
 
-// settled is what the last run that published numbers has left.
-type settled struct {
-	clear.Point
-	digest string
-	asOf   calendar.Day
-	// cleared is the day as of which every party stands. It is zero if a change stream ended with some behind.
-	cleared calendar.Day
+// indexCache decides when a warehouse's index can be trusted.
+type indexCache struct {
+	dir string
+	// open, unless it is nil, has all of the warehouse's documents.
+	open *diskindex.Index
+	// inherited says that it is the work of an earlier run.
+	inherited bool
 }
 
-// lastSettlement reads days at midnight UTC. A run records its own as the end of its range, and a change
-// stream records in its progress the one that all parties have reached.
-func lastSettlement(r *run.Run) (last settled) {
-	var opened calendar.Day
-	var opening string
-	for _, earlier := range r.Before.Runs {
-		if earlier.Kind != tables.Settle || earlier.State == tables.Failed || earlier.RangeTo == nil {
-			continue
-		}
-		day := calendar.DayOf(earlier.RangeTo.Time())
-		if earlier.RunID >= last.RunID {
-			last.RunID = earlier.RunID
-			last.digest = earlier.ConfigDigest
-			last.asOf = day
-		}
-		if earlier.State == tables.Published && earlier.RunID >= opening {
-			opening, opened = earlier.RunID, day
-		}
-	}
-	last.cleared = opened
-	for _, progress := range r.Before.Progress {
-		if progress.RunID == last.RunID && progress.Segment > last.Segment {
-			last.Segment = progress.Segment
-			last.cleared = calendar.DayOf(progress.Through.Time())
-		}
-	}
-	if last.Segment > 0 && last.cleared < last.asOf {
-		last.cleared = 0
-	}
-	last.asOf = max(last.asOf, last.cleared)
-	return last
-}
-
-// reached reports whether the warehouse has a point, which it lacks if the run never published, or if it was restored from a copy.
-func reached(r *run.Run, p clear.Point) bool {
-	if p.Segment > 0 {
-		return slices.ContainsFunc(r.Before.Progress, func(row tables.Progress) bool { return row.RunID == p.RunID && row.Segment >= p.Segment })
-	}
-	return slices.ContainsFunc(r.Before.Runs, func(row tables.Run) bool { return row.RunID == p.RunID && row.State != tables.Failed })
-}
-
-// indexFolder is within a local warehouse. For another it is in the user's cache or, failing that, lasts as long as the run.
-func indexFolder(r *run.Run) string {
-	location := r.Warehouse.Location()
-	if filepath.IsAbs(location) {
-		return filepath.Join(location, "settle-index")
+// indexFolder is within a local warehouse. For another it is in the user's cache or, failing that,
+// in the staging folder, which lasts as long as the run.
+func indexFolder(warehouseLocation, staging string) string {
+	const name = "settle-index"
+	if filepath.IsAbs(warehouseLocation) {
+		return filepath.Join(warehouseLocation, name)
 	}
 	cache, err := os.UserCacheDir()
 	cache = filepath.Join(cache, "tallyline")
 	if err != nil || os.MkdirAll(cache, 0o700) != nil {
-		return filepath.Join(r.Writer.Staging(), "settle-index")
+		return filepath.Join(staging, name)
 	}
-	return filepath.Join(cache, fmt.Sprintf("settle-index-%.8x", sha256.Sum256([]byte(location))))
+	return filepath.Join(cache, fmt.Sprintf("%s-%.8x", name, sha256.Sum256([]byte(warehouseLocation))))
 }
 
-// inheritIndex brings an earlier run's index up to date, if its documents then come to the warehouse's results.
-func (r *settling) inheritIndex(ctx context.Context, reader warehouse.Reader, last settled) error {
-	r.index = clear.OpenIndex(indexFolder(r.Run), r.terms)
-	if r.index == nil {
+// inherit opens an earlier run's index and brings it up to date, if its documents then come to the
+// warehouse's results.
+func (c *indexCache) inherit(
+	ctx context.Context, reader warehouse.Reader, scratch string,
+	terms *ledger.Terms, catalog *tables.Catalog, last lastRun,
+) error {
+	c.open = diskindex.Open(c.dir, terms)
+	if c.open == nil {
 		return nil
 	}
-	var err error
-	usable := last.digest == r.index.Digest && last.cleared >= r.index.Horizon && reached(r.Run, r.index.Through)
-	r.inherited = usable
-	if usable {
-		usable, err = r.index.CatchUp(ctx, reader, &r.Job, r.terms, last.Point)
+	if last.digest != c.open.Digest || last.cleared < c.open.Horizon || !hasReached(catalog, c.open.Through) {
+		c.close()
+		return nil
 	}
-	if !usable && err == nil {
-		r.closeIndex()
+	c.inherited = true
+	caughtUp, err := c.open.CatchUp(ctx, reader, scratch, last.Point)
+	if err == nil && !caughtUp {
+		c.close()
 	}
 	return err
 }
 
-// resumes reports whether a change stream can start without a run over the whole ledger.
-func (r *settling) resumes(o *Options) bool {
-	return r.inherited && o.Subscription != "" && len(o.Files) == 0 && r.terms.Cleared <= r.terms.AsOf && !r.index.Crowded()
-}
-
-// replaceIndex comes before the run is published. If that fails, the next run finds the index ahead of the warehouse.
-func (r *settling) replaceIndex(terms *clear.Terms, whole *clear.Report) (err error) {
-	r.closeIndex()
-	r.index, err = clear.BuildIndex(indexFolder(r.Run), terms, &r.Job, whole)
+// replace builds the index from the layers of a run over the whole ledger.
+func (c *indexCache) replace(terms *ledger.Terms, runID string, layers []diskindex.Layer) (err error) {
+	c.close()
+	c.open, err = diskindex.Build(c.dir, terms, runID, layers)
 	return err
 }
 
-func (r *settling) closeIndex() {
-	if r.index != nil {
-		_ = r.index.Close() // its files were only read
+func (c *indexCache) close() {
+	if c.open != nil {
+		_ = c.open.Close() // its files were only read
 	}
-	r.index, r.inherited = nil, false
+	c.open = nil
+	c.inherited = false
 }
 
-// orReopen turns a fault of an inherited index into a run that does without it. One of a new index could recur for ever.
-func (r *settling) orReopen(err error) error {
-	if err == nil || !r.inherited || !r.index.Discarded() {
+// orReopen turns an error into errReopen if an inherited index was found damaged. A fault of a new
+// index could recur for ever, so that stays an error.
+func (c *indexCache) orReopen(err error) error {
+	if err == nil || !c.inherited || !c.open.Discarded() {
 		return err
 	}
-	notice.Printf("The ledger's index in %s is damaged, which loses nothing. Building another.", indexFolder(r.Run))
+	notice.Printf("The ledger's index in %s is damaged, which loses nothing. Building another.", c.dir)
 	return errReopen
+}
+
+// partiesBehind returns the parties whose standing may differ between terms.Cleared and terms.AsOf:
+// those with documents dated in between, and those that a new month blocks.
+func partiesBehind(
+	ctx context.Context, reader warehouse.Reader, index *diskindex.Index, terms *ledger.Terms,
+) (map[string]bool, error) {
+	if terms.Cleared == terms.AsOf {
+		return nil, nil
+	}
+	behind, err := index.PartiesDated(terms.Cleared, terms.AsOf)
+	limit := terms.NewRule(terms.AsOf).BlockedBefore()
+	if err != nil || limit == terms.NewRule(terms.Cleared).BlockedBefore() {
+		return behind, err
+	}
+	query := fmt.Sprintf("SELECT party FROM arrears WHERE NOT blocked AND oldest_open_date < DATE '%s'", limit)
+	return behind, warehouse.Each(ctx, reader, query, func(cells []warehouse.Cell) error {
+		behind[cells[0].Text] = true
+		return nil
+	})
 }

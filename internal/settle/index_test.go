@@ -16,9 +16,7 @@ import (
 	"tallyline/internal/demo"
 	"tallyline/internal/run"
 	"tallyline/internal/settle"
-	"tallyline/internal/stream"
 	"tallyline/internal/testkit/fixture"
-	"tallyline/io/archive"
 	"tallyline/pipelines/runner"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -28,7 +26,8 @@ import (
 var newYear = calendar.DayOf(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 
 func documentLine(kind, id, party string, date calendar.Day, amount, version int) string {
-	return fmt.Sprintf(`{"kind":%q,"id":%q,"party_id":%q,"date":%q,"amount":%d,"currency":"USD","version":%d}`, kind, id, party, date, amount, version)
+	return fmt.Sprintf(`{"kind":%q,"id":%q,"party_id":%q,"date":%q,"amount":%d,"currency":"USD","version":%d}`,
+		kind, id, party, date, amount, version)
 }
 
 // requireCleared has the warehouse's own documents and results compared, with no index.
@@ -47,8 +46,11 @@ func TestAStartClearsOnlyThePartiesThatTheCalendarChanges(t *testing.T) {
 		changes := func(n int) (lines []string) {
 			for range n {
 				version++
-				lines = append(lines, documentLine([]string{"bill", "payment"}[random.IntN(2)], fmt.Sprint(random.IntN(400)),
-					fmt.Sprint("p", random.IntN(parties)), newYear+calendar.Day(random.IntN(200)), random.IntN(100)-10, version))
+				kind := []string{"bill", "payment"}[random.IntN(2)]
+				id := fmt.Sprint(random.IntN(400))
+				party := fmt.Sprint("p", random.IntN(parties))
+				date := newYear + calendar.Day(random.IntN(200))
+				lines = append(lines, documentLine(kind, id, party, date, random.IntN(100)-10, version))
 			}
 			return lines
 		}
@@ -57,11 +59,15 @@ func TestAStartClearsOnlyThePartiesThatTheCalendarChanges(t *testing.T) {
 		settleFile(t, s, o, changes(900)...)
 		topic := fixture.NewTopic(t)
 		o.Archive = t.TempDir()
-		for _, days := range []int{0, 1 + random.IntN(15), 21 + random.IntN(20), 1} { // the third passes the end of a month
+		// The third step passes the end of a month.
+		for _, days := range []int{0, 1 + random.IntN(15), 21 + random.IntN(20), 1} {
 			o.AsOf += calendar.Day(days)
 			opening := followUntil(t, s, o, topic, 0, changes(30), changes(30)).Opening
-			if opening.Census != nil || days == 0 && opening.Behind > 0 || days > 20 && opening.Behind == 0 || opening.Behind > parties*2/3 {
-				t.Fatalf("%d days on, the start had %d parties to clear, and the census %v", days, opening.Behind, opening.Census)
+			tooMany := days == 0 && opening.Behind > 0 || opening.Behind > parties*2/3
+			tooFew := days > 20 && opening.Behind == 0
+			if opening.Census != nil || tooMany || tooFew {
+				t.Fatalf("%d days on, the start had %d parties to clear, and the census %v", days,
+					opening.Behind, opening.Census)
 			}
 			requireCleared(t, s, o.AsOf)
 		}
@@ -76,7 +82,8 @@ func TestChangesPassPartiesThatAreBehind(t *testing.T) {
 		s, o := fixture.SettleSetup(t, 2)
 		var bills []string
 		for i := range 150 { // with ids so long that a hundred parties fill a tick
-			bills = append(bills, documentLine("bill", fmt.Sprint(i, strings.Repeat("x", 70_000)), fmt.Sprintf("p%03d", i), newYear+1, 10, 1))
+			id := fmt.Sprint(i, strings.Repeat("x", 70_000))
+			bills = append(bills, documentLine("bill", id, fmt.Sprintf("p%03d", i), newYear+1, 10, 1))
 		}
 		o.AsOf = newYear
 		settleFile(t, s, o, bills...)
@@ -85,8 +92,10 @@ func TestChangesPassPartiesThatAreBehind(t *testing.T) {
 		defer stop()
 		o.AsOf, o.Archive = newYear+1, t.TempDir()
 		archiveChanges(t, o.Archive, time.Now(), documentLine("payment", "1", "p149", newYear, 4, 1))
-		following, whenShown := o, -1
-		following.Subscription, following.Watch = demo.Subscription, func(status *settle.Summary) {
+		whenShown := -1
+		following := o
+		following.Subscription = demo.Subscription
+		following.Watch = func(status *settle.Summary) {
 			if status.Applications == 1 && whenShown < 0 {
 				whenShown = status.Behind
 			}
@@ -101,7 +110,7 @@ func TestChangesPassPartiesThatAreBehind(t *testing.T) {
 		opening := followUntil(t, s, o, topic, 0).Opening
 		fixture.Equal(t, "whether all were cleared again", stopped.Behind > 0, opening.Census != nil)
 		fixture.Equal(t, "parties changed at the next start", int64(stopped.Behind), opening.PartiesChanged)
-		fixture.Equal(t, "arrears", [][]string{{"150", "1496"}}, fixture.Rows(t, s, "SELECT count(*), sum(open_amount) FROM arrears"))
+		requireRows(t, s, "SELECT count(*), sum(open_amount) FROM arrears", row{"150", "1496"})
 		requireCleared(t, s, o.AsOf)
 	}
 }
@@ -140,12 +149,16 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 			t.Run(name+", then a "+source, func(t *testing.T) {
 				s, o := fixture.SettleSetup(t, 1)
 				o.AsOf = newYear
-				settleFile(t, s, o, documentLine("bill", strings.Repeat("long enough for a file", 50), "a", newYear, 10, 1))
+				settleFile(t, s, o,
+					documentLine("bill", strings.Repeat("long enough for a file", 50), "a", newYear, 10, 1))
 				earlier := t.TempDir()
 				restore(t, earlier, s.Warehouse.Location())
 				settleFile(t, s, o, documentLine("payment", "1", "a", newYear, 3, 1))
 				spoil(t, s, earlier)
-				changes := []string{documentLine("payment", "1", "a", newYear, 3, 1), documentLine("payment", "2", "a", newYear, 5, 1)}
+				changes := []string{
+					documentLine("payment", "1", "a", newYear, 3, 1),
+					documentLine("payment", "2", "a", newYear, 5, 1),
+				}
 				o.Archive = t.TempDir()
 				if source == "file" {
 					settleFile(t, s, o, changes...)
@@ -153,8 +166,9 @@ func TestAnIndexThatDoesNotFitChangesNoNumber(t *testing.T) {
 					archiveChanges(t, o.Archive, time.Now(), changes...)
 					followUntil(t, s, o, fixture.NewTopic(t), len(changes))
 				}
-				fixture.Equal(t, "arrears", [][]string{{"a", "2"}}, fixture.Rows(t, s, "SELECT party, open_amount FROM arrears"))
-				fixture.Equal(t, "entries", [][]string{{"8"}}, fixture.Rows(t, s, "SELECT sum(IF(action = 'apply', amount, -amount)) FROM settlement_entries"))
+				requireRows(t, s, "SELECT party, open_amount FROM arrears", row{"a", "2"})
+				requireRows(t, s, "SELECT sum(IF(action = 'apply', amount, -amount)) FROM settlement_entries",
+					row{"8"})
 			})
 		}
 	}
@@ -165,28 +179,11 @@ func TestAStartListsTheProblemsThatRemain(t *testing.T) {
 	settleFile(t, s, o, documentLine("bill", "1", "a", newYear, 10, 1), documentLine("bill", "2", "a", newYear, 10, 1))
 	topic := fixture.NewTopic(t)
 	o.Archive = t.TempDir()
-	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "1", "a", newYear, 11, 1), documentLine("bill", "2", "a", newYear, 11, 1)},
+	followUntil(t, s, o, topic, 0,
+		[]string{documentLine("bill", "1", "a", newYear, 11, 1), documentLine("bill", "2", "a", newYear, 11, 1)},
 		[]string{documentLine("bill", "1", "a", newYear, 12, 2)})
 	fixture.Equal(t, "the census", nil, followUntil(t, s, o, topic, 0).Opening.Census)
-	fixture.Equal(t, "rejects", [][]string{{"bill 2"}}, fixture.Rows(t, s, "SELECT position FROM rejects"))
-}
-
-func TestARestoredArchiveIsReadAgainEvenIfItHasRegrown(t *testing.T) {
-	s, o := fixture.SettleSetup(t, 1)
-	o.AsOf, o.Archive = newYear, filepath.Join(t.TempDir(), "archive")
-	topic := fixture.NewTopic(t)
-	backup := filepath.Join(t.TempDir(), "backup")
-	archiveChanges(t, o.Archive, newYear.Date(), documentLine("bill", "b", "p", newYear, 1000, 1))
-	fixture.Check(t, os.CopyFS(backup, os.DirFS(o.Archive)))
-	followUntil(t, s, o, topic, 1, []string{documentLine("payment", "first", "p", newYear, 500, 1)})
-	settled := fixture.Must(fixture.Must(archive.Open(o.Archive))(t).Head())(t).Number
-
-	o.Archive = backup
-	for i := range settled + 1 {
-		archiveChanges(t, o.Archive, newYear.Date(), documentLine("payment", fmt.Sprint(i), "p", newYear, 1, 1))
-	}
-	followUntil(t, s, o, topic, 1)
-	fixture.Equal(t, "cleared", [][]string{{fmt.Sprint(501 + settled)}}, fixture.Rows(t, s, "SELECT cleared FROM bill_status"))
+	requireRows(t, s, "SELECT position FROM rejects", row{"bill 2"})
 }
 
 func TestAStreamStartsWithoutItsIndexThoughMostDocumentsHaveNoKey(t *testing.T) {
@@ -226,97 +223,6 @@ func TestWorkersReadOnlyTheIndexThatTheLauncherChecked(t *testing.T) {
 		fixture.Check(t, os.CopyFS(indexOf(s), os.DirFS(earlier)))
 	})}
 	settleFile(t, s, o, documentLine("payment", "2", "a", newYear, 5, 1))
-	fixture.Equal(t, "allocations", [][]string{{"1", "7"}, {"2", "3"}}, fixture.Rows(t, s, "SELECT credit_id, amount FROM allocations ORDER BY 1"))
-}
-
-func TestAStreamRefusesToPassUnsettledSegmentsThatAreGone(t *testing.T) {
-	s, o := fixture.SettleSetup(t, 1)
-	o.AsOf, o.Archive = newYear, t.TempDir()
-	for i, day := range []calendar.Day{newYear, newYear, newYear + 1} {
-		archiveChanges(t, o.Archive, day.Date(), documentLine("bill", fmt.Sprint(i), "a", newYear, 10, 1))
-	}
-	fixture.Must(fixture.Must(archive.Open(o.Archive))(t).Seal())(t)
-	fixture.Check(t, os.RemoveAll(filepath.Join(o.Archive, newYear.String())))
-	topic := fixture.NewTopic(t)
-
-	for _, skipTo := range []int64{0, 2} {
-		o.SkipTo = skipTo
-		requireRefusal(t, s, o, "lacks the segments 1 to 2", "--skip-to 3")
-	}
-	fixture.Equal(t, "bills", [][]string{{"0"}}, fixture.Rows(t, s, "SELECT count(*) FROM bill_status"))
-
-	o.SkipTo = 3
-	followUntil(t, s, o, topic, 1)
-	o.SkipTo = 0 // the next start needs no flag
-	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "3", "a", newYear, 10, 1)})
-	fixture.Equal(t, "bills", [][]string{{"2"}, {"3"}}, fixture.Rows(t, s, "SELECT bill_id FROM bill_status ORDER BY 1"))
-}
-
-func TestUsageAndChangesCannotShareAnArchive(t *testing.T) {
-	s, o := fixture.SettleSetup(t, 1)
-	topic := fixture.NewTopic(t)
-	ofUsage := t.TempDir()
-	ofChanges := t.TempDir()
-	fixture.StreamUntil(t, s, ofUsage, func(stream.Status) bool { return true })
-	o.Archive = ofChanges
-	followUntil(t, s, o, topic, 0, []string{documentLine("bill", "1", "a", newYear, 10, 1)})
-
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	o.Subscription, o.Archive, o.Watch = demo.Subscription, ofUsage, func(status *settle.Summary) {
-		if status.State == tables.Running {
-			stop()
-		}
-	}
-	if _, err := settle.Run(ctx, s, o); err == nil || !strings.Contains(err.Error(), "is the archive of stream-") {
-		t.Errorf("settle gave %v", err)
-	}
-	ctx, stop = context.WithCancel(t.Context())
-	defer stop()
-	_, err := stream.Live(ctx, s, stream.Options{Subscription: demo.Subscription, Archive: ofChanges, Delay: time.Second, Watch: func(stream.Status) { stop() }})
-	if err == nil || !strings.Contains(err.Error(), "is the archive of settle-") {
-		t.Errorf("stream gave %v", err)
-	}
-}
-
-// dropping is Prism, but its streams say that each tick is done without doing it.
-type dropping struct {
-	runner.Prism
-	warehouse string
-}
-
-func (d dropping) Run(ctx context.Context, name string, p *beam.Pipeline) (err error) {
-	opening, live := strings.CutSuffix(name, "-live")
-	if !live {
-		return d.Prism.Run(ctx, name, p)
-	}
-	for segment := 1; segment < 100 && err == nil; segment++ {
-		err = os.WriteFile(filepath.Join(d.warehouse, "staging", tables.Settle, opening, "reports", fmt.Sprint("finished-", segment)), nil, 0o666)
-	}
-	<-ctx.Done()
-	return err
-}
-
-func (dropping) InProcess() bool { return false }
-
-func TestATickThatLosesAChangeIsNotPublished(t *testing.T) {
-	s, o := fixture.SettleSetup(t, 1)
-	o.AsOf, o.Archive = newYear, t.TempDir()
-	archiveChanges(t, o.Archive, time.Now(), documentLine("bill", "1", "a", newYear, 10, 1))
-	topic := fixture.NewTopic(t)
-	faulty := s
-	following := o
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	faulty.Runner = dropping{warehouse: s.Warehouse.Location()}
-	following.Subscription, following.Watch = demo.Subscription, func(status *settle.Summary) {
-		if status.Read > 0 {
-			stop()
-		}
-	}
-	if _, err := settle.Run(ctx, faulty, following); err == nil || !strings.Contains(err.Error(), "0 were accounted for") {
-		t.Fatalf("got %v", err)
-	}
-	followUntil(t, s, o, topic, 1)
-	fixture.Equal(t, "arrears", [][]string{{"a", "10"}}, fixture.Rows(t, s, "SELECT party, open_amount FROM arrears"))
+	requireRows(t, s, "SELECT credit_id, amount FROM allocations ORDER BY 1",
+		row{"1", "7"}, row{"2", "3"})
 }

@@ -4,97 +4,116 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"sync"
 	"time"
 
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-
 	"tallyline/internal/run"
 	"tallyline/io/archive"
-	"tallyline/io/blob"
 	"tallyline/io/notice"
 	"tallyline/io/reports"
-	"tallyline/io/warehouse/sink"
 	"tallyline/pipelines"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
-	"tallyline/schemas/tally"
 	"tallyline/transforms/clear"
+	"tallyline/transforms/clear/ledger"
 	"tallyline/transforms/source/live"
 )
 
-// changeStream is a second run under the lock of the opening one. Only this program publishes, so a job
-// that outlives it does no harm.
-type changeStream struct {
-	*settling
-	archive *archive.Archive
-	feeder  *clear.Feeder
-	total   *clear.Report
-	watch   func(*Summary)
+// liveSuffix ends the id of a change stream's run.
+const liveSuffix = "-live"
+
+// FlinkOptions adds what a change stream needs to the options that the user gave. On Flink a tick
+// waits for a checkpoint to move the source's watermark, and at each step for its bundle to end.
+func FlinkOptions(given map[string]string) map[string]string {
+	options := map[string]string{
+		"checkpointing_interval":             "500",
+		"finish_bundle_before_checkpointing": "true",
+		"max_bundle_time_millis":             "50",
+	}
+	maps.Copy(options, given)
+	return options
 }
 
-func (r *settling) follow(ctx context.Context, o Options) (*Summary, error) {
-	r.Job.RunID += "-live"
-	r.Row.RunID = r.Job.RunID
-	r.Row.FinishedAt = nil
-	c := &changeStream{settling: r, total: clear.NewReport(), watch: o.Watch}
-	if err := c.resume(o); err != nil {
+// changeStream is a second run under the lock of the opening one. Only this program publishes, so
+// a job that outlives it does no harm.
+type changeStream struct {
+	run     *run.Run
+	options *Options
+	terms   *ledger.Terms
+	index   *indexCache
+
+	archive *archive.Archive
+	feeder  *clear.Feeder
+	total   *clear.Report // of the ticks published
+	// reopen says that the stream is ending so that another opening run can follow.
+	reopen bool
+}
+
+// settle follows the subscription until ctx ends, or until it returns errReopen.
+func (c *changeStream) settle(ctx context.Context, behind map[string]bool) (*Summary, error) {
+	if err := c.start(ctx, behind); err != nil {
 		return nil, err
 	}
-	c.feeder = clear.NewFeeder(&r.Job, r.terms, c.archive, r.index, r.behind)
-	c.feeder.SkipTo = o.SkipTo
-	c.status(tables.Running)
-	if err := cmp.Or(c.clearScratch(), r.Publish(ctx, tables.Running, nil, &tables.Catalog{})); err != nil {
-		return nil, err
-	}
-	reopen, err := c.follow(ctx, o.AsOf == 0)
-	if ctx.Err() == nil && errors.Is(r.orReopen(err), errReopen) {
-		reopen, err = true, nil
+	err := c.follow(ctx)
+	if ctx.Err() == nil && errors.Is(c.index.orReopen(err), errReopen) {
+		c.reopen = true
+		err = nil
 	}
 	summary := c.status(tables.Stopped)
 	if err != nil {
-		r.Row.Error = new(err.Error())
+		c.run.Row.Error = new(err.Error())
 	}
-	if err = errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{})); err == nil && reopen && ctx.Err() == nil {
-		err = errReopen
+	err = errors.Join(err, c.run.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{}))
+	if err == nil && c.reopen && ctx.Err() == nil {
+		return summary, errReopen
 	}
 	return summary, err
 }
 
-// status also fills in the run's row.
-func (c *changeStream) status(state string) *Summary {
-	summary := summariseSettlement(c.settling.Run, c.terms, c.total, state)
-	summary.Behind = c.feeder.Behind()
-	return summary
-}
-
-// resume goes on after the last segment that this warehouse has settled, or from the archive's start.
-func (c *changeStream) resume(o Options) (err error) {
-	if c.archive, err = c.OpenArchive(o.Archive); err != nil {
+// start records the run, which goes on after the last segment that this warehouse has settled.
+func (c *changeStream) start(ctx context.Context, behind map[string]bool) (err error) {
+	r := c.run
+	r.Job.RunID += liveSuffix
+	r.Row.RunID = r.Job.RunID
+	r.Row.FinishedAt = nil
+	if c.archive, err = r.OpenArchive(c.options.Archive); err != nil {
 		return err
 	}
-	settled, err := c.lastSettledSegment()
-	c.Job.Live = &job.Live{
-		Subscription: o.Subscription, Archive: c.archive.Dir, ArchiveID: c.archive.ID, Warehouse: c.Warehouse.Location(), Revision: c.Row.Revision,
-		Delay: 5 * time.Second, InProcess: c.Runner.InProcess(), First: settled + 1,
+	settled, err := lastSettledSegment(c.archive, r.LastProgress(c.archive))
+	if err != nil {
+		return err
 	}
-	return err
+	r.Job.Live = &job.Live{
+		Subscription: c.options.Subscription,
+		Archive:      c.archive.Dir,
+		ArchiveID:    c.archive.ID,
+		Warehouse:    r.Warehouse.Location(),
+		Revision:     r.Row.Revision,
+		Delay:        5 * time.Second,
+		InProcess:    r.Runner.InProcess(),
+		First:        settled + 1,
+	}
+	c.feeder = clear.NewFeeder(&r.Job, c.terms, c.archive, c.index.open, behind)
+	c.feeder.SkipTo = c.options.SkipTo
+	c.total = clear.NewReport()
+	c.status(tables.Running)
+	if err := emptyFolders(&r.Job); err != nil {
+		return err
+	}
+	return r.Publish(ctx, tables.Running, nil, &tables.Catalog{})
 }
 
-// lastSettledSegment is zero if the archive was restored from a copy since, so that its numbers are used again.
-func (c *changeStream) lastSettledSegment() (int64, error) {
-	last := c.LastProgress(c.archive)
-	head, err := c.archive.Head()
+// lastSettledSegment is zero if the archive has since been restored from a copy, so that its numbers are used again.
+func lastSettledSegment(a *archive.Archive, last tables.Progress) (int64, error) {
+	head, err := a.Head()
 	if err != nil || last.Segment > head.Number {
 		return 0, err
 	}
 	if last.Stamp == nil {
 		return last.Segment, nil
 	}
-	cursor := c.archive.NewCursor()
+	cursor := a.NewCursor()
 	defer cursor.Close()
 	segment, _, err := cursor.Read(last.Segment)
 	if err != nil || segment.Number == last.Segment && segment.Stamp() != *last.Stamp {
@@ -103,110 +122,88 @@ func (c *changeStream) lastSettledSegment() (int64, error) {
 	return last.Segment, nil
 }
 
-var errJobEnded = errors.New("the runner has ended the job; start settle again, which loses nothing")
-
-// follow settles the archive as it grows, until ctx ends or it is time to reopen. Then it finishes what it has received.
-func (c *changeStream) follow(ctx context.Context, daily bool) (reopen bool, err error) {
-	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	receiving, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(ctx, func() {
-		time.AfterFunc(run.StopPatience, func() { end(errors.New("stopped before all was settled; the next start settles it from the archive")) })
-	})()
-	var chores sync.WaitGroup
-	pipeline := pipelines.Settlement(c.Job, c.terms.Pack(), func(s beam.Scope) (versions, parties beam.PCollection) { return clear.Ticks(s, c.Job) })
-	chores.Go(func() { end(cmp.Or(c.Runner.Run(running, c.Job.RunID, pipeline), errJobEnded)) })
-	chores.Go(func() {
-		run.Every(running, 2*time.Second, func() {
-			_ = notice.Retry(running, "compact the warehouse", func() error { return c.Writer.Compact(running) })
-		})
-	})
-	err = live.Heads(receiving, &c.Job, c.Config, c.archive, func(head int64) (err error) {
-		if c.feeder.Behind() > 0 && c.feeder.Next > head && receiving.Err() == nil {
-			if head, err = c.addSegment(running); err != nil {
-				return err
-			}
-		}
-		for c.feeder.Next <= head && !reopen {
-			if err := c.tick(running, head); err != nil {
-				return err
-			}
-			reopen = c.index.Crowded()
-		}
-		reopen = reopen || daily && c.Config.Calendar().Day(c.Now().UnixNano()) > c.terms.AsOf
-		if reopen {
-			stop()
-		}
-		c.watch(c.status(tables.Running))
-		return context.Cause(running)
-	})
-	// Nothing is on its way any more. Prism's job ends best by itself, and a cluster's has to be cancelled.
-	if !c.Runner.InProcess() || reports.AskToStop(&c.Job) != nil {
-		end(nil)
-	}
-	defer time.AfterFunc(5*time.Second, func() { end(nil) }).Stop()
-	chores.Wait()
-	return reopen, err
+// status also fills in the run's row.
+func (c *changeStream) status(state string) *Summary {
+	summary := summarise(c.run, c.terms.AsOf, c.total, state)
+	summary.Behind = c.feeder.Behind()
+	return summary
 }
 
-// addSegment lets parties that are behind be cleared while no changes come, since each tick needs a segment of its own.
-func (c *changeStream) addSegment(ctx context.Context) (number int64, err error) {
-	err = notice.Retry(ctx, "write to the archive", func() error {
-		head, err := c.archive.Head()
-		if err == nil {
-			head, err = c.archive.Append(head, 0, nil)
+var (
+	errJobEnded = errors.New("the runner has ended the job; start settle again, which loses nothing")
+	errSlowStop = errors.New("stopped before all was settled; the next start settles it from the archive")
+)
+
+// follow settles the archive as it grows, until ctx ends or it is time to reopen. Then it finishes
+// what it has received.
+func (c *changeStream) follow(ctx context.Context) error {
+	r := c.run
+	// Receiving ends first. The job keeps running, for a while, to settle the last messages.
+	receiving, stopReceiving := context.WithCancel(ctx)
+	defer stopReceiving()
+	running, endJob := context.WithCancelCause(context.WithoutCancel(ctx))
+	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(run.StopPatience, func() { endJob(errSlowStop) }) })
+	defer unwatch()
+
+	var background sync.WaitGroup
+	pipeline := pipelines.SettleChanges(r.Job, c.terms.Pack())
+	background.Go(func() { endJob(cmp.Or(r.Runner.Run(running, r.Job.RunID, pipeline), errJobEnded)) })
+	background.Go(func() {
+		run.Every(running, 2*time.Second, func() {
+			_ = notice.Retry(running, "compact the warehouse", func() error { return r.Writer.Compact(running) })
+		})
+	})
+	err := live.Heads(receiving, &r.Job, r.Config, c.archive, func(head int64) error {
+		if err := c.settleUpTo(running, head, receiving.Err() != nil); err != nil {
+			return err
 		}
+		if c.reopen {
+			stopReceiving()
+		}
+		c.options.Watch(c.status(tables.Running))
+		return context.Cause(running)
+	})
+
+	// Nothing is on its way any more. Prism's job ends best by itself, and a cluster's has to be cancelled.
+	if !r.Runner.InProcess() || reports.AskToStop(&r.Job) != nil {
+		endJob(nil)
+	}
+	deadline := time.AfterFunc(5*time.Second, func() { endJob(nil) })
+	defer deadline.Stop()
+	background.Wait()
+	return err
+}
+
+// settleUpTo runs ticks up to the archive's head, and decides whether it is time to reopen.
+func (c *changeStream) settleUpTo(ctx context.Context, head int64, stopping bool) (err error) {
+	// Each tick needs a segment of its own, so parties that are behind need one while no changes come.
+	if c.feeder.Behind() > 0 && c.feeder.Next > head && !stopping {
+		if head, err = appendEmptySegment(ctx, c.archive); err != nil {
+			return err
+		}
+	}
+	for c.feeder.Next <= head && !c.reopen {
+		if err := c.tick(ctx, head); err != nil {
+			return err
+		}
+		c.reopen = c.index.open.Crowded()
+	}
+	followsCalendar := c.options.AsOf == 0
+	if followsCalendar && c.run.Config.Calendar().Day(c.run.Now().UnixNano()) > c.terms.AsOf {
+		c.reopen = true
+	}
+	return nil
+}
+
+func appendEmptySegment(ctx context.Context, a *archive.Archive) (number int64, err error) {
+	err = notice.Retry(ctx, "write to the archive", func() error {
+		head, err := a.Head()
+		if err != nil {
+			return err
+		}
+		head, err = a.Append(head, 0, nil)
 		number = head.Number
 		return err
 	})
 	return number, err
-}
-
-// unsavedBytes, of some 50,000 changes, bounds what the next start must add to the index from the warehouse.
-const unsavedBytes = 4 << 20
-
-// tick settles some segments. Their rows count only once the progress is in.
-func (c *changeStream) tick(ctx context.Context, head int64) error {
-	report, err := c.feeder.Feed(ctx, head)
-	if err != nil || report == nil {
-		return err
-	}
-	if changes := &report.Changes; changes.Read != changes.Disposed() { // no start would read them again
-		return fmt.Errorf("internal error: %d changes were read, but %d were accounted for; start settle again, which loses nothing", changes.Read, changes.Disposed())
-	}
-	// Going on would put a party that may have paid in arrears.
-	if err := report.Census.CheckStatuses(); err != nil {
-		return fmt.Errorf("%w; then start settle again, which goes on from the archive and loses nothing", err)
-	}
-	progress := tables.Progress{
-		RunID: c.Job.RunID, Archive: c.archive.ID, Segment: c.feeder.Next - 1, Stamp: new(c.feeder.Stamp), Through: tables.Micros(c.feeder.Cleared().Date().UnixMicro()),
-	}
-	err = sink.Append(ctx, &c.Job, func(dir string) (files []tally.Output, err error) {
-		for _, staged := range report.Found.Outputs { // which stay, in case the warehouse is away
-			files = append(files, tally.Output{Table: staged.Table, Path: filepath.Join(dir, staged.Table, filepath.Base(staged.Path))})
-			if err := blob.Copy(staged.Path, files[len(files)-1].Path); err != nil {
-				return nil, err
-			}
-		}
-		return files, nil
-	})
-	if err == nil {
-		// Only the holder of the lock may commit, or a successor would apply the same credits.
-		err = notice.Retry(ctx, "write to the warehouse", func() error { return c.Writer.Advance(ctx, progress) })
-	}
-	if err != nil {
-		return err
-	}
-	report.Found.Outputs = nil
-	c.total.Merge(report)
-	if c.index.Unsaved() >= unsavedBytes {
-		if err := c.index.Save(clear.Point{RunID: progress.RunID, Segment: progress.Segment}); err != nil {
-			return err
-		}
-	}
-	return c.clearScratch()
-}
-
-func (c *changeStream) clearScratch() error {
-	return errors.Join(os.RemoveAll(c.Job.Output), os.RemoveAll(c.Job.Scratch), os.MkdirAll(c.Job.Scratch, 0o777))
 }

@@ -14,7 +14,7 @@ import (
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
-	"tallyline/transforms/clear"
+	"tallyline/transforms/clear/ledger"
 )
 
 // keptPrefix begins the digest of a source that only holds kept rejects. Any file at its path mends them.
@@ -25,10 +25,11 @@ const keptPrefix = "kept from "
 func replacedReadings(before *tables.Catalog, now []tables.Source, restated map[document.Source]bool) []tables.Source {
 	lastOfPath := map[string]tables.Source{}
 	lastOfContent := map[string]tables.Source{}
-	for _, source := range slices.Concat(settledSources(before), now) {
+	readings := readingsOf(before)
+	for _, source := range slices.Concat(readings, now) {
 		lastOfContent[source.Digest] = source
 	}
-	for _, source := range settledSources(before) {
+	for _, source := range readings {
 		lastOfPath[source.Path] = source
 	}
 	hasRejects := map[string]bool{}
@@ -88,18 +89,16 @@ func copyRejects(
 	query := fmt.Sprintf(
 		"SELECT key, reason, position, raw FROM reject_rows WHERE run_id = %s AND source = %s AND document_id IS NULL",
 		quote(from.RunID), quote(from.Source))
-	exported, err := clear.Queries{tables.RejectRows.Name: query}.Export(ctx, reader, j.Scratch)
+	exported, err := ledger.Queries{tables.RejectRows.Name: query}.Export(ctx, reader, j.Scratch)
 	if err != nil {
 		return nil, err
 	}
 	var rejects []tables.Reject
 	for _, file := range exported {
-		err := rowfile.Each(file.Path, func(rows []tables.Reject) error {
-			for _, row := range rows {
-				row.RunID, row.Source = to.RunID, to.Source
-				rejects = append(rejects, row)
-			}
-			return nil
+		err := ledger.EachRow(file.Path, func(row *tables.Reject) {
+			row.RunID = to.RunID
+			row.Source = to.Source
+			rejects = append(rejects, *row)
 		})
 		if err != nil {
 			return nil, err

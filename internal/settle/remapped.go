@@ -8,7 +8,8 @@ import (
 	"tallyline/schemas/config"
 	"tallyline/schemas/document"
 	"tallyline/schemas/tables"
-	"tallyline/transforms/clear/intake"
+	"tallyline/transforms/clear/ledger"
+	"tallyline/transforms/clear/mapping"
 )
 
 // What to do with leftovers: the documents that a file made under an earlier mapping, and no
@@ -19,34 +20,32 @@ const (
 	KeepLeftovers   = "keep"
 )
 
-// liveSuffix ends the id of the run that follows a change stream.
-const liveSuffix = "-live"
-
 // remapping finds the earlier readings of a run's files that may have given their rows other ids.
 type remapping struct {
-	reader *intake.Reader
+	reader *mapping.Reader
 	// others has the readers of the runs under other settings, or nil where a run did not record them.
-	others   map[string]*intake.Reader
+	others   map[string]*mapping.Reader
 	readings []tables.Source // oldest first
 	// found has the sources under which those readings stored their versions.
 	found map[document.Source]bool
 }
 
-func newRemapping(before *tables.Catalog, reader *intake.Reader, c *config.Config, digest string) *remapping {
+func newRemapping(before *tables.Catalog, terms *ledger.Terms) *remapping {
+	digest := terms.Digest()
 	m := &remapping{
-		reader:   reader,
-		others:   map[string]*intake.Reader{},
-		readings: settledSources(before),
+		reader:   terms.NewReader(),
+		others:   map[string]*mapping.Reader{},
+		readings: readingsOf(before),
 		found:    map[document.Source]bool{},
 	}
 	for _, earlier := range before.Runs {
-		if earlier.Kind != tables.Settle || earlier.State == tables.Failed || earlier.ConfigDigest == digest {
+		if !isSettled(&earlier) || earlier.ConfigDigest == digest {
 			continue
 		}
 		m.others[earlier.RunID] = nil
 		var settings config.Settlement
 		if json.Unmarshal([]byte(earlier.Config), &settings) == nil {
-			m.others[earlier.RunID] = intake.NewReader(settings, c.Timezone, c.Input.CSV)
+			m.others[earlier.RunID] = mapping.NewReader(settings, terms.Zone, terms.CSV)
 		}
 	}
 	return m
@@ -71,7 +70,7 @@ func (m *remapping) addFile(path, digest string, inArchive bool) {
 		switch {
 		case !m.differs(reading.RunID, reading.Path):
 			lastAlike = max(lastAlike, reading.RunID)
-		case reading.RunID < lastAlike:
+		case reading.RunID < lastAlike: // that run has dealt with its leftovers
 		case inArchive:
 			m.found[document.Message] = true
 		default:
@@ -81,6 +80,7 @@ func (m *remapping) addFile(path, digest string, inArchive bool) {
 	if !inArchive {
 		return
 	}
+	// A change stream reads the archive too, but records no files.
 	for runID := range m.others {
 		if strings.HasSuffix(runID, liveSuffix) && runID > lastAlike && m.differs(runID, path) {
 			m.found[document.Message] = true

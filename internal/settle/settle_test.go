@@ -24,6 +24,13 @@ import (
 	"tallyline/schemas/tally"
 )
 
+type row = []string
+
+func requireRows(t *testing.T, s run.Setup, query string, want ...row) {
+	t.Helper()
+	fixture.Equal(t, query, want, fixture.Rows(t, s, query))
+}
+
 func settleFile(t *testing.T, s run.Setup, o settle.Options, records ...string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "changes.jsonl")
@@ -33,12 +40,16 @@ func settleFile(t *testing.T, s run.Setup, o settle.Options, records ...string) 
 	fixture.Equal(t, "rejects and conflicts", 0, summary.Rejected+summary.Conflict)
 }
 
-// followUntil publishes the next of some batches of changes whenever all before are settled, and stops once no party is behind.
-func followUntil(t *testing.T, s run.Setup, o settle.Options, topic *demo.Topic, waiting int, batches ...[]string) *settle.Summary {
+// followUntil follows a stream whose archive has some changes waiting. It publishes each batch once
+// all before are settled, and stops once no party is behind.
+func followUntil(
+	t *testing.T, s run.Setup, o settle.Options, topic *demo.Topic, waiting int, batches ...[]string,
+) *settle.Summary {
 	t.Helper()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	o.Subscription, o.Watch = demo.Subscription, func(status *settle.Summary) {
+	o.Subscription = demo.Subscription
+	o.Watch = func(status *settle.Summary) {
 		switch {
 		case status.State != tables.Running || status.Read < int64(waiting):
 		case len(batches) == 0 && status.Behind == 0:
@@ -47,7 +58,7 @@ func followUntil(t *testing.T, s run.Setup, o settle.Options, topic *demo.Topic,
 			for _, record := range batches[0] {
 				topic.Publish(demo.TopicName, []byte(record), nil)
 			}
-			waiting = waiting + len(batches[0])
+			waiting += len(batches[0])
 			batches = batches[1:]
 		}
 	}
@@ -80,7 +91,8 @@ func requireRefusal(t *testing.T, s run.Setup, o settle.Options, phrases ...stri
 
 func archiveChanges(t *testing.T, dir string, mark time.Time, records ...string) {
 	a := fixture.Must(archive.Create(dir))(t)
-	fixture.Must(a.Append(fixture.Must(a.Head())(t), mark.UnixNano(), []files.Message{{ID: "1", PublishTime: mark, Data: []byte(strings.Join(records, "\n"))}}))(t)
+	message := files.Message{ID: "1", PublishTime: mark, Data: []byte(strings.Join(records, "\n"))}
+	fixture.Must(a.Append(fixture.Must(a.Head())(t), mark.UnixNano(), []files.Message{message}))(t)
 }
 
 func TestSettlementIgnoresOrderRepeatsAndSplits(t *testing.T) {
@@ -105,7 +117,8 @@ func TestHistoryAndChangeStreamOverlapFreely(t *testing.T) {
 		settleFile(t, s, o, parts[0]...)
 		followUntil(t, s, live, topic, 0, parts[1])
 		settleFile(t, s, o, parts[2]...)
-		archiveChanges(t, live.Archive, time.Now(), parts[3]...) // as a killed stream leaves them: acknowledged, but not settled
+		// A killed stream leaves changes so: acknowledged, but not settled.
+		archiveChanges(t, live.Archive, time.Now(), parts[3]...)
 		followUntil(t, s, live, topic, len(parts[3]), parts[4])
 		fixture.Equal(t, "the ledger", books.Expected(current), fixture.Must(books.Actual(t.Context(), s.Warehouse))(t))
 
@@ -121,14 +134,16 @@ func TestAChangeStreamFollowsTheCalendar(t *testing.T) {
 	o := settle.Options{}
 	settleFile(t, s, o, `{"kind":"bill","id":"1","party_id":"a","date":"2026-01-31","amount":10,"currency":"USD"}`,
 		`{"kind":"payment","id":"1","party_id":"a","date":"2026-04-01","amount":4,"currency":"USD"}`)
-	fixture.Equal(t, "March", [][]string{{"10", "false"}}, fixture.Rows(t, s, "SELECT open_amount, blocked FROM arrears"))
+	requireRows(t, s, "SELECT open_amount, blocked FROM arrears", row{"10", "false"})
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	topic := fixture.NewTopic(t)
 	clock := s
 	now := s.Now()
 	clock.Now = func() time.Time { return now }
-	o.Subscription, o.Archive, o.Watch = demo.Subscription, t.TempDir(), func(status *settle.Summary) {
+	o.Subscription = demo.Subscription
+	o.Archive = t.TempDir()
+	o.Watch = func(status *settle.Summary) {
 		switch {
 		case status.State == tables.Running && now.Month() == time.March:
 			now = now.Add(24 * time.Hour)
@@ -139,9 +154,10 @@ func TestAChangeStreamFollowsTheCalendar(t *testing.T) {
 		}
 	}
 	fixture.Must(settle.Run(ctx, clock, o))(t)
-	fixture.Equal(t, "April", [][]string{{"6", "true"}}, fixture.Rows(t, s, "SELECT open_amount, blocked FROM arrears"))
-	fixture.Equal(t, "rejects", [][]string{{"1"}}, fixture.Rows(t, s, "SELECT count(*) FROM rejects"))
-	if _, err := settle.Run(t.Context(), clock, settle.Options{AsOf: calendar.DayOf(s.Now())}); !errors.As(err, new(*settle.EarlierAsOfError)) {
+	requireRows(t, s, "SELECT open_amount, blocked FROM arrears", row{"6", "true"})
+	requireRows(t, s, "SELECT count(*) FROM rejects", row{"1"})
+	_, err := settle.Run(t.Context(), clock, settle.Options{AsOf: calendar.DayOf(s.Now())})
+	if !errors.As(err, new(*settle.EarlierAsOfError)) {
 		t.Errorf("settling as of March again gave %v", err)
 	}
 }
@@ -158,8 +174,9 @@ func TestRowsOfAChangeStreamCountOnceAndOnlyWithTheirProgress(t *testing.T) {
 	}
 	for segment, want := range []string{"0", "1"} {
 		fixture.Check(t, s.Warehouse.Append(t.Context(), func(dir string) ([]tally.Output, error) {
-			return rowfile.WriteCatalog(dir, &tables.Catalog{Progress: []tables.Progress{{RunID: entry[0].RunID, Segment: int64(6 + segment)}}})
+			progress := tables.Progress{RunID: entry[0].RunID, Segment: int64(6 + segment)}
+			return rowfile.WriteCatalog(dir, &tables.Catalog{Progress: []tables.Progress{progress}})
 		}))
-		fixture.Equal(t, "entries", [][]string{{want}}, fixture.Rows(t, s, "SELECT count(*) FROM settlement_entries"))
+		requireRows(t, s, "SELECT count(*) FROM settlement_entries", row{want})
 	}
 }

@@ -3,8 +3,6 @@ package cdc
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/valyala/fastjson"
 
@@ -45,15 +43,16 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 		return dst, nil
 	case record.Type() != fastjson.TypeObject:
 		return dst, errors.New("the record is not a JSON object")
-	case record.Exists("op") && (record.Exists("after") || record.Exists("before") || record.Exists("source", "table")):
+	case isDebezium(record):
 		return readDebezium(dst, record, schema)
-	case record.Exists("ddl") && record.Exists("source"), record.Exists("ts_ms") && record.GetObject().Len() == 1:
+	case isDDLOrHeartbeat(record):
 		return dst, nil
-	case record.Exists("isDdl") || record.Exists("type") && record.Exists("table") && record.GetArray("data") != nil:
+	case isCanal(record):
 		return readCanal(dst, record)
 	}
 	c := Change{After: record, Typed: schema.GetArray("fields") != nil}
-	c.Database, c.Table = text(record, DatabaseColumn), text(record, TableColumn)
+	c.Database = text(record, DatabaseColumn)
+	c.Table = text(record, TableColumn)
 	c.Flattened = c.Typed || c.Table != "" || record.Exists(DeletedColumn) || record.Exists("__op")
 	if !c.Flattened {
 		return append(dst, c), nil
@@ -62,6 +61,19 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 		c.Before, c.After = record, nil
 	}
 	return append(dst, c), spellDecimals(record, schema)
+}
+
+func isDebezium(record *fastjson.Value) bool {
+	return record.Exists("op") &&
+		(record.Exists("after") || record.Exists("before") || record.Exists("source", "table"))
+}
+
+func isDDLOrHeartbeat(record *fastjson.Value) bool {
+	return record.Exists("ddl") && record.Exists("source") || record.Exists("ts_ms") && record.GetObject().Len() == 1
+}
+
+func isCanal(record *fastjson.Value) bool {
+	return record.Exists("isDdl") || record.Exists("type") && record.Exists("table") && record.GetArray("data") != nil
 }
 
 // unwrap takes a record out of the wrapper in which Kafka Connect sends its schema, if it has that.
@@ -95,47 +107,5 @@ func object(v *fastjson.Value, key string) *fastjson.Value {
 	return v.Get(key)
 }
 
-var errTruncate = errors.New("the table was truncated, which names no rows; send a deletion for each document that is gone")
-
-func readCanal(dst []Change, record *fastjson.Value) ([]Change, error) {
-	operation := strings.ToUpper(text(record, "type"))
-	change := Change{Format: Canal, Database: text(record, "database"), Table: text(record, "table")}
-	switch {
-	case operation == "TRUNCATE":
-		return append(dst, change), errTruncate
-	case record.GetBool("isDdl") || operation == "QUERY":
-		return dst, nil
-	case operation != "INSERT" && operation != "INIT" && operation != "UPDATE" && operation != "DELETE":
-		return dst, fmt.Errorf("the Canal message has the type %q, not INSERT, UPDATE or DELETE", operation)
-	}
-	if gtid := text(record, "gtid"); gtid != "" {
-		if err := change.Log.SetGTIDs(gtid); err != nil {
-			return dst, err
-		}
-	}
-	// Canal does not number a transaction's changes, so those of one row conflict, and this is their likeliest order.
-	change.Log.Row = map[string]int64{"UPDATE": 1, "DELETE": 2}[operation]
-	old := record.GetArray("old")
-	for i, row := range record.GetArray("data") {
-		if row.Type() != fastjson.TypeObject {
-			return dst[:len(dst)-i], errors.New("the Canal message has a row that is not an object")
-		}
-		change.Before, change.After = nil, row
-		if operation == "DELETE" {
-			change.Before, change.After = row, nil
-		} else if operation == "UPDATE" && i < len(old) {
-			change.Before = overlaid(row, old[i])
-		}
-		dst = append(dst, change)
-	}
-	return dst, nil
-}
-
-// overlaid returns a row as it was, from the old values of the columns that changed.
-func overlaid(row, old *fastjson.Value) *fastjson.Value {
-	before := new(fastjson.Arena).NewObject()
-	for _, layer := range []*fastjson.Value{row, old} {
-		layer.GetObject().Visit(func(key []byte, v *fastjson.Value) { before.Set(string(key), v) })
-	}
-	return before
-}
+var errTruncate = errors.New("the table was truncated, which names no rows; " +
+	"send a deletion for each document that is gone")

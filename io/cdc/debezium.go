@@ -17,8 +17,12 @@ func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error
 	source := record.Get("source")
 	operation := text(record, "op")
 	c := Change{
-		Format: Debezium, Database: text(source, "db"), Table: text(source, "table"),
-		Before: object(record, "before"), After: object(record, "after"), Typed: schema.GetArray("fields") != nil,
+		Format:   Debezium,
+		Database: text(source, "db"),
+		Table:    text(source, "table"),
+		Before:   object(record, "before"),
+		After:    object(record, "after"),
+		Typed:    schema.GetArray("fields") != nil,
 	}
 	switch operation {
 	case "c", "r", "u":
@@ -66,14 +70,7 @@ func (c *Change) readSource(record, source *fastjson.Value, operation string) (e
 
 // spellDecimals replaces the row's base64 decimals with their digits, where their scale is known.
 func spellDecimals(row, schema *fastjson.Value) (err error) {
-	scales := map[string]string{}
-	for _, part := range schema.GetArray("fields") {
-		for _, column := range append([]*fastjson.Value{part}, part.GetArray("fields")...) { // a flattened row's are at the top
-			if string(column.GetStringBytes("name")) == "org.apache.kafka.connect.data.Decimal" {
-				scales[text(column, "field")] = text(column, "parameters", "scale")
-			}
-		}
-	}
+	scales := decimalScales(schema)
 	row.GetObject().Visit(func(name []byte, v *fastjson.Value) {
 		scale := scales[string(name)]
 		encoded := v.GetStringBytes()
@@ -92,6 +89,24 @@ func spellDecimals(row, schema *fastjson.Value) (err error) {
 		}
 	})
 	return err
+}
+
+// decimalScales returns the scale of each column that a schema calls a decimal.
+func decimalScales(schema *fastjson.Value) map[string]string {
+	parts := schema.GetArray("fields")
+	if len(parts) == 0 {
+		return nil
+	}
+	scales := map[string]string{}
+	for _, part := range parts {
+		// A flattened row's columns are at the top, and an envelope's within before and after.
+		for _, column := range append([]*fastjson.Value{part}, part.GetArray("fields")...) {
+			if string(column.GetStringBytes("name")) == "org.apache.kafka.connect.data.Decimal" {
+				scales[text(column, "field")] = text(column, "parameters", "scale")
+			}
+		}
+	}
+	return scales
 }
 
 // Decimal spells a Kafka Connect decimal: base64 of a big-endian two's complement integer.

@@ -12,10 +12,17 @@ import (
 // Whatever a record holds, its changes have rows that are objects, with a name for each value.
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
-		`{"op":"u","before":{"id":1},"after":{"id":2,"n":{"scale":2,"value":"A+g="}},"source":{"table":"t","file":"b.1","pos":4,"gtid":"a:1"}}`,
-		`{"schema":{"fields":[{"fields":[{"field":"n","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"3"}}]}]},"payload":{"op":"d","before":{"n":"MDk="}}}`,
-		`{"type":"UPDATE","table":"t","isDdl":false,"data":[{"id":"1","a":[1,{"b":null}]},{"id":"2"}],"old":[{"id":"3"},null],"gtid":"0-1-5"}`,
-		`{"type":"TRUNCATE","isDdl":true}`, `{"id":1,"\u0000":2,"__deleted":"true"}`, `{"schema":null,"payload":null}`, `{"op":"t","source":{"table":"t"}}`,
+		`{"op":"u","before":{"id":1},"after":{"id":2,"n":{"scale":2,"value":"A+g="}},` +
+			`"source":{"table":"t","file":"b.1","pos":4,"gtid":"a:1"}}`,
+		`{"schema":{"fields":[{"fields":[{"field":"n",` +
+			`"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"3"}}]}]},` +
+			`"payload":{"op":"d","before":{"n":"MDk="}}}`,
+		`{"type":"UPDATE","table":"t","isDdl":false,"data":[{"id":"1","a":[1,{"b":null}]},{"id":"2"}],` +
+			`"old":[{"id":"3"},null],"gtid":"0-1-5"}`,
+		`{"type":"TRUNCATE","isDdl":true}`,
+		`{"id":1,"\u0000":2,"__deleted":"true"}`,
+		`{"schema":null,"payload":null}`,
+		`{"op":"t","source":{"table":"t"}}`,
 		`{"__op":"c","scale":0,"value":"AQ=="}`,
 	} {
 		f.Add(seed)
@@ -53,8 +60,13 @@ func FuzzEnvelopes(f *testing.F) {
 		}
 		spell := func(text string) string { return string([]rune(text)) } // as JSON does bytes that are not UTF-8
 		for format, envelope := range map[Format]map[string]any{
-			Debezium: {"op": "u", "before": row{"a": was, "b": now}, "after": row{"a": now, "b": now}, "source": source{table, "b.1", offset}},
-			Canal:    {"type": "UPDATE", "table": table, "data": []row{{"a": now, "b": now}}, "old": []row{{"a": was}}},
+			Debezium: {
+				"op":     "u",
+				"before": row{"a": was, "b": now},
+				"after":  row{"a": now, "b": now},
+				"source": source{table, "b.1", offset},
+			},
+			Canal: {"type": "UPDATE", "table": table, "data": []row{{"a": now, "b": now}}, "old": []row{{"a": was}}},
 		} {
 			record, err := json.Marshal(envelope)
 			if err != nil {
@@ -66,7 +78,8 @@ func FuzzEnvelopes(f *testing.F) {
 			}
 			c := changes[0]
 			got := [4]string{c.Table, text(c.After, "a"), text(c.Before, "a"), text(c.Before, "b")}
-			if got != [4]string{spell(table), spell(now), spell(was), spell(now)} || c.Format != format || format == Debezium && c.Log.Offset != offset {
+			want := [4]string{spell(table), spell(now), spell(was), spell(now)}
+			if got != want || c.Format != format || format == Debezium && c.Log.Offset != offset {
 				t.Errorf("%s: got %+v", record, c)
 			}
 		}

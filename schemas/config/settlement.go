@@ -54,9 +54,9 @@ type SettlementTable struct {
 	// bear its name. Failing that, a row with `kind`, `id` and `amount` is a document as it stands,
 	// and any other goes to the table without `files` that finds its id, date and amount.
 	Files string `yaml:"files"`
-	// Fields says where to find document fields, as in `{id: $.invoice_no}`. A CSV row or a change
-	// that lacks such a column is rejected, unless the field has a default. JSON and Parquet rows may
-	// leave out nulls, so they are not checked.
+	// Fields says where to find document fields, as in `{id: $.invoice_no}`. Unless the field has a
+	// default, a CSV row or a change that lacks such a column is rejected, and a file in which no row
+	// has it stops the run.
 	Fields map[string]Path `yaml:"fields"`
 	// Defaults gives values to fields that are absent. A default may be `""`.
 	Defaults map[string]string `yaml:"defaults"`
@@ -83,7 +83,8 @@ func (s Settlement) WithDefaults() Settlement {
 	if path, err := property.Parse(s.MatchOn); err == nil {
 		s.MatchOn = path.Name()
 	}
-	s.MatchOn, s.BlockAfterMonths = cmp.Or(s.MatchOn, "party_id"), cmp.Or(s.BlockAfterMonths, new(2))
+	s.MatchOn = cmp.Or(s.MatchOn, "party_id")
+	s.BlockAfterMonths = cmp.Or(s.BlockAfterMonths, new(2))
 	s.Eligible, s.Ineligible = s.statusesWithDefaults()
 	if s.Hold == nil {
 		s.Hold = defaultHold
@@ -100,7 +101,8 @@ func WithoutMeters(loadErr error) (*Config, error) {
 	if !errors.As(loadErr, &refusal) {
 		return nil, loadErr
 	}
-	others := slices.DeleteFunc(slices.Clone(refusal.Problems), func(problem string) bool { return strings.HasSuffix(problem, noMeters) })
+	lacksMeters := func(problem string) bool { return strings.HasSuffix(problem, noMeters) }
+	others := slices.DeleteFunc(slices.Clone(refusal.Problems), lacksMeters)
 	if len(others) > 0 {
 		return nil, &Error{refusal.Path, others}
 	}
@@ -117,7 +119,8 @@ func (v *validator) settlement(c *Config) {
 	v.require(len(c.Meters) > 0, "meters", noMeters)
 	s := c.Settlement.WithDefaults()
 	v.require(*s.BlockAfterMonths >= 0, "settlement.blockAfterMonths", "blockAfterMonths cannot be negative")
-	v.require(!slices.Contains([]string{"kind", "date", "amount", "tax_rate", "version"}, s.MatchOn), "settlement.matchOn",
+	unfit := []string{"kind", "date", "amount", "tax_rate", "version"}
+	v.require(!slices.Contains(unfit, s.MatchOn), "settlement.matchOn",
 		"matchOn names the column that a bill and its credits share, such as party_id; %s cannot", s.MatchOn)
 	v.settlementStatuses(c.Settlement)
 	for i, server := range s.Servers {
@@ -137,13 +140,15 @@ func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
 		v.require(t.Fields[name] != nil, place+".fields."+name, "field %s names no property", name)
 		// Other names are columns to match on, so only a near miss can be told from one.
 		for _, field := range document.FieldNames {
-			v.require(name == field || name == matchOn || property.Fold(name) != property.Fold(field) && name+"_id" != field,
+			isNear := property.Fold(name) == property.Fold(field) || name+"_id" == field
+			v.require(name == field || name == matchOn || !isNear,
 				place+".fields."+name, "unknown document field %q; did you mean %s?", name, field)
 		}
 	}
 	v.require(t.Defaults["id"] == "", place+".defaults.id", "a default id would make all rows one document")
 	for _, name := range slices.Sorted(maps.Keys(t.Scales)) {
-		v.require(slices.Contains([]string{"id", "party_id", "amount", "tax_rate", "version"}, name) && t.Scales[name] >= 0 && t.Scales[name] <= decimal.Scale, place+".scales."+name,
+		mayBeDecimal := slices.Contains([]string{"id", "party_id", "amount", "tax_rate", "version"}, name)
+		v.require(mayBeDecimal && t.Scales[name] >= 0 && t.Scales[name] <= decimal.Scale, place+".scales."+name,
 			"scales gives the decimals, from 0 to %d, of id, party_id, amount, tax_rate and version", decimal.Scale)
 	}
 	v.require(slices.Contains([]string{"", MinorUnits, MajorUnits}, t.AmountUnit), place+".amountUnit",
@@ -152,7 +157,8 @@ func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
 		sample := time.Date(2026, 11, 1, 0, 0, 0, 0, time.UTC)
 		read, err := time.Parse(t.TimeLayout, sample.Format(t.TimeLayout))
 		v.require(err == nil && read.Equal(sample), place+".timeLayout",
-			`timeLayout %q does not spell a date; write 2 January 2006 as your data would, such as "2/1/2006"`, t.TimeLayout)
+			`timeLayout %q does not spell a date; write 2 January 2006 as your data would, such as "2/1/2006"`,
+			t.TimeLayout)
 	}
 }
 

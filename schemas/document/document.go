@@ -50,7 +50,9 @@ const (
 )
 
 // FieldNames are the columns of a document that needs no mapping.
-var FieldNames = [Fields]string{"kind", "id", "party_id", "date", "amount", "currency", "status", "tax_rate", "version"}
+var FieldNames = [Fields]string{
+	"kind", "id", "party_id", "date", "amount", "currency", "status", "tax_rate", "version",
+}
 
 // Optional is a number that may be absent.
 type Optional struct {
@@ -76,7 +78,7 @@ func compareBools(a, b bool) int {
 	return -1
 }
 
-// Content is what a version says of its document. That of a deletion says nothing else.
+// Content is what a version says of its document. A deletion has at most a status.
 type Content struct {
 	Deleted  bool
 	PartyID  string
@@ -89,8 +91,8 @@ type Content struct {
 	Columns string
 }
 
-// Blank is the content of a document for which a row that several tables read has no amount. It deletes earlier
-// versions. But another row may have the amount, so unlike the deletion of a row it yields to that at its own position.
+// Blank is a document's content when several tables read its row, and its own amount is empty. It
+// deletes earlier versions. But another row at the same position may have the amount, and that wins.
 var Blank = Content{Deleted: true, Status: "no amount"}
 
 func (c *Content) isBlank() bool { return c.Deleted && c.Status == Blank.Status }
@@ -98,10 +100,19 @@ func (c *Content) isBlank() bool { return c.Deleted && c.Status == Blank.Status 
 // endsRow reports whether the row itself was deleted.
 func (c *Content) endsRow() bool { return c.Deleted && !c.isBlank() }
 
+// compare orders the contents at one position. The greatest counts.
 func (c *Content) compare(other *Content) int {
-	return cmp.Or(compareBools(other.isBlank(), c.isBlank()), compareBools(c.Deleted, other.Deleted), c.Amount.Compare(other.Amount), cmp.Compare(c.Date, other.Date),
-		strings.Compare(c.PartyID, other.PartyID), strings.Compare(c.Currency, other.Currency), strings.Compare(c.Status, other.Status),
-		c.TaxRate.Compare(other.TaxRate), strings.Compare(c.Columns, other.Columns))
+	return cmp.Or(
+		compareBools(other.isBlank(), c.isBlank()),
+		compareBools(c.Deleted, other.Deleted),
+		c.Amount.Compare(other.Amount),
+		cmp.Compare(c.Date, other.Date),
+		strings.Compare(c.PartyID, other.PartyID),
+		strings.Compare(c.Currency, other.Currency),
+		strings.Compare(c.Status, other.Status),
+		c.TaxRate.Compare(other.TaxRate),
+		strings.Compare(c.Columns, other.Columns),
+	)
 }
 
 // Version is one state of a document.
@@ -111,7 +122,7 @@ type Version struct {
 	Content
 	Position Position
 	Source   Source
-	// Mapping rises with each change of the config. It is that by which the version was read.
+	// Mapping numbers the config by which the version was read. It rises with each change.
 	Mapping int64
 	// Stored says that the warehouse has it already.
 	Stored bool

@@ -21,11 +21,21 @@ func FuzzBlock(f *testing.F) {
 			return Optional{}
 		}
 		want := Version{
-			Kind: Kind(flags % 3), ID: id, Stored: flags&4 > 0, Position: Position{Version: number(other), Log: amount + text, SnapshotAt: at},
-			Source: Source(at), Mapping: int64(day),
+			Kind:     Kind(flags % 3),
+			ID:       id,
+			Stored:   flags&4 > 0,
+			Position: Position{Version: number(other), Log: amount + text, SnapshotAt: at},
+			Source:   Source(at),
+			Mapping:  int64(day),
 			Content: Content{
-				Deleted: flags&8 > 0, PartyID: text, Date: calendar.Day(day), Amount: number(amount).Decimal, Currency: other, Status: id + text,
-				TaxRate: number(other + "1"), Columns: amount,
+				Deleted:  flags&8 > 0,
+				PartyID:  text,
+				Date:     calendar.Day(day),
+				Amount:   number(amount).Decimal,
+				Currency: other,
+				Status:   id + text,
+				TaxRate:  number(other + "1"),
+				Columns:  amount,
 			},
 		}
 		block := Block(want.Append(want.Append(nil)))

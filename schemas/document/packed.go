@@ -10,11 +10,20 @@ import (
 
 // Append packs the version, but for its key.
 func (v *Version) Append(dst []byte) []byte {
-	dst = AppendFlag(AppendFlag(dst, v.Stored), v.Deleted)
-	dst = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, v.PartyID), v.Currency), v.Status), v.Columns)
-	dst = v.TaxRate.Append(AppendDecimal(wire.AppendUint(dst, uint64(v.Date)), v.Amount))
-	dst = wire.AppendUint(wire.AppendUint(dst, uint64(v.Source)), uint64(v.Mapping))
-	return wire.AppendUint(wire.AppendBytes(v.Position.Version.Append(dst), v.Position.Log), uint64(v.Position.SnapshotAt))
+	dst = AppendFlag(dst, v.Stored)
+	dst = AppendFlag(dst, v.Deleted)
+	dst = wire.AppendBytes(dst, v.PartyID)
+	dst = wire.AppendBytes(dst, v.Currency)
+	dst = wire.AppendBytes(dst, v.Status)
+	dst = wire.AppendBytes(dst, v.Columns)
+	dst = wire.AppendUint(dst, uint64(v.Date))
+	dst = AppendDecimal(dst, v.Amount)
+	dst = v.TaxRate.Append(dst)
+	dst = wire.AppendUint(dst, uint64(v.Source))
+	dst = wire.AppendUint(dst, uint64(v.Mapping))
+	dst = v.Position.Version.Append(dst)
+	dst = wire.AppendBytes(dst, v.Position.Log)
+	return wire.AppendUint(dst, uint64(v.Position.SnapshotAt))
 }
 
 // AppendKey packs what all versions of the document share.
@@ -45,6 +54,28 @@ func AppendFlag(dst []byte, flag bool) []byte {
 		return append(dst, 1)
 	}
 	return append(dst, 0)
+}
+
+// Unpacker unpacks the versions of one document at a time, and reuses its memory for the next.
+type Unpacker struct {
+	values   []Version
+	pointers []*Version
+}
+
+// Unpack takes a document's key, and bodies that each hold any number of packed versions.
+func (u *Unpacker) Unpack(key string, bodies ...string) []*Version {
+	u.values = u.values[:0]
+	u.pointers = u.pointers[:0]
+	for _, body := range bodies {
+		for block := Block(body); block != ""; {
+			u.values = append(u.values, Version{})
+			block.Version(key, &u.values[len(u.values)-1])
+		}
+	}
+	for i := range u.values {
+		u.pointers = append(u.pointers, &u.values[i])
+	}
+	return u.pointers
 }
 
 // Block is what is left of some packed values. It is a string so that the texts in it need no copies.

@@ -28,7 +28,7 @@ func (r *Resolver) Sift(versions []*Version, files map[Source]File) Sifted {
 		file, isRead := files[v.Source]
 		switch {
 		case v.Position.Known():
-		case v.Stored || v.isWithdrawal():
+		case v.Stored || v.IsWithdrawal():
 			stored = append(stored, v)
 		case isRead && !file.RankStated && v.Position.SnapshotAt == file.Rank:
 			rows = append(rows, v)
@@ -77,21 +77,27 @@ func (r *Resolver) siftFile(sifted *Sifted, file File, rows, stored []*Version) 
 	}
 	current := latest(stored, func(*Version) bool { return true })
 	for _, row := range rows {
-		same := func(v *Version) bool { return r.agree(v, row) }
-		isCurrent := slices.ContainsFunc(current, same)
-		isRelated := slices.ContainsFunc(stored, func(v *Version) bool { return inSeries(v) && same(v) })
-		switch {
-		case !slices.ContainsFunc(stored, same):
-			sifted.Rest = append(sifted.Rest, row)
-		case isCurrent && len(current) == 1 && current[0].Content != row.Content: // in its other columns
-			sifted.Rest = append(sifted.Rest, row)
-		case isCurrent && len(current) > 1 && !isRelated: // it decides a conflict
-			sifted.Rest = append(sifted.Rest, row)
-		case !isCurrent && !isRelated && file.Rank > current[0].Position.SnapshotAt:
-			sifted.Returned = append(sifted.Returned, row)
-		default:
-			sifted.Repeated++
-		}
+		r.siftRow(sifted, file, row, stored, current)
+	}
+}
+
+// siftRow takes a row of a file that still has all that it had before.
+func (r *Resolver) siftRow(sifted *Sifted, file File, row *Version, stored, current []*Version) {
+	same := func(v *Version) bool { return r.agree(v, row) }
+	sameInSeries := func(v *Version) bool { return v.Source.series() == file.Source.series() && same(v) }
+	isCurrent := slices.ContainsFunc(current, same)
+	isOfSeries := slices.ContainsFunc(stored, sameInSeries)
+	switch {
+	case !slices.ContainsFunc(stored, same):
+		sifted.Rest = append(sifted.Rest, row)
+	case isCurrent && len(current) == 1 && current[0].Content != row.Content: // in its other columns
+		sifted.Rest = append(sifted.Rest, row)
+	case isCurrent && len(current) > 1 && !isOfSeries: // it decides a conflict
+		sifted.Rest = append(sifted.Rest, row)
+	case !isCurrent && !isOfSeries && file.Rank > current[0].Position.SnapshotAt:
+		sifted.Returned = append(sifted.Returned, row)
+	default:
+		sifted.Repeated++
 	}
 }
 

@@ -1,9 +1,6 @@
 package document
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // resetsBefore counts the binlog's resets up to a commit or a snapshot.
 func (r *Resolver) resetsBefore(l *Log) int {
@@ -42,12 +39,7 @@ func afterResets(kept, commits []*placed) (last []*placed, doubts map[*Version]*
 		if highest.log.Time == 0 || commit.log.Time-highest.log.Time <= clockSkew {
 			continue
 		}
-		order := 0
-		if commit.Position.Version.Valid && highest.Position.Version.Valid {
-			order = cmp.Or(
-				commit.Position.compareVersions(highest.Position),
-				compareBools(commit.endsRow(), highest.endsRow()))
-		}
+		order, _ := commit.compareByColumn(highest)
 		if order < 0 {
 			continue
 		}

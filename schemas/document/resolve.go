@@ -2,8 +2,6 @@ package document
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -32,68 +30,6 @@ type Resolver struct {
 	Party func(*Version) string
 }
 
-// placed is a version on its clock. Positions on one clock always compare.
-type placed struct {
-	*Version
-	log   Log
-	clock string
-	// readAt orders snapshots that name no server, since their files may be those of different ones.
-	readAt int64
-	// resets counts those of the binlog before it.
-	resets int
-}
-
-const columnClock = "column"
-
-func (r *Resolver) place(v *Version) *placed {
-	p := &placed{Version: v, log: parseLog(v.Position.Log)}
-	switch {
-	case len(p.log.GTIDs) > 0:
-		p.clock = "log of " + strings.Join(slices.Sorted(maps.Keys(p.log.GTIDs)), ",")
-	case p.log.Name != "" && p.log.Snapshot && p.log.Server == 0:
-		p.clock = "log in " + p.log.Name + " 0 as read"
-		p.readAt = p.log.Time
-	case p.log.Name != "":
-		p.clock = fmt.Sprint("log in ", p.log.Name, " ", p.log.Server)
-	case v.Position.Version.Valid:
-		p.clock = columnClock
-	}
-	p.resets = r.resetsBefore(&p.log)
-	if p.resets > 0 {
-		p.clock += fmt.Sprint(" after reset ", p.resets)
-	}
-	return p
-}
-
-func (p *placed) compareOnClock(other *placed) int {
-	// A deletion carries the version of the row that it ends, so it follows that. But where a primary
-	// key changes, a binlog has a deletion and then an insertion at one place.
-	deletion := compareBools(p.endsRow(), other.endsRow())
-	if p.log.Name != "" {
-		deletion = -deletion
-	} else if !p.Position.Version.Valid && !other.Position.Version.Valid && other.log.Name == "" {
-		deletion = 0
-	}
-	return cmp.Or(cmp.Compare(p.readAt, other.readAt), cmp.Compare(p.log.transactions(), other.log.transactions()), p.log.compareInFiles(&other.log),
-		p.Position.compareVersions(other.Position), cmp.Compare(p.Position.SnapshotAt, other.Position.SnapshotAt), deletion)
-}
-
-func (r *Resolver) compare(a, b *placed) (order int, ok bool) {
-	switch {
-	case a.clock == b.clock:
-		return a.compareOnClock(b), true
-	case a.clock == "" || b.clock == "":
-		return strings.Compare(a.clock, b.clock), true
-	case a.resets != b.resets && a.log.Time > 0 && b.log.Time > 0:
-		return cmp.Compare(a.resets, b.resets), true
-	}
-	order, ok = a.log.compareAcross(&b.log, r.Servers)
-	if ok {
-		return order, true
-	}
-	return cmp.Or(a.Position.compareVersions(b.Position), compareBools(a.endsRow(), b.endsRow())), a.Position.Version.Valid && b.Position.Version.Valid
-}
-
 // mostTies bounds the work on a document that has many contents at one position.
 const mostTies = 8
 
@@ -118,42 +54,66 @@ func (r *Resolver) Resolve(versions []*Version) Resolution {
 	resolution.keep(replacements...)
 	resolution.keep(withdrawals...)
 	resolution.keep(r.rowsToRemember(all)...)
+
 	kept, doubts := afterResets(kept, commits)
-	// A row that is inserted again may count its versions anew, and those that its deletion ended stay ended.
-	kept = slices.DeleteFunc(kept, func(p *placed) bool {
-		return p.clock == columnClock && slices.ContainsFunc(ends, func(end *placed) bool { return p.Position.compareVersions(end.Position) <= 0 })
-	})
-	var last []*placed
-	for _, p := range kept {
-		if !slices.ContainsFunc(kept, func(other *placed) bool { order, ok := r.compare(p, other); return ok && order < 0 }) {
-			last = append(last, p)
-		}
+	resolution.Current, resolution.Rivals = r.choose(withoutEnded(kept, ends))
+	passed := doubts[resolution.Current]
+	if passed != nil && resolution.Rivals == nil && !r.agree(resolution.Current, passed) {
+		resolution.Rivals = []*Version{resolution.Current, passed}
+		resolution.Reset = true
 	}
+	return resolution
+}
+
+// withoutEnded drops the exported rows that a binlog's deletion has ended. They stay ended even if
+// the row is inserted again, and counts its versions anew.
+func withoutEnded(kept, deletions []*placed) []*placed {
+	return slices.DeleteFunc(kept, func(p *placed) bool {
+		ends := func(deletion *placed) bool { return p.Position.compareVersions(deletion.Position) <= 0 }
+		return p.clock == columnClock && slices.ContainsFunc(deletions, ends)
+	})
+}
+
+// choose takes the last versions of each clock, and returns the Current and Rivals of a Resolution.
+func (r *Resolver) choose(candidates []*placed) (current *Version, rivals []*Version) {
+	last := r.notSuperseded(candidates)
 	decided := len(last) > 0
 	if !decided { // the clocks contradict each other
-		last = kept
+		last = candidates
 	}
 	differ := false
 	for i, p := range last {
 		for _, other := range last[:i] {
 			if !r.agree(p.Version, other.Version) {
 				_, ok := r.compare(p, other)
-				differ, decided = true, decided && ok
+				differ = true
+				decided = decided && ok
 			}
 		}
 	}
-	if decided || !differ {
-		resolution.Current = last[0].Version
+	if !differ {
+		return last[0].Version, nil
 	}
-	for i := 0; differ && i < len(last); i++ {
-		resolution.Rivals = append(resolution.Rivals, last[i].Version)
+	for _, p := range last {
+		rivals = append(rivals, p.Version)
 	}
-	passed := doubts[resolution.Current]
-	if passed != nil && !differ && !r.agree(resolution.Current, passed) {
-		resolution.Rivals = []*Version{resolution.Current, passed}
-		resolution.Reset = true
+	if !decided {
+		return nil, rivals
 	}
-	return resolution
+	return rivals[0], rivals
+}
+
+func (r *Resolver) notSuperseded(candidates []*placed) (last []*placed) {
+	for _, p := range candidates {
+		supersedes := func(other *placed) bool {
+			order, ok := r.compare(p, other)
+			return ok && order < 0
+		}
+		if !slices.ContainsFunc(candidates, supersedes) {
+			last = append(last, p)
+		}
+	}
+	return last
 }
 
 func (r *Resolution) keep(versions ...*Version) {
@@ -171,8 +131,15 @@ func (r *Resolver) latestFirst(versions []*Version) []*placed {
 		all[i] = r.place(v)
 	}
 	slices.SortFunc(all, func(b, a *placed) int {
-		return cmp.Or(strings.Compare(a.clock, b.clock), a.compareOnClock(b), cmp.Compare(a.log.Row, b.log.Row), a.compare(&b.Content),
-			compareBools(a.Stored, b.Stored), strings.Compare(a.Position.Log, b.Position.Log), a.Position.Version.Compare(b.Position.Version))
+		return cmp.Or(
+			strings.Compare(a.clock, b.clock),
+			a.compareOnClock(b),
+			cmp.Compare(a.log.Row, b.log.Row),
+			a.compare(&b.Content),
+			compareBools(a.Stored, b.Stored),
+			strings.Compare(a.Position.Log, b.Position.Log),
+			a.Position.Version.Compare(b.Position.Version),
+		)
 	})
 	return all
 }
@@ -191,19 +158,25 @@ func earlierDeletions(all, last []*placed) (ends []*placed) {
 	return slices.DeleteFunc(ends, func(p *placed) bool { return slices.Contains(last, p) })
 }
 
+// lastOfEachClock takes versions latest first. At each clock's last position it keeps one of each content.
 func lastOfEachClock(all []*placed) (kept []*placed) {
 	first := 0 // of those kept of this clock
 	for i, p := range all {
 		if i == 0 || p.clock != all[i-1].clock {
-			kept, first = append(kept, p), len(kept)
-		} else if ties := kept[first:]; len(ties) < mostTies && p.compareOnClock(ties[0]) == 0 &&
-			!slices.ContainsFunc(ties, func(tie *placed) bool { return tie.Content == p.Content }) {
+			first = len(kept)
+			kept = append(kept, p)
+			continue
+		}
+		ties := kept[first:]
+		sameContent := func(tie *placed) bool { return tie.Content == p.Content }
+		if len(ties) < mostTies && p.compareOnClock(ties[0]) == 0 && !slices.ContainsFunc(ties, sameContent) {
 			kept = append(kept, p)
 		}
 	}
 	return kept
 }
 
+// agree reports whether two versions come to the same in clearing.
 func (r *Resolver) agree(a, b *Version) bool {
 	mine, others := a.Content, b.Content
 	mine.Columns, others.Columns = "", ""

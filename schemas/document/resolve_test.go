@@ -10,7 +10,10 @@ import (
 	"tallyline/schemas/decimal"
 )
 
-var resolver = Resolver{Servers: []string{"old", "new", "old:1000"}, Party: func(v *Version) string { return v.PartyID }}
+var resolver = Resolver{
+	Servers: []string{"old", "new", "old:1000"},
+	Party:   func(v *Version) string { return v.PartyID },
+}
 
 func TestWhichPositionIsLater(t *testing.T) {
 	for _, c := range []struct {
@@ -55,8 +58,13 @@ func TestADeletedRowStaysEndedWhenItsIDIsUsedAgain(t *testing.T) {
 		return &Version{Content: c, Position: Position{Version: Some(decimal.FromInt(version)), Log: log}}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		again := at(Content{Amount: decimal.FromInt(200)}, rapid.Int64Range(1, 4).Draw(t, "version"), "file=b.2 pos=900 server=1")
-		all := []*Version{at(Content{Amount: decimal.FromInt(1000)}, 3, ""), at(Content{Deleted: true}, 3, "file=b.2 pos=100 server=1"), again}
+		again := at(Content{Amount: decimal.FromInt(200)}, rapid.Int64Range(1, 4).Draw(t, "version"),
+			"file=b.2 pos=900 server=1")
+		all := []*Version{
+			at(Content{Amount: decimal.FromInt(1000)}, 3, ""),
+			at(Content{Deleted: true}, 3, "file=b.2 pos=100 server=1"),
+			again,
+		}
 		var got Resolution
 		for _, v := range rapid.Permutation(all).Draw(t, "order") {
 			got = resolver.Resolve(append(got.Kept, v))
@@ -75,9 +83,16 @@ func TestResolvingSomeAtATimeGivesTheSame(t *testing.T) {
 			v.Content = rapid.SampledFrom([]Content{{Deleted: true}, Blank}).Draw(t, "deletion")
 		}
 		v.Position.Log = rapid.SampledFrom([]string{
-			"", "", fmt.Sprint("gtid=old:", small()), fmt.Sprint("gtid=new:", small(), " row=", small()), "gtid=other:1",
-			fmt.Sprint("gtid=old:", small(), " file=b.1 pos=", small()), fmt.Sprint("file=b.", small(), " server=", small()), "file=b.2 snapshot",
-			fmt.Sprint("file=b.", small(), " ms=", small()*50_000, " snapshot"), fmt.Sprint("file=b.", small(), " server=1 ms=", small()*50_000),
+			"",
+			"",
+			fmt.Sprint("gtid=old:", small()),
+			fmt.Sprint("gtid=new:", small(), " row=", small()),
+			"gtid=other:1",
+			fmt.Sprint("gtid=old:", small(), " file=b.1 pos=", small()),
+			fmt.Sprint("file=b.", small(), " server=", small()),
+			"file=b.2 snapshot",
+			fmt.Sprint("file=b.", small(), " ms=", small()*50_000, " snapshot"),
+			fmt.Sprint("file=b.", small(), " server=1 ms=", small()*50_000),
 		}).Draw(t, "log")
 		if small() == 1 {
 			v.Position.Version = Some(decimal.FromInt(int64(small())))

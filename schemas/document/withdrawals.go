@@ -7,7 +7,8 @@ import "slices"
 // ends the versions of other files nor makes a later one stale.
 var withdrawn = Content{Deleted: true, Status: "withdrawn"}
 
-func (c *Content) isWithdrawal() bool { return c.Deleted && c.Status == withdrawn.Status }
+// IsWithdrawal reports whether Withdrawals made the content.
+func (c *Content) IsWithdrawal() bool { return c.Deleted && c.Status == withdrawn.Status }
 
 // Withdrawals takes the versions of one document in a run that reads some files again, under a
 // mapping that may give their rows other ids. It returns a withdrawal for each of those files that
@@ -42,7 +43,7 @@ func (r *Resolver) Withdrawals(
 // withoutWithdrawn separates the withdrawals from the other versions, and drops those that they withdraw.
 func withoutWithdrawn(versions []*Version) (rest, withdrawals []*Version) {
 	for _, v := range versions {
-		if v.isWithdrawal() {
+		if v.IsWithdrawal() {
 			withdrawals = append(withdrawals, v)
 		}
 	}
@@ -51,7 +52,7 @@ func withoutWithdrawn(versions []*Version) (rest, withdrawals []*Version) {
 	}
 	for _, v := range versions {
 		withdraws := func(w *Version) bool { return w.Source == v.Source && w.Mapping > v.Mapping }
-		if !v.isWithdrawal() && !slices.ContainsFunc(withdrawals, withdraws) {
+		if !v.IsWithdrawal() && !slices.ContainsFunc(withdrawals, withdraws) {
 			rest = append(rest, v)
 		}
 	}

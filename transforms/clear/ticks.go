@@ -1,10 +1,7 @@
 package clear
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"reflect"
 	"time"
@@ -22,49 +19,7 @@ import (
 	"tallyline/transforms/internal/tick"
 )
 
-func init() {
-	beam.RegisterType(reflect.TypeFor[*ticksFn]())
-	beam.RegisterType(reflect.TypeFor[*finishFn]())
-}
-
-// turn is one tick, as the feeder leaves it for the source in the job's reports folder.
-type turn struct {
-	Segment           int64
-	Versions, Parties map[int][]parcel.Parcel // by shard
-}
-
-func collect(byShard *map[int][]parcel.Parcel) func(int, parcel.Batch) {
-	*byShard = map[int][]parcel.Parcel{0: nil} // so that even an empty tick reaches the last step
-	return func(shard int, b parcel.Batch) { (*byShard)[shard] = append((*byShard)[shard], b.Parcels...) }
-}
-
-func tickPath(j *job.Job, number int64) string {
-	return blob.Join(j.Reports, fmt.Sprint("tick-", number))
-}
-
-func finishedPath(j *job.Job, segment int64) string {
-	return blob.Join(j.Reports, fmt.Sprint("finished-", segment))
-}
-
-const pollEvery = 10 * time.Millisecond
-
-// run returns once all steps have done with the tick.
-func (t *turn) run(ctx context.Context, j *job.Job, number int64) error {
-	store := blob.At(j.Reports)
-	path := tickPath(j, number)
-	finished := finishedPath(j, t.Segment)
-	text, err := json.Marshal(t)
-	if err == nil {
-		err = store.Put(path, text)
-	}
-	for ; err == nil && !blob.Exists(finished); err = context.Cause(ctx) {
-		time.Sleep(pollEvery)
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(store.Remove(path), store.Remove(finished))
-}
+func init() { beam.RegisterType(reflect.TypeFor[*ticksFn]()) }
 
 // Ticks returns what a Feeder sends, as two unbounded PCollection<KV<int, parcel.Batch>>: versions by
 // document, and the rest of their parties by party. Each tick has a window of its own.
@@ -75,7 +30,8 @@ func Ticks(s beam.Scope, j job.Job) (versions, parties beam.PCollection) {
 	return beam.WindowInto(s, each, versions), beam.WindowInto(s, each, parties)
 }
 
-// ticksFn takes a tick's number, in seconds, for its time.
+// ticksFn is a splittable DoFn whose position is the number of the next tick. That number is
+// also the tick's event time, in seconds.
 type ticksFn struct{ Job job.Job }
 
 func (*ticksFn) CreateInitialRestriction([]byte) offsetrange.Restriction {
@@ -108,7 +64,10 @@ func (*ticksFn) WatermarkEstimatorState(watermark *sdf.ManualWatermarkEstimator)
 const longestWait = 200 * time.Millisecond
 
 func (fn *ticksFn) ProcessElement(
-	watermark *sdf.ManualWatermarkEstimator, tracker *sdf.LockRTracker, _ []byte, versions, parties func(beam.EventTime, int, parcel.Batch),
+	watermark *sdf.ManualWatermarkEstimator,
+	tracker *sdf.LockRTracker,
+	_ []byte,
+	versions, parties func(beam.EventTime, int, parcel.Batch),
 ) (sdf.ProcessContinuation, error) {
 	if !blob.Exists(fn.Job.Reports) { // Flink keeps a job whose source has only stopped
 		return sdf.StopProcessing(), job.Mark(errors.New("the run is over, and its folder is gone"))
@@ -124,13 +83,12 @@ func (fn *ticksFn) ProcessElement(
 			return sdf.ResumeProcessingIn(0), nil
 		}
 	}
-	var t turn
-	text, err := blob.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &t)
-	}
-	if err != nil || !tracker.TryClaim(number) {
+	var t tickInput
+	if err := readJSON(path, &t); err != nil {
 		return sdf.StopProcessing(), job.Mark(err)
+	}
+	if !tracker.TryClaim(number) {
+		return sdf.StopProcessing(), nil
 	}
 	at := time.Unix(number, 0)
 	for shard, parcels := range t.Versions {
@@ -141,16 +99,4 @@ func (fn *ticksFn) ProcessElement(
 	}
 	watermark.UpdateWatermark(at.Add(time.Second))
 	return sdf.ResumeProcessingIn(0), nil
-}
-
-// Finish takes what Clear returns, and tells the launching program when all shards of a window are cleared.
-func Finish(s beam.Scope, j job.Job, cleared beam.PCollection) {
-	s = s.Scope("Finish")
-	beam.ParDo0(s, &finishFn{Job: j}, parcel.Shuffle(s, cleared))
-}
-
-type finishFn struct{ Job job.Job }
-
-func (fn *finishFn) ProcessElement(_ int, cleared parcel.Batch) error {
-	return job.Mark(blob.At(fn.Job.Reports).Put(finishedPath(&fn.Job, cleared.Sequence), nil))
 }
