@@ -33,8 +33,8 @@ func overlapsAny(spans calendar.Spans, span calendar.Span) bool {
 	return slices.ContainsFunc(spans, func(other calendar.Span) bool { return overlaps(other, span) })
 }
 
-// AddAwaited makes a claim stale until a backfill is given the files with these digests.
-func AddAwaited(claim *tables.Claim, digests ...string) {
+// addAwaited makes a claim stale until a backfill is given the files with these digests.
+func addAwaited(claim *tables.Claim, digests ...string) {
 	setAwaited(claim, append(claim.Awaited(), digests...))
 }
 

@@ -16,10 +16,10 @@ func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consen
 			c.restated = append(c.restated, claim.Day.Period())
 		}
 		for _, old := range past.predecessors(claim, published.Revision) {
-			AddAwaited(&old, claim.Awaited()...)
+			addAwaited(&old, claim.Awaited()...)
 			for digest := range c.filesOf(&claim) {
 				if _, seen := c.filesOf(&old)[digest]; !seen {
-					AddAwaited(&old, digest)
+					addAwaited(&old, digest)
 				}
 			}
 			c.book.Claim(old)
