@@ -7,7 +7,8 @@ JOIN (
   SELECT s.run_id, s.source, s.digest, s.path, n.kind, n.state, n.started_at,
     -- Whether the content is still behind final numbers. NULL if it never was.
     u.is_used,
-    COUNT(IF(n.kind = 'backfill' AND n.state = 'published', 1, NULL)) OVER (PARTITION BY s.digest) > 0 AS is_backfilled,
+    COUNT(IF(n.kind = 'backfill' AND n.state = 'published', 1, NULL))
+      OVER (PARTITION BY s.digest) > 0 AS is_backfilled,
     -- In these windows a replay outdates only a replay, and settle only settle.
     MAX(IF(n.kind = 'settle' OR n.state = 'published' AND s.partial IS NOT TRUE, n.started_at, NULL))
       OVER (PARTITION BY s.digest, n.kind = 'settle' ORDER BY n.kind = 'stream') AS counted_at,
@@ -15,13 +16,15 @@ JOIN (
     MAX(IF(n.kind = 'settle' OR n.state = 'published' AND s.partial IS NULL, n.started_at, NULL))
       OVER (PARTITION BY s.source, n.kind = 'settle' ORDER BY n.kind = 'stream') AS name_read_at,
     MAX(IF(n.kind = 'settle' OR n.state = 'published' AND s.partial IS NULL, n.started_at, NULL))
-      OVER (PARTITION BY COALESCE(NULLIF(s.path, ''), s.source), n.kind = 'settle' ORDER BY n.kind = 'stream') AS path_read_at
+      OVER (PARTITION BY COALESCE(NULLIF(s.path, ''), s.source), n.kind = 'settle' ORDER BY n.kind = 'stream')
+      AS path_read_at
   FROM {{from "sources"}} AS s
   JOIN {{from "runs"}} AS n ON n.run_id = s.run_id
   LEFT JOIN (
     SELECT d.digest, COUNT(c.run_id) > 0 AS is_used
     FROM {{from "day_sources"}} AS d
-    LEFT JOIN (SELECT DISTINCT run_id, day FROM {{from "coverage"}}) AS c ON c.run_id = d.run_id AND c.day = d.day
+    LEFT JOIN (SELECT DISTINCT run_id, day FROM {{from "coverage"}}) AS c
+      ON c.run_id = d.run_id AND c.day = d.day
     WHERE d.run_id LIKE 'backfill%'
     GROUP BY d.digest
   ) AS u ON u.digest = s.digest AND n.state <> 'failed' AND n.kind <> 'settle'

@@ -40,8 +40,10 @@ WITH settled AS (
   UNION ALL
   -- The values that the current fast numbers lack, where there are no final ones.
   SELECT {{template "reject"}}
-  FROM {{from "reject_rows"}} AS r JOIN {{from "runs"}} AS n ON n.run_id = r.run_id AND n.kind = 'stream' AND n.state <> 'failed'
-  LEFT JOIN {{from "coverage"}} AS c ON (c.kind = 'backfill' OR c.kind = 'stream' AND c.run_id > r.run_id) AND {{template "covers"}}
+  FROM {{from "reject_rows"}} AS r
+  JOIN {{from "runs"}} AS n ON n.run_id = r.run_id AND n.kind = 'stream' AND n.state <> 'failed'
+  LEFT JOIN {{from "coverage"}} AS c
+    ON (c.kind = 'backfill' OR c.kind = 'stream' AND c.run_id > r.run_id) AND {{template "covers"}}
   WHERE r.meter IS NOT NULL AND c.meter IS NULL
   UNION ALL
   -- The days and months whose sums overflow, as last listed.
@@ -58,5 +60,6 @@ LEFT JOIN documents AS d ON d.id = r.document_id AND d.kind = COALESCE(r.documen
   AND d.run_id > COALESCE(f.first_run, r.run_id) AND COALESCE(d.version >= r.document_version, TRUE)
 WHERE d.id IS NULL
 QUALIFY ROW_NUMBER() OVER (
-  PARTITION BY meter, window_start, key, IF(key = '', CONCAT(r.source, ' ', position, ' ', raw), '') ORDER BY r.run_id DESC, r.source, position
+  PARTITION BY meter, window_start, key, IF(key = '', CONCAT(r.source, ' ', position, ' ', raw), '')
+  ORDER BY r.run_id DESC, r.source, position
 ) = 1
