@@ -49,8 +49,8 @@ const qualifier = "test-project.dataset."
 var (
 	anyQualifier = regexp.MustCompile(`test-project\.\w+\.`)
 	createdTable = regexp.MustCompile("^CREATE TABLE IF NOT EXISTS `" + qualifier + `(\w+)`)
-	// BigQuery defines MAX_BY as a synonym, which open GoogleSQL lacks.
-	maxBy       = regexp.MustCompile(`MAX_BY\(([\w.]+), ([\w.]+)\)`)
+	// BigQuery defines MAX_BY and MIN_BY as synonyms, which open GoogleSQL lacks.
+	extremeBy   = regexp.MustCompile(`(MAX|MIN)_BY\(([\w.]+), ([\w.]+)\)`)
 	legacyTypes = strings.NewReplacer("INTEGER", "INT64", "BOOLEAN", "BOOL")
 )
 
@@ -105,7 +105,7 @@ func (a *analyzer) define(name string, columns []column) {
 
 // analyze returns the columns of a statement that has any.
 func (a *analyzer) analyze(sql string) (columns []column, err error) {
-	output, err := googlesql.AnalyzeStatement(maxBy.ReplaceAllString(sql, "ANY_VALUE($1 HAVING MAX $2)"),
+	output, err := googlesql.AnalyzeStatement(extremeBy.ReplaceAllString(sql, "ANY_VALUE($2 HAVING $1 $3)"),
 		a.options, a.catalog, a.types)
 	if err != nil {
 		return nil, err
