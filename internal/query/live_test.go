@@ -14,20 +14,20 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tallyline/internal/query"
+	"tallyline/internal/run"
 	"tallyline/internal/testkit/fixture"
 	"tallyline/internal/testkit/model"
 	"tallyline/io/warehouse"
 	"tallyline/io/warehouse/rowfile"
-
-	"tallyline/internal/query"
-	"tallyline/internal/run"
 	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 )
 
-const liveConfig = "meters: [{slug: m, eventType: e, aggregation: SUM, valueProperty: $.n, groupBy: {ad: " +
-	"$.ad}}]\nquotas: [{meter: m, limit: 1000}]"
+const liveConfig = `
+meters: [{slug: m, eventType: e, aggregation: SUM, valueProperty: $.n, groupBy: {ad: $.ad}}]
+quotas: [{meter: m, limit: 1000}]`
 
 var noon = time.Date(2026, 3, 12, 12, 0, 0, 0, time.UTC)
 
@@ -40,11 +40,8 @@ type liveWriter struct {
 func newStream(t *testing.T, s run.Setup) *liveWriter {
 	w := fixture.Must(s.Warehouse.Lock(t.Context(), tables.Stream, warehouse.SettingsOf(s.Config), nil))(t)
 	t.Cleanup(func() { _ = w.Close() })
-	fixture.Check(
-		t,
-		w.Publish(t.Context(), nil,
-			&tables.Catalog{Runs: []tables.Run{{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}}}),
-	)
+	running := tables.Run{RunID: fmt.Sprint("stream-", rand.Int()), State: tables.Running}
+	fixture.Check(t, w.Publish(t.Context(), nil, &tables.Catalog{Runs: []tables.Run{running}}))
 	return &liveWriter{s, w}
 }
 
@@ -116,8 +113,10 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 	for step := range 80 {
 		var rows []tables.Usage
 		for range 1 + random.IntN(6) {
-			row := s.row([]int{0, 0, 1, 3, 25, 800}[random.IntN(6)], fmt.Sprint("t", random.IntN(3)),
-				fmt.Sprint(random.IntN(3)), random.Int64N(int64(step+2)))
+			minutesAgo := model.Pick(random, 0, 0, 1, 3, 25, 800)
+			tenant := fmt.Sprint("t", random.IntN(3))
+			ad := fmt.Sprint(random.IntN(3))
+			row := s.row(minutesAgo, tenant, ad, random.Int64N(int64(step+2)))
 			stream := 1 + random.IntN(1+step/30)
 			row.RunID = fmt.Sprint("stream-", stream)
 			row.Lineage = fmt.Sprint(min(stream, 2))
@@ -126,29 +125,24 @@ func TestAnswersFollowAStreamAsTheViewsDo(t *testing.T) {
 		s.write(t, rows...)
 		fixture.Check(t, s.writer.Compact(t.Context()))
 		others.Go(func() {
-			if _, err := kept.Top(
-				t.Context(),
-				query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Minute}, By: "ad"},
-			); err != nil {
+			question := query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Minute}, By: "ad"}
+			if _, err := kept.Top(t.Context(), question); err != nil {
 				t.Error(err)
 			}
 		})
 		if step%13 != 1 {
 			continue
 		}
-		want := fixture.Must(
-			model.Rows(t.Context(), s.Warehouse, "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"),
-		)(t)
+		const byView = "SELECT tenant_id, SUM(value) FROM usage GROUP BY 1 ORDER BY 1"
+		want := fixture.Must(model.Rows(t.Context(), s.Warehouse, byView))(t)
 		same(t, "from memory", want, byTenant(t, kept, 24*time.Hour))
 		same(t, "by SQL", want, byTenant(t, brief, 24*time.Hour))
 		same(t, "running totals", want, quotas(t, brief))
 		// Totals that are kept up in the background may be behind, but must say so and catch up.
 		for written := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-			if waited := time.Since(
-				written,
-			); noon.Sub(
-				fixture.Must(kept.Quotas(t.Context(), query.QuotaQuestion{}))(t).AsOf,
-			) <= waited {
+			waited := time.Since(written)
+			report := fixture.Must(kept.Quotas(t.Context(), query.QuotaQuestion{}))(t)
+			if noon.Sub(report.AsOf) <= waited {
 				break
 			}
 		}
@@ -196,13 +190,8 @@ func TestAWarehouseThatComesGoesAndComesAnew(t *testing.T) {
 	setup := fixture.Setup(t, liveConfig)
 	a := newAnswers(t, setup, false)
 	for _, tenant := range []string{"first", "second"} {
-		if _, err := a.Check(
-			t.Context(),
-			query.CheckQuestion{Meter: "m", Tenant: tenant},
-		); !errors.As(
-			err,
-			new(*warehouse.AbsentError),
-		) {
+		_, err := a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: tenant})
+		if !errors.As(err, new(*warehouse.AbsentError)) {
 			t.Fatalf("without a warehouse: %v", err)
 		}
 		s := newStream(t, setup)
@@ -226,22 +215,22 @@ func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 		s.row(90, "other", "1", 1),
 		s.row(90, "overflowed", "1", 1),
 	}
-	rows[1].Value, rows[2].Value, rows[3].Aggregation, rows[4].Value = huge, huge, "MAX", nil
+	rows[1].Value = huge
+	rows[2].Value = huge
+	rows[3].Aggregation = "MAX"
+	rows[4].Value = nil
 	s.write(t, rows...)
 	for _, brief := range []bool{false, true} {
 		a := newAnswers(t, s.Setup, brief)
 		want := [][]string{{"fine", "99"}, {"huge", "<nil>"}, {"other", "<nil>"}, {"overflowed", "<nil>"}}
 		same(t, "the last hour", want[:2], byTenant(t, a, time.Hour))
 		same(t, "the last two", want, byTenant(t, a, 2*time.Hour))
-		top := fixture.Must(
-			a.Top(t.Context(), query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Hour}, N: 1}),
-		)(t)
+		first := query.TopQuestion{Selection: query.Selection{Meter: "m", Last: time.Hour}, N: 1}
+		top := fixture.Must(a.Top(t.Context(), first))(t)
 		same(t, "the first place", [][]string{{"huge"}}, [][]string{{*top.Rows[0].Key}})
 		same(t, "quotas", want, quotas(t, a))
-		if c := fixture.Must(
-			a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: "huge"}),
-		)(t); c.Allowed ||
-			c.State != query.Unknown {
+		c := fixture.Must(a.Check(t.Context(), query.CheckQuestion{Meter: "m", Tenant: "huge"}))(t)
+		if c.Allowed || c.State != query.Unknown {
 			t.Errorf("the check gave %+v", c)
 		}
 	}
@@ -250,7 +239,8 @@ func TestUsageWithoutAValueIsUnknownAndNotAllowed(t *testing.T) {
 func TestAnAnswerSaysThatItsRangeHasAnotherDefinition(t *testing.T) {
 	s := newStream(t, fixture.Setup(t, liveConfig))
 	rows := []tables.Usage{s.row(0, "a", "1", 1), s.row(90, "b", "1", 1)}
-	rows[0].Definition, rows[1].Definition = s.Config.Definition(&s.Config.Meters[0]), "older"
+	rows[0].Definition = s.Config.Definition(&s.Config.Meters[0])
+	rows[1].Definition = "older"
 	s.write(t, rows...)
 	for _, brief := range []bool{false, true} {
 		a := newAnswers(t, s.Setup, brief)
@@ -259,8 +249,8 @@ func TestAnAnswerSaysThatItsRangeHasAnotherDefinition(t *testing.T) {
 			usage := fixture.Must(a.Usage(t.Context(), query.UsageQuestion{Selection: selection}))(t)
 			top := fixture.Must(a.Top(t.Context(), query.TopQuestion{Selection: selection}))(t)
 			if usage.Redefined != want || top.Redefined != want {
-				t.Errorf("the last %s (brief: %t): usage says %t, and top %t", last, brief, usage.Redefined,
-					top.Redefined)
+				t.Errorf("the last %s (brief: %t): usage says %t, and top %t",
+					last, brief, usage.Redefined, top.Redefined)
 			}
 		}
 	}

@@ -197,13 +197,10 @@ func TestDigestsChangeOnlyWithNumbers(t *testing.T) {
 }
 
 func TestUnusedKeysAreNamed(t *testing.T) {
-	if diff := cmp.Diff(
-		[]string{"m: windowSize"},
-		parse(
-			t,
-			"meters: [{slug: m, eventType: e, aggregation: COUNT, windowSize: MINUTE}]\nquotas: [{meter: m, limit: 1}]",
-		).Unused(),
-	); diff != "" {
+	c := parse(t, `
+meters: [{slug: m, eventType: e, aggregation: COUNT, windowSize: MINUTE}]
+quotas: [{meter: m, limit: 1}]`)
+	if diff := cmp.Diff([]string{"m: windowSize"}, c.Unused()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -30,7 +30,8 @@ func TestOnlyAFilterOnTimesChangesAStoredDefinition(t *testing.T) {
 }
 
 func TestAStoredPathThatIsNowRefusedStillUnpacks(t *testing.T) {
-	stored, err := Metering(`{"Meters":[{"Slug":"m","Aggregation":"SUM","ValueProperty":["input - $","cached"]}]}`).Config()
+	const text = `{"Meters":[{"Slug":"m","Aggregation":"SUM","ValueProperty":["input - $","cached"]}]}`
+	stored, err := Metering(text).Config()
 	if err != nil || len(stored.Meters[0].ValueProperty) != 2 {
 		t.Errorf("got %+v, %v", stored, err)
 	}

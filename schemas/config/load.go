@@ -38,15 +38,20 @@ func Load(path string) (*Config, error) {
 	return Parse(path, text)
 }
 
-// Parse reads a config. Its errors are an *Error that carries path.
-func Parse(path string, text []byte) (*Config, error) {
-	c := &Config{
+// defaults returns the config of an empty file.
+func defaults() *Config {
+	return &Config{
 		Window:          Duration(time.Minute),
 		AllowedLateness: Duration(3 * time.Minute),
 		Timezone:        "UTC",
 		Dedup:           Dedup{FastHorizon: Duration(time.Hour), FinalHorizon: Duration(35 * day)},
 		Reconcile:       Reconcile{Tolerance: Number{decimal.FromInt(5).Div(100)}, MinEvents: 100},
 	}
+}
+
+// Parse reads a config. Its errors are an *Error that carries path.
+func Parse(path string, text []byte) (*Config, error) {
+	c := defaults()
 	var root yaml.Node
 	if err := yaml.Unmarshal(text, &root); err != nil {
 		return nil, &Error{path, []string{explainSyntax(err, text)}}

@@ -13,17 +13,6 @@ import (
 // Aggregation is the name of a measure.Aggregation.
 type Aggregation string
 
-// The aggregations.
-const (
-	Count       Aggregation = "COUNT"
-	Sum         Aggregation = "SUM"
-	Min         Aggregation = "MIN"
-	Max         Aggregation = "MAX"
-	Avg         Aggregation = "AVG"
-	Latest      Aggregation = "LATEST"
-	UniqueCount Aggregation = "UNIQUE_COUNT"
-)
-
 // UnmarshalYAML accepts any letter case.
 func (a *Aggregation) UnmarshalYAML(node *yaml.Node) error {
 	*a = Aggregation(strings.ToUpper(node.Value))
@@ -33,9 +22,6 @@ func (a *Aggregation) UnmarshalYAML(node *yaml.Node) error {
 	}
 	return nil
 }
-
-// Numeric reports whether the aggregation reads its value as a number.
-func (a Aggregation) Numeric() bool { return a != Count && a != UniqueCount }
 
 // MaxGroupBy is the most groupBy keys that a meter may have.
 const MaxGroupBy = 32

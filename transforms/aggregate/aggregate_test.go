@@ -24,8 +24,8 @@ var start = time.Date(2026, 3, 12, 8, 0, 0, 0, time.UTC)
 
 // refresher feeds a stream's second stage with events of the given ads.
 func refresher(t *testing.T) func(s *statetest.State, ads ...string) ([]string, error) {
-	c, err := config.Parse("",
-		[]byte("meters: [{slug: clicks, eventType: click, aggregation: COUNT, groupBy: {ad: $.ad, site: $.site}}]"))
+	const yaml = "meters: [{slug: clicks, eventType: click, aggregation: COUNT, groupBy: {ad: $.ad, site: $.site}}]"
+	c, err := config.Parse("", []byte(yaml))
 	if err != nil {
 		t.Fatal(err)
 	}

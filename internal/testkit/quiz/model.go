@@ -68,6 +68,9 @@ var (
 		"ip":        {"10.0.0.1", "10.0.0.11", "::1", ""},
 		"user":      {"u1", "u2", "u3", "u4", "u5", "u6", "u7", ""},
 	}
+	quantities = []string{
+		"1", "1", "2", "0.1", "-3.25", "0.000000000000000001", "999999999999999.999999999999999999", "",
+	}
 )
 
 type event struct {
@@ -89,23 +92,13 @@ func newEvents(random *rand.Rand, n int) []event {
 	}
 	events := make([]event, n)
 	for i := range events {
+		minute := model.Pick(random, minutes...)
 		e := event{
-			at: model.Pick(random, minutes...).
-				Add(model.Pick(random, 0, 1, 30*time.Second, time.Minute-1)),
-			late: random.IntN(8) == 0,
-			has:  map[string]string{},
-			quantity: model.Pick(
-				random,
-				"1",
-				"1",
-				"2",
-				"0.1",
-				"-3.25",
-				"0.000000000000000001",
-				"999999999999999.999999999999999999",
-				"",
-			),
-			unit: model.Pick(random, "second", "second", "byte"),
+			at:       minute.Add(model.Pick(random, 0, 1, 30*time.Second, time.Minute-1)),
+			late:     random.IntN(8) == 0,
+			has:      map[string]string{},
+			quantity: model.Pick(random, quantities...),
+			unit:     model.Pick(random, "second", "second", "byte"),
 		}
 		for _, name := range slices.Sorted(maps.Keys(choices)) {
 			e.has[name] = model.Pick(random, choices[name]...)
@@ -122,9 +115,7 @@ func lines(events []event) (text []byte) {
 			arrival = arrival.Add(5 * time.Minute)
 		}
 		record := map[string]string{
-			"event_id": fmt.Sprint(
-				i,
-			),
+			"event_id":    fmt.Sprint(i),
 			"event_type":  "use",
 			"occurred_at": e.at.Format(time.RFC3339Nano),
 			"recorded_at": arrival.Format(time.RFC3339Nano),
@@ -172,8 +163,8 @@ func valueOf(meter string, events []event) *big.Rat {
 	case "MAX":
 		return slices.MaxFunc(events, byValue).number()
 	case "LATEST":
-		return slices.MaxFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), byValue(a, b)) }).
-			number()
+		byTime := func(a, b event) int { return cmp.Or(a.at.Compare(b.at), byValue(a, b)) }
+		return slices.MaxFunc(events, byTime).number()
 	case "AVG":
 		return model.Round(sum.Quo(sum, big.NewRat(int64(len(events)), 1)), 18)
 	case "UNIQUE_COUNT":

@@ -33,11 +33,8 @@ func (q *quiz) quotas(meter string) {
 				left = new(big.Rat)
 				allowed = allowed && name != tenant
 			}
-			want = append(
-				want,
-				fmt.Sprintln(name, period, group[0].unit, model.Spell(used), model.Spell(limit),
-					model.Spell(left), sourceOf(group)),
-			)
+			want = append(want, fmt.Sprintln(name, period, group[0].unit,
+				model.Spell(used), model.Spell(limit), model.Spell(left), sourceOf(group)))
 		}
 	}
 	slices.Sort(want)
