@@ -153,7 +153,8 @@ func (h *history) diagnose(file damagedFile) diagnosis {
 	case !h.whole && (claimed || backfillRejects):
 		d.Repair = "repair the warehouse's other faults first, which `tallyline verify` lists"
 	case len(days) == 0 && (claimed || backfillRejects && h.readAgain(file.run)):
-		d.Harmless, d.dispensable = true, false
+		d.Harmless = true
+		d.dispensable = backfillRejects
 		d.Repair = supersededNote
 	case claimed && strings.HasPrefix(file.run, tables.Reconcile):
 		d.Repair = "run `tallyline reconcile" + rangeOf(days) + "` again"
@@ -162,6 +163,10 @@ func (h *history) diagnose(file damagedFile) diagnosis {
 		d.recompute = days
 	case d.dispensable:
 		d.Repair = acceptAdvice
+	}
+	// A backfill reads all lists of rejects while a record waits, even those that are not current.
+	if backfillRejects && h.whole && d.Repair != acceptAdvice {
+		d.Repair += "; if a backfill refuses because of it, run `tallyline verify --accept-loss` first"
 	}
 	return d
 }
