@@ -50,13 +50,22 @@ func checkMatchOn(c *ledger.Census, matchOn string, maxRate float64) error {
 		"so nothing was settled; check settlement.matchOn", c.Unkeyed, all, matchOn, maxRate)
 }
 
-func checkLeftovers(found clear.Leftovers, choice string) error {
+func checkLeftovers(found clear.DocumentCount, choice string) error {
 	if found.Count == 0 || choice == DeleteLeftovers {
 		return nil
 	}
 	return fmt.Errorf("%d documents come only from an earlier reading of these files under another mapping, "+
 		"such as %s, so nothing was settled; add --leftovers delete if the files now give them other ids, "+
 		"or --leftovers keep if they are documents of their own", found.Count, found.First)
+}
+
+func checkUntraced(found clear.DocumentCount) error {
+	if found.Count == 0 {
+		return nil
+	}
+	return fmt.Errorf("an earlier release has read these files, yet they now make %d new documents, such as %s, "+
+		"so nothing was settled; if the mapping gives their rows other ids, delete the documents with the old ones "+
+		"or start a new warehouse; to go on, add --leftovers keep", found.Count, found.First)
 }
 
 // checkTick refuses to publish a tick. The next start reads its changes again.

@@ -45,6 +45,7 @@ func describeFiles(
 		if rankStated {
 			rank = o.SnapshotAt.UnixMicro()
 		}
+		untraced := remapping.addFile(path, digest, o.ArchiveOf(file) != nil)
 		terms.Files = append(terms.Files, document.File{
 			Path:         files.Label(file.Path),
 			Source:       document.SourceOf(path),
@@ -52,8 +53,8 @@ func describeFiles(
 			RankStated:   rankStated,
 			KnownPath:    knownPaths[path],
 			KnownContent: rank != 0,
+			Untraced:     untraced,
 		})
-		remapping.addFile(path, digest, o.ArchiveOf(file) != nil)
 	}
 	if o.Leftovers != KeepLeftovers {
 		terms.Remapped = remapping.found

@@ -163,6 +163,7 @@ func (o *opening) check(summary *Summary, report *clear.Report) error {
 		unmatched,
 		report.Census.CheckStatuses(),
 		report.Coverage.Check(),
+		checkUntraced(report.Untraced),
 		checkLeftovers(report.Leftovers, o.options.Leftovers),
 	)
 }

@@ -58,16 +58,15 @@ func (m *remapping) differs(runID, path string) bool {
 }
 
 // addFile looks at the readings of a path or a content, back to the last that gave today's ids.
-func (m *remapping) addFile(path, digest string, inArchive bool) {
+// It reports whether one of the same content was by a release that recorded neither settings nor sources.
+func (m *remapping) addFile(path, digest string, inArchive bool) (untraced bool) {
 	if len(m.others) == 0 {
-		return
+		return false
 	}
 	var lastAlike string
 	for _, reading := range slices.Backward(m.readings) {
-		if reading.Path != path && reading.Digest != digest {
-			continue
-		}
 		switch {
+		case reading.Path != path && reading.Digest != digest:
 		case !m.differs(reading.RunID, reading.Path):
 			lastAlike = max(lastAlike, reading.RunID)
 		case reading.RunID < lastAlike: // that run has dealt with its leftovers
@@ -75,14 +74,19 @@ func (m *remapping) addFile(path, digest string, inArchive bool) {
 			m.found[document.Message] = true
 		default:
 			m.found[document.SourceOf(reading.Path)] = true
+			untraced = untraced || reading.Digest == digest && m.others[reading.RunID] == nil
 		}
 	}
-	if !inArchive {
-		return
+	if inArchive {
+		m.addStreams(path, lastAlike)
 	}
-	// A change stream reads the archive too, but records no files.
+	return untraced
+}
+
+// addStreams looks at the change streams after a run. They read the archive too, but record no files.
+func (m *remapping) addStreams(path, afterRunID string) {
 	for runID := range m.others {
-		if strings.HasSuffix(runID, liveSuffix) && runID > lastAlike && m.differs(runID, path) {
+		if strings.HasSuffix(runID, liveSuffix) && runID > afterRunID && m.differs(runID, path) {
 			m.found[document.Message] = true
 		}
 	}

@@ -36,4 +36,7 @@ type File struct {
 	RankStated bool
 	// KnownPath and KnownContent say that an earlier run has read a file with that path or content.
 	KnownPath, KnownContent bool
+	// Untraced says that a release which stored no sources has read this content, perhaps under other
+	// ids. Its leftovers cannot be found, but a document that is new shows that there may be some.
+	Untraced bool
 }

@@ -25,9 +25,11 @@ type Report struct {
 	// Layers make up a new index, if the terms ask for one.
 	Layers []diskindex.Layer
 	// Restated has the files that repeat a row which their path had before.
-	Restated  map[document.Source]bool
-	Coverage  mapping.Coverage
-	Leftovers Leftovers
+	Restated map[document.Source]bool
+	Coverage mapping.Coverage
+	// Leftovers has the documents that the run's files made only under an earlier mapping, and
+	// Untraced those that are new although their file is document.File.Untraced.
+	Leftovers, Untraced DocumentCount
 }
 
 // Changes says what became of the changes read. A row is one change for each document in it.
@@ -83,17 +85,17 @@ func (e *Effect) merge(other *Effect) {
 	e.Unblocked += other.Unblocked
 }
 
-// Leftovers counts the documents that the run's files made only under an earlier mapping.
-type Leftovers struct {
+// DocumentCount counts some documents, and names one.
+type DocumentCount struct {
 	Count int64
 	First string // by name
 }
 
-func (l *Leftovers) merge(other Leftovers) {
-	if other.Count > 0 && (l.Count == 0 || other.First < l.First) {
-		l.First = other.First
+func (c *DocumentCount) merge(other DocumentCount) {
+	if other.Count > 0 && (c.Count == 0 || other.First < c.First) {
+		c.First = other.First
 	}
-	l.Count += other.Count
+	c.Count += other.Count
 }
 
 // NewReport returns an empty report.
@@ -111,6 +113,7 @@ func (r *Report) Merge(other *Report) {
 	maps.Copy(r.Restated, other.Restated)
 	r.Coverage.Merge(other.Coverage)
 	r.Leftovers.merge(other.Leftovers)
+	r.Untraced.merge(other.Untraced)
 }
 
 const reportExtension = ".settled"

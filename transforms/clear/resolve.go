@@ -86,11 +86,17 @@ func (w *worker) resolve(versions []*document.Version) document.Resolution {
 }
 
 // withWithdrawals adds the versions that take back what an earlier mapping made of the run's files.
+// It reports the documents about which the user must decide.
 func (w *worker) withWithdrawals(versions []*document.Version) []*document.Version {
 	terms := w.pool.terms
 	withdrawals, isLeftover := w.classifier.Withdrawals(versions, terms.Remapped, terms.Mapping)
 	if isLeftover {
-		w.report.Leftovers.merge(Leftovers{Count: 1, First: versions[0].Name()})
+		w.report.Leftovers.merge(DocumentCount{Count: 1, First: versions[0].Name()})
+	}
+	isStored := func(v *document.Version) bool { return v.Stored }
+	isUntraced := func(v *document.Version) bool { return w.files[v.Source].Untraced && !v.Deleted }
+	if !slices.ContainsFunc(versions, isStored) && slices.ContainsFunc(versions, isUntraced) {
+		w.report.Untraced.merge(DocumentCount{Count: 1, First: versions[0].Name()})
 	}
 	return slices.Concat(versions, withdrawals)
 }
