@@ -106,12 +106,11 @@ func WithoutMeters(loadErr error) (*Config, error) {
 	if len(others) > 0 {
 		return nil, &Error{refusal.Path, others}
 	}
-	c, defaultsErr := Parse(refusal.Path, []byte("meters: [{slug: any, eventType: any, aggregation: COUNT}]"))
 	text, err := os.ReadFile(refusal.Path)
-	if err = errors.Join(defaultsErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	c.Meters = nil
+	c := defaults()
 	return c, yaml.Unmarshal(text, c)
 }
 
