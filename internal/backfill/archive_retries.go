@@ -3,6 +3,7 @@ package backfill
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"tallyline/internal/claims"
 	"tallyline/io/archive"
@@ -19,7 +20,8 @@ import (
 // has pruned within the final horizon. A retry may name another day, so only the index can tell. If
 // that is gone too, a run with new files fails unless the user accepts the risk.
 func findPrunedRetries(
-	request *claims.Backfill, past *history, archives []*archive.Archive, given []*index.Entry, accept bool,
+	request *claims.Backfill, past *history, plan *claims.Plan,
+	archives []*archive.Archive, given []*index.Entry, accept bool,
 ) ([]index.Match, error) {
 	var unfinished, unread []*index.Entry
 	for _, entry := range given {
@@ -32,7 +34,13 @@ func findPrunedRetries(
 		}
 	}
 	since := horizonStart(request.Config, unfinished)
-	pruned, unindexed := lackingEntries(request, past, archives, since)
+	final := finalWindows(request.Before)
+	lacking := slices.DeleteFunc(past.lackingOfArchives(request.Given), func(source tables.DaySource) bool {
+		left := request.Config.Calendar().Span(source.Day).Without(plan.Days[source.Day])
+		isDropped := request.MayDrop && len(left.Intersect(final)) == 0
+		return source.Day < since || isDropped
+	})
+	pruned, unindexed := lackingEntries(request.Config, past, archives, lacking)
 
 	var names []string
 	refuse := false
@@ -62,21 +70,20 @@ func horizonStart(c *config.Config, entries []*index.Entry) calendar.Day {
 	return c.Calendar().Day(first - int64(horizonOf(c)))
 }
 
-// lackingEntries returns the entries of the archives' files that the run lacks, of those behind the
-// days since one. It also returns the files that have none.
+// lackingEntries returns the entries of the archives' files that the run lacks, and those that have none.
 func lackingEntries(
-	request *claims.Backfill, past *history, archives []*archive.Archive, since calendar.Day,
+	c *config.Config, past *history, archives []*archive.Archive, lacking []tables.DaySource,
 ) (entries []*index.Entry, unindexed []tables.DaySource) {
 	byDigest := map[string]*index.Entry{}
-	for _, source := range past.lackingOfArchives(request.Given) {
+	for _, source := range lacking {
 		file := past.last[source.Digest]
 		// The run that read an archive may have had plain files too, whose identities the warehouse keeps.
-		if source.Day < since || !manifest.Covers(file.Path) {
+		if !manifest.Covers(file.Path) {
 			continue
 		}
 		entry, looked := byDigest[source.Digest]
 		if !looked {
-			entry = findEntry(request.Config, archives, file)
+			entry = findEntry(c, archives, file)
 			byDigest[source.Digest] = entry
 		}
 		if entry == nil {

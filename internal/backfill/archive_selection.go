@@ -39,19 +39,17 @@ func (c *computation) selectFiles(ctx context.Context) ([]files.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	archives := archivesOf(in)
-	if !request.MayDrop {
-		retries, err := findPrunedRetries(request, c.history, archives, entries, c.options.AcceptRetries)
-		if err != nil {
-			return nil, err
-		}
-		c.held.addMatches(retries)
-	}
-
 	plan, err := request.Plan()
 	if err != nil {
 		return nil, err
 	}
+	archives := archivesOf(in)
+	retries, err := findPrunedRetries(request, c.history, plan, archives, entries, c.options.AcceptRetries)
+	if err != nil {
+		return nil, err
+	}
+	c.held.addMatches(retries)
+
 	request.Whole = map[calendar.Day]bool{}
 	for day := range plan.Days {
 		request.Whole[day] = true

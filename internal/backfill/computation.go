@@ -223,20 +223,34 @@ func (c *computation) addFiles(more []files.File) {
 // whatToSetAside takes the linked files that could not be found. It returns nil for nothing.
 func (c *computation) whatToSetAside(plan *claims.Plan, seen *seenRecords, lost []linkedFile) (*job.Aside, error) {
 	mayDrop := c.request.MayDrop
-	var names []string
+	var dropped []string
+	var keptDays []calendar.Day
 	for _, file := range lost {
-		names = append(names, file.source.Source)
-		if !mayDrop {
-			c.held.addMatches(file.matches)
+		// With --replace the run may do without a file, but not where its events stay in final numbers.
+		if mayDrop && !file.staysFinal {
+			dropped = append(dropped, file.source.Source)
+			continue
 		}
+		c.held.addMatches(file.matches)
+		keptDays = append(keptDays, file.day)
 	}
-	if mayDrop && len(lost) > 0 {
-		notice.Printf("Computing without %s, whose events these files repeat or correct. "+
-			"Such an event may count twice.", claims.Listed(names, 3))
+	if c.run.Job.Aside == nil { // else this has been said
+		noteLostFiles(dropped, keptDays, mayDrop)
 	}
 	lacksArchive := !mayDrop && len(c.history.lackingOfArchives(c.request.Given)) > 0
 	c.held.addCorrections(c.run.Report.Corrections, plan, seen, lacksArchive)
 	return asideFor(c.request, plan, c.held, c.waiting, seen)
+}
+
+func noteLostFiles(dropped []string, keptDays []calendar.Day, mayDrop bool) {
+	if len(dropped) > 0 {
+		notice.Printf("Computing without %s, which had corrections or uncounted deliveries of these events.",
+			claims.Listed(dropped, 3))
+	}
+	if mayDrop && len(keptDays) > 0 {
+		notice.Printf("These files repeat or correct events that still count on %s. To drop those, give "+
+			"--replace a range with that time.", claims.Listed(run.Spell(keptDays), 3))
+	}
 }
 
 // setsOthersAside reports whether some file has another number of records set aside than it last had.

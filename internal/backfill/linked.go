@@ -21,6 +21,8 @@ type linkedFile struct {
 	// matches is nil if the stored identities tell nothing: they are damaged, or were read under
 	// other input settings.
 	matches []index.Match
+	// staysFinal says that final numbers which it went into will stay on that day.
+	staysFinal bool
 }
 
 // findLinkedFiles takes the files that the run has read.
@@ -172,13 +174,13 @@ func (u *unreadFiles) search(ctx context.Context, reader warehouse.Reader, searc
 		if err != nil {
 			return nil, err
 		}
-		linked = append(linked, withMatches(sources, key.Day, matches)...)
+		linked = append(linked, u.withMatches(sources, key.Day, matches)...)
 	}
 	return linked, nil
 }
 
 // withMatches returns those of the files that have any of the matches.
-func withMatches(sources []tables.Source, day calendar.Day, matches []index.Match) []linkedFile {
+func (u *unreadFiles) withMatches(sources []tables.Source, day calendar.Day, matches []index.Match) []linkedFile {
 	byPath := map[string][]index.Match{}
 	for _, match := range matches {
 		byPath[match.Source] = append(byPath[match.Source], match)
@@ -186,7 +188,8 @@ func withMatches(sources []tables.Source, day calendar.Day, matches []index.Matc
 	var linked []linkedFile
 	for _, source := range sources {
 		if own := byPath[source.Source]; own != nil {
-			linked = append(linked, linkedFile{source: source, day: day, matches: own})
+			stays := u.stays[run.RunDay{RunID: source.RunID, Day: day}]
+			linked = append(linked, linkedFile{source: source, day: day, matches: own, staysFinal: stays})
 		}
 	}
 	return linked

@@ -30,6 +30,12 @@ func TestARetryOfAnEventThatWasPrunedWithinTheHorizonIsSetAside(t *testing.T) {
 	night("fourth", 4)
 	fixture.Equal(t, "while pruned", [][]string{{"3", "1"}}, fixture.Rows(t, s, callsAndRejects))
 
+	days := s.Config.Calendar()
+	third := backfill.Options{Input: fixture.InputOf(t, dir), Consent: claims.Consent{Replace: true}}
+	third.Range = days.Span(days.Day(noon(3).UnixNano()))
+	runBackfill(t, s, third)
+	fixture.Equal(t, "with --replace for its day", [][]string{{"3", "1"}}, fixture.Rows(t, s, callsAndRejects))
+
 	moveFolders(t, away, dir, "2026-03-31", "2026-04-01")
 	fixture.Equal(t, "repeats", int64(1), fixture.Backfill(t, s, dir).Conflict)
 	fixture.Equal(t, "once restored", [][]string{{"3", "0"}}, fixture.Rows(t, s, callsAndRejects))
