@@ -17,14 +17,16 @@ import (
 	"tallyline/io/files"
 )
 
-var messageSchema = avro.MustParse(`{"type": "record", "name": "PubsubMessageWithMetadata", ` +
+const messageSchemaText = `{"type": "record", "name": "PubsubMessageWithMetadata", ` +
 	`"namespace": "com.google.pubsub", "fields": [
 	{"name": "subscription_name", "type": "string"},
 	{"name": "message_id", "type": "string"},
 	{"name": "publish_time", "type": {"type": "long", "logicalType": "timestamp-micros"}},
 	{"name": "attributes", "type": {"type": "map", "values": "string"}},
 	{"name": "data", "type": "bytes"},
-	{"name": "ordering_key", "type": "string"}]}`)
+	{"name": "ordering_key", "type": "string"}]}`
+
+var messageSchema = avro.MustParse(messageSchemaText)
 
 // listChecksumKey is the Avro metadata with the checksum of the list of segments.
 const listChecksumKey = "tallyline.segments.crc"
@@ -107,6 +109,9 @@ func (c *container) readHeader() error {
 		return c.damaged("its header cannot be read")
 	}
 	defer reader.Close()
+	if !hasOwnMetadata(reader.Metadata()) {
+		return c.damaged("its header has changed")
+	}
 	list := reader.Metadata()[files.SegmentsKey]
 	sum := reader.Metadata()[listChecksumKey]
 	c.summed = sum != nil
@@ -126,6 +131,17 @@ func (c *container) readHeader() error {
 		return c.damaged("it is cut short, or belongs to another archive")
 	}
 	return nil
+}
+
+// hasOwnMetadata checks the part of a header that no checksum covers. A backfill finds the fields of
+// messages by the names in it.
+func hasOwnMetadata(metadata map[string][]byte) bool {
+	for key := range metadata {
+		if key != "avro.schema" && key != "avro.codec" && key != files.SegmentsKey && key != listChecksumKey {
+			return false
+		}
+	}
+	return string(metadata["avro.schema"]) == messageSchemaText
 }
 
 // watchedReader tells a failure to read from content that makes no sense.
