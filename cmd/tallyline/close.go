@@ -55,7 +55,7 @@ func newClose() *cobra.Command {
 		"close in spite of a `RISK`: rejects, divergence, input, empty, failed or overwritten; the flag can repeat")
 	flags.BoolVar(&f.common.json, "json", false, "print the summary as one JSON object, in place of the lines")
 	addFormatFlag(cmd, &f.format)
-	addBookFlags(cmd, &f.common)
+	addWriterFlags(cmd, &f.common)
 	cobra.CheckErr(cmd.MarkFlagRequired("period"))
 	return cmd
 }
@@ -77,13 +77,12 @@ func (f *closeFlags) run(cmd *cobra.Command) error {
 	if _, err := f.month.span(cmd, setup.Config); err != nil {
 		return err
 	}
-	if len(setup.Config.Prices) == 0 {
-		return wrongCall("%s has no prices, so the month would close for good with nothing to bill; "+
-			"add a prices: list", f.common.config)
-	}
 
 	options := billing.Options{Period: f.month.period, Accept: risks, DryRun: f.dryRun}
 	statement, err := billing.Close(cmd.Context(), setup, options)
+	if errors.Is(err, billing.ErrNoPrices) {
+		return wrongCall("%s %w", f.common.config, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -178,18 +177,12 @@ func summariseStatement(s *billing.Statement) *statementSummary {
 	default:
 		summary.State = "closed"
 	}
-	totals := map[string]*big.Rat{}
 	for _, line := range s.Lines {
 		if line.Kind == tables.AdjustmentLine {
 			summary.Adjustments++
 		}
-		if totals[line.Currency] == nil {
-			totals[line.Currency] = new(big.Rat)
-		}
-		total := totals[line.Currency]
-		total.Add(total, decimal.FromBytes(line.Amount[:]).Rat())
 	}
-	for code, total := range totals {
+	for code, total := range s.Totals() {
 		summary.Totals[code] = spellAmount(total, code)
 	}
 	return summary

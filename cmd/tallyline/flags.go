@@ -115,8 +115,8 @@ func addReadFlags(cmd *cobra.Command, location, format *string) {
 	cobra.CheckErr(cmd.Flags().MarkHidden("config"))
 }
 
-// addBookFlags is for a command that writes to the warehouse, but runs no pipeline.
-func addBookFlags(cmd *cobra.Command, common *pipelineFlags) {
+// addWriterFlags is for a command that writes to the warehouse, but runs no pipeline.
+func addWriterFlags(cmd *cobra.Command, common *pipelineFlags) {
 	common.runner = "prism"
 	addConfigFlag(cmd, &common.config)
 	addWarehouseFlag(cmd, &common.warehouse)

@@ -29,13 +29,13 @@ func (f *rangeFlags) span(cmd *cobra.Command, c *config.Config) (span calendar.S
 	switch given := cmd.Flags().Changed; {
 	case given("day"):
 		date, err := time.Parse(time.DateOnly, f.day)
-		if err != nil || !plausible(date) {
+		if err != nil || !calendar.Plausible(date) {
 			return span, wrongCall("--day %q is not a date such as 2026-03-12", f.day)
 		}
 		return days.Span(calendar.DayOf(date)), nil
 	case given("period"):
 		month, err := time.Parse(calendar.PeriodLayout, f.period)
-		if err != nil || !plausible(month) {
+		if err != nil || !calendar.Plausible(month) {
 			return span, wrongCall("--period %q is not a month such as 2026-03", f.period)
 		}
 		return days.Month(month), nil
@@ -50,8 +50,6 @@ func (f *rangeFlags) span(cmd *cobra.Command, c *config.Config) (span calendar.S
 	}
 	return span, err
 }
-
-func plausible(date time.Time) bool { return date.Year() >= 2000 && date.Year() < 2200 }
 
 func windowEdge(days calendar.Calendar, flag, text string) (int64, error) {
 	edge, err := (&instant.Parser{Zone: days.Zone}).Parse([]byte(text))

@@ -95,7 +95,7 @@ func newRunsSwitch(verb, short, done string, do switchFunc) *cobra.Command {
 			return nil
 		},
 	}
-	addBookFlags(cmd, &common)
+	addWriterFlags(cmd, &common)
 	addConsentFlags(cmd, &consent)
 	return cmd
 }

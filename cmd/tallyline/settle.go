@@ -26,7 +26,6 @@ type settleFlags struct {
 	inputs                    inputFlags
 	options                   settle.Options
 	asOf, snapshotAt, entries string
-	future                    bool
 }
 
 func newSettle() *cobra.Command {
@@ -51,7 +50,7 @@ The results are the views allocations, settlement_entries, bill_status and arrea
 	flags := cmd.Flags()
 	flags.BoolVar(&f.options.Statements, "statements", false, "take closed statement lines as bills")
 	flags.StringVar(&f.asOf, "as-of", "", "count documents dated up to this `DATE` (default today)")
-	flags.BoolVar(&f.future, "allow-future", false, "publish even if --as-of is over 31 days ahead")
+	flags.BoolVar(&f.options.AllowFuture, "allow-future", false, "publish even if --as-of is over 31 days ahead")
 	flags.StringVar(&f.snapshotAt, "snapshot-at", "",
 		"the `TIME` by which rows without a version rank (default when their file was first read)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show what would change, and publish nothing")
@@ -92,7 +91,7 @@ func (f *settleFlags) run(cmd *cobra.Command, args []string) error {
 
 	summary, err := settle.Run(cmd.Context(), setup, f.options)
 	stopProgress()
-	if errors.As(err, new(*settle.EarlierAsOfError)) {
+	if errors.As(err, new(*settle.EarlierAsOfError)) || errors.As(err, new(*settle.FarAsOfError)) {
 		err = callError{err}
 	}
 	if entries.file != nil {
@@ -144,7 +143,7 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 		return wrongCall("--leftovers is delete or keep, not %q", o.Leftovers)
 	}
 	if given("as-of") {
-		if err := f.readAsOf(c); err != nil {
+		if err := f.readAsOf(); err != nil {
 			return err
 		}
 	}
@@ -159,16 +158,12 @@ func (f *settleFlags) readOptions(cmd *cobra.Command, args []string, c *config.C
 	return err
 }
 
-func (f *settleFlags) readAsOf(c *config.Config) error {
+func (f *settleFlags) readAsOf() error {
 	date, err := time.Parse(time.DateOnly, f.asOf)
-	if err != nil || date.Year() < 2000 || date.Year() >= 2200 {
+	if err != nil || !calendar.Plausible(date) {
 		return wrongCall("--as-of %q is not a date from 2000 on, such as 2026-03-31", f.asOf)
 	}
 	f.options.AsOf = calendar.DayOf(date)
-	today := c.Calendar().Day(time.Now().UnixNano())
-	if err := f.options.CheckNotFarAhead(today); err != nil && !f.future {
-		return callError{err}
-	}
 	return nil
 }
 

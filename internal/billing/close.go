@@ -7,12 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 
 	"tallyline/internal/billing/pricing"
 	"tallyline/internal/run"
 	"tallyline/io/warehouse"
+	"tallyline/schemas/decimal"
 	"tallyline/schemas/tables"
 )
 
@@ -48,9 +50,29 @@ type Statement struct {
 	Lines     []tables.Line
 }
 
+// Totals returns what the lines come to in each currency.
+func (s *Statement) Totals() map[string]*big.Rat {
+	totals := map[string]*big.Rat{}
+	for _, line := range s.Lines {
+		if totals[line.Currency] == nil {
+			totals[line.Currency] = new(big.Rat)
+		}
+		total := totals[line.Currency]
+		total.Add(total, decimal.FromBytes(line.Amount[:]).Rat())
+	}
+	return totals
+}
+
+// ErrNoPrices follows the name of a config.
+var ErrNoPrices = errors.New("has no prices, so the month would close for good with nothing to bill; " +
+	"add a prices: list")
+
 // Close freezes a month into statement lines, with adjustments for the closed months whose final
 // numbers have changed. It holds the backfills' lock, so no number changes meanwhile.
 func Close(ctx context.Context, s run.Setup, o Options) (*Statement, error) {
+	if len(s.Config.Prices) == 0 {
+		return nil, ErrNoPrices
+	}
 	var statement *Statement
 	err := s.WithExistingRun(ctx, tables.Backfill, func(r *run.Run) (err error) {
 		statement, err = closeLocked(ctx, r, o)

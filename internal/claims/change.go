@@ -17,20 +17,15 @@ type Consent struct {
 	Restate bool
 }
 
-type runDay struct {
-	runID string
-	day   calendar.Day
-}
-
 // change revises the final claims for a backfill, a publish or a revert. It notes what that does
 // without the user's consent.
 type change struct {
 	consent Consent
 	book    *Book
 	configs Configs
-	saw     map[runDay]map[string]string // the files behind each run's day: a path for each digest
-	names   map[string]string            // a path for each digest
-	closed  map[string]bool              // by period
+	saw     map[tables.RunDay]map[string]string // the files behind each run's day: a path for each digest
+	names   map[string]string                   // a path for each digest
+	closed  map[string]bool                     // by period
 
 	given    map[string]bool                  // the digests of the files behind the new numbers
 	replaced map[calendar.Day]map[string]bool // by day, the digests that the given files restate
@@ -44,7 +39,7 @@ func newChange(run tables.Run, before *tables.Catalog, consent Consent, given ma
 		consent: consent,
 		book:    Open(run, before.Claims),
 		configs: ConfigsOf(run, before),
-		saw:     map[runDay]map[string]string{},
+		saw:     map[tables.RunDay]map[string]string{},
 		names:   map[string]string{},
 		closed:  map[string]bool{},
 		given:   given,
@@ -54,7 +49,7 @@ func newChange(run tables.Run, before *tables.Catalog, consent Consent, given ma
 		c.names[source.Digest] = source.Source
 	}
 	for _, source := range before.DaySources {
-		key := runDay{source.RunID, source.Day}
+		key := source.RunDay()
 		if c.saw[key] == nil {
 			c.saw[key] = map[string]string{}
 		}
@@ -68,7 +63,7 @@ func newChange(run tables.Run, before *tables.Catalog, consent Consent, given ma
 
 // filesOf returns the files behind a claim's numbers: a path for each digest.
 func (c *change) filesOf(claim *tables.Claim) map[string]string {
-	return c.saw[runDay{claim.RunID, claim.Day}]
+	return c.saw[claim.RunDay()]
 }
 
 // accountsFor reports whether the new numbers of a day come from a file, or restate it.

@@ -21,13 +21,13 @@ func PublishedSources(catalog *tables.Catalog) []tables.Source {
 
 // Behind returns the files on which the current final numbers depend.
 func Behind(catalog *tables.Catalog) []tables.DaySource {
-	current := map[runDay]bool{}
+	current := map[tables.RunDay]bool{}
 	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
-		current[runDay{claim.RunID, claim.Day}] = true
+		current[claim.RunDay()] = true
 	}
 	var sources []tables.DaySource
 	for _, source := range catalog.DaySources {
-		if current[runDay{source.RunID, source.Day}] {
+		if current[source.RunDay()] {
 			sources = append(sources, source)
 		}
 	}
@@ -55,17 +55,17 @@ func Saw(catalog *tables.Catalog, beside tables.DaySource, digest string) bool {
 // SeenByDay returns, for each run that answers for some of these meters on a day, the digests of
 // the files that it had there.
 func SeenByDay(catalog *tables.Catalog, meters []string) map[calendar.Day][]map[string]bool {
-	byRun := map[runDay]map[string]bool{}
+	byRun := map[tables.RunDay]map[string]bool{}
 	byDay := map[calendar.Day][]map[string]bool{}
 	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
-		key := runDay{claim.RunID, claim.Day}
+		key := claim.RunDay()
 		if byRun[key] == nil && slices.Contains(meters, claim.Meter) {
 			byRun[key] = map[string]bool{}
 			byDay[claim.Day] = append(byDay[claim.Day], byRun[key])
 		}
 	}
 	for _, source := range catalog.DaySources {
-		if digests := byRun[runDay{source.RunID, source.Day}]; digests != nil {
+		if digests := byRun[source.RunDay()]; digests != nil {
 			digests[source.Digest] = true
 		}
 	}

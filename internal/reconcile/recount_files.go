@@ -22,7 +22,7 @@ type wantedFiles map[string]string
 // in another way, or remembered them for longer, it adds others that may matter to those days.
 func filesBehind(catalog *tables.Catalog, runID string, days []calendar.Day, fast, final *config.Config) wantedFiles {
 	readOtherwise := fast.Reading() != final.Reading()
-	var near map[runDay]bool
+	var near map[tables.RunDay]bool
 	if readOtherwise || fast.Dedup.FastHorizon > final.Dedup.FinalHorizon {
 		reach := calendar.Day(time.Duration(fast.Dedup.FastHorizon)/(24*time.Hour) + 2)
 		near = backfilledDays(catalog.Claims, days[0]-reach, days[len(days)-1]+reach)
@@ -37,24 +37,19 @@ func filesBehind(catalog *tables.Catalog, runID string, days []calendar.Day, fas
 		_, known := wanted[source.Digest]
 		if source.RunID == runID && slices.Contains(days, source.Day) {
 			wanted[source.Digest] = source.Source
-		} else if !known && near[runDay{source.RunID, source.Day}] {
+		} else if !known && near[source.RunDay()] {
 			wanted[source.Digest] = ""
 		}
 	}
 	return wanted
 }
 
-type runDay struct {
-	runID string
-	day   calendar.Day
-}
-
 // backfilledDays returns the days from first to last, each with the backfills that answer for it.
-func backfilledDays(all []tables.Claim, first, last calendar.Day) map[runDay]bool {
-	days := map[runDay]bool{}
+func backfilledDays(all []tables.Claim, first, last calendar.Day) map[tables.RunDay]bool {
+	days := map[tables.RunDay]bool{}
 	for _, claim := range claims.Current(tables.Backfill, all).All() {
 		if first <= claim.Day && claim.Day <= last {
-			days[runDay{claim.RunID, claim.Day}] = true
+			days[claim.RunDay()] = true
 		}
 	}
 	return days

@@ -17,14 +17,15 @@ func (e *EarlierAsOfError) Error() string {
 		"add --dry-run to look at that day, or give an --as-of from %s on", e.Last, e.Wanted, e.Earliest)
 }
 
-// CheckNotFarAhead lets a run publish as of the end of this month, but not of a mistyped year.
-func (o *Options) CheckNotFarAhead(today calendar.Day) error {
-	const mostDays = 31
-	if o.DryRun || o.AsOf <= today+mostDays {
-		return nil
-	}
-	return fmt.Errorf("--as-of %s is over %d days after today, %s; "+
-		"add --dry-run to look at that day, or --allow-future to publish it", o.AsOf, mostDays, today)
+// mostDaysAhead lets a run publish as of the end of this month, but not of a mistyped year.
+const mostDaysAhead = 31
+
+// FarAsOfError refuses to publish as of a day that is far ahead, unless that is allowed.
+type FarAsOfError struct{ Wanted, Today calendar.Day }
+
+func (e *FarAsOfError) Error() string {
+	return fmt.Sprintf("--as-of %s is over %d days after today, %s; "+
+		"add --dry-run to look at that day, or --allow-future to publish it", e.Wanted, mostDaysAhead, e.Today)
 }
 
 // checkChanges fails a run that lost track of a change, or rejected too many.

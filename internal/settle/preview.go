@@ -30,12 +30,12 @@ func PreviewFile(c *config.Config, path string, records, examples int) (*Preview
 		return p.Read < records, err
 	})
 	if err == nil {
-		reader.Tombstones.Flush(func(string) mapping.Receiver { return p })
+		reader.Tombstones.Flush(func(string) mapping.Handler { return p })
 	}
 	return &p.Preview, err
 }
 
-// previewer is the mapping.Receiver that fills in a Preview.
+// previewer is the mapping.Handler that fills in a Preview.
 type previewer struct {
 	Preview
 	mostExamples      int

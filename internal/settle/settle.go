@@ -26,6 +26,8 @@ type Options struct {
 	Statements bool
 	// AsOf is the last day whose documents count. If it is zero, that is today.
 	AsOf calendar.Day
+	// AllowFuture lets a run publish as of a day that is over a month ahead.
+	AllowFuture bool
 	// SnapshotAt ranks the files' rows that have no position. If it is zero, each ranks by when it was first read.
 	SnapshotAt time.Time
 	DryRun     bool
@@ -50,6 +52,10 @@ var errReopen = errors.New("the day is over, or the ledger's index must be built
 // Run clears bills. It publishes all that files lead to or nothing, and likewise each tick of a
 // change stream. A run that read its files has a summary even if it fails.
 func Run(ctx context.Context, s run.Setup, o Options) (*Summary, error) {
+	today := s.Config.Calendar().Day(s.Now().UnixNano())
+	if o.AsOf > today+mostDaysAhead && !o.DryRun && !o.AllowFuture {
+		return nil, &FarAsOfError{Wanted: o.AsOf, Today: today}
+	}
 	if o.Subscription != "" {
 		if err := ingest.Await(ctx, o.Subscription); err != nil {
 			return nil, err

@@ -27,12 +27,7 @@ type earlierStreams struct {
 	live     map[string]bool // the runs that read Pub/Sub
 	// lacking has the paths of each run's files that the replay was not given. Day zero stands for
 	// all days, in runs that did not record which files each day needs.
-	lacking map[runDay][]string
-}
-
-type runDay struct {
-	runID string
-	day   calendar.Day
+	lacking map[tables.RunDay][]string
 }
 
 // heldWindow is the current fast numbers that one run wrote to a window.
@@ -65,19 +60,19 @@ func loadEarlierStreams(
 	return e, err
 }
 
-func lackingFiles(before *tables.Catalog, isGiven map[string]bool) map[runDay][]string {
+func lackingFiles(before *tables.Catalog, isGiven map[string]bool) map[tables.RunDay][]string {
 	hasDays := map[string]bool{}
-	lacking := map[runDay][]string{}
+	lacking := map[tables.RunDay][]string{}
 	for _, source := range before.DaySources {
 		hasDays[source.RunID] = true
 		if !isGiven[source.Digest] {
-			key := runDay{runID: source.RunID, day: source.Day}
+			key := source.RunDay()
 			lacking[key] = append(lacking[key], source.Source)
 		}
 	}
 	for _, source := range before.Sources {
 		if !hasDays[source.RunID] && !isGiven[source.Digest] {
-			key := runDay{runID: source.RunID}
+			key := tables.RunDay{RunID: source.RunID}
 			lacking[key] = append(lacking[key], source.Source)
 		}
 	}
@@ -107,7 +102,7 @@ func (e *earlierStreams) otherInput(runID string, day calendar.Day) []string {
 	if e.live[runID] {
 		return []string{"Pub/Sub"}
 	}
-	return slices.Concat(e.lacking[runDay{runID: runID, day: day}], e.lacking[runDay{runID: runID}])
+	return slices.Concat(e.lacking[tables.RunDay{RunID: runID, Day: day}], e.lacking[tables.RunDay{RunID: runID}])
 }
 
 // held returns the windows that have fast numbers.
@@ -136,10 +131,10 @@ func (e *earlierStreams) dropped(replaced calendar.Spans) string {
 	var events int64
 	var windows []calendar.Span
 	var inputs []string
-	named := map[runDay]bool{}
+	named := map[tables.RunDay]bool{}
 	for _, held := range e.numbers {
-		key := runDay{runID: held.runID, day: e.calendar.Day(held.window.From)}
-		other := e.otherInput(key.runID, key.day)
+		key := tables.RunDay{RunID: held.runID, Day: e.calendar.Day(held.window.From)}
+		other := e.otherInput(key.RunID, key.Day)
 		if len(other) == 0 || !replaced.Contains(held.window.From) {
 			continue
 		}

@@ -118,3 +118,6 @@ func (c Calendar) Days(span Span) []Day {
 	}
 	return days
 }
+
+// Plausible reports whether a date is in the years that Tallyline takes, 2000 to 2199.
+func Plausible(date time.Time) bool { return date.Year() >= 2000 && date.Year() < 2200 }

@@ -116,20 +116,16 @@ func (c *Claim) Awaited() []string {
 // MarkStale makes the backfills' claims on some days wait for the files that they were computed
 // from. The next backfill that is given those files computes the days again.
 func (l *Catalog) MarkStale(days []calendar.Day) {
-	type runDay struct {
-		runID string
-		day   calendar.Day
-	}
-	digests := map[runDay][]string{}
+	digests := map[RunDay][]string{}
 	for _, source := range l.DaySources {
 		if slices.Contains(days, source.Day) {
-			key := runDay{source.RunID, source.Day}
+			key := source.RunDay()
 			digests[key] = append(digests[key], source.Digest)
 		}
 	}
 	for i := range l.Claims {
 		claim := &l.Claims[i]
-		own := digests[runDay{claim.RunID, claim.Day}]
+		own := digests[claim.RunDay()]
 		if claim.Kind != Backfill || len(own) == 0 {
 			continue
 		}
@@ -139,3 +135,15 @@ func (l *Catalog) MarkStale(days []calendar.Day) {
 		claim.Awaits = strings.Join(slices.Compact(awaited), ",")
 	}
 }
+
+// RunDay is one billing day of one run, by which claims and files belong together.
+type RunDay struct {
+	RunID string
+	Day   calendar.Day
+}
+
+// RunDay returns the run and the day that the claim is of.
+func (c Claim) RunDay() RunDay { return RunDay{c.RunID, c.Day} }
+
+// RunDay returns the run and the day that were computed from the file.
+func (s DaySource) RunDay() RunDay { return RunDay{s.RunID, s.Day} }

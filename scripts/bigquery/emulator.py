@@ -1,6 +1,6 @@
 """Starts bqemulator on loopback: emulator.py REST_PORT GRPC_PORT.
 
-Each function below adapts one thing that the pinned version lacks. docs/bigquery.md lists them.
+Each function below adapts one thing that the pinned version lacks. scripts/integration/README.md lists them.
 """
 
 import re

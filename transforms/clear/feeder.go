@@ -124,13 +124,13 @@ func (f *Feeder) Feed(ctx context.Context, head int64) (*Report, error) {
 func (f *Feeder) routeVersions(ctx context.Context, w *worker, head int64) ([]diskindex.Edit, error) {
 	defer f.cursor.Close()
 	arrivals := diskindex.Arrivals{}
-	to := &receiver{output: w.output, path: f.job.Live.Archive, mapping: f.terms.Mapping, accept: arrivals.Add}
+	to := &handler{output: w.output, path: f.job.Live.Archive, mapping: f.terms.Mapping, accept: arrivals.Add}
 	for f.Next <= head && w.report.Changes.Read < tickChanges {
 		if err := f.readSegment(ctx, to); err != nil {
 			return nil, err
 		}
 	}
-	f.reader.Tombstones.Flush(func(string) mapping.Receiver { return to })
+	f.reader.Tombstones.Flush(func(string) mapping.Handler { return to })
 	edits, err := f.index.Edits(arrivals)
 	for i := range edits {
 		e := &edits[i]
@@ -141,7 +141,7 @@ func (f *Feeder) routeVersions(ctx context.Context, w *worker, head int64) ([]di
 }
 
 // readSegment reads the next segment that the archive has.
-func (f *Feeder) readSegment(ctx context.Context, to *receiver) error {
+func (f *Feeder) readSegment(ctx context.Context, to *handler) error {
 	var segment archive.Segment
 	var messages *files.Reader
 	err := notice.Retry(ctx, "read the archive", func() (err error) {

@@ -38,8 +38,8 @@ func (fn *readFilesFn) ProcessElement(task decode.Task, emit func(int, parcel.Ba
 			defer queue.close() // so that one worker's failure stops the others
 			return w.readChunks(queue, tombstones)
 		})
-		tombstones.Flush(func(path string) mapping.Receiver {
-			return &receiver{output: pool.workers[0].output, path: path}
+		tombstones.Flush(func(path string) mapping.Handler {
+			return &handler{output: pool.workers[0].output, path: path}
 		})
 		return err
 	})
@@ -51,7 +51,7 @@ func (w *worker) readChunks(queue *chunkQueue, tombstones *mapping.Tombstones) e
 	reader := terms.NewReader()
 	reader.Tombstones = tombstones
 	reader.Coverage = w.report.Coverage
-	to := &receiver{output: w.output, mapping: terms.Mapping, accept: w.routeVersion}
+	to := &handler{output: w.output, mapping: terms.Mapping, accept: w.routeVersion}
 	chunk := new(files.Chunk)
 	for {
 		file, err := queue.next(chunk, reader, w.report.Found)

@@ -106,7 +106,7 @@ func afterDeltas(data []byte) []byte {
 func lengthBytes(deltas []byte) (int64, error) {
 	total := 2 * 4 * countDeltas(deltas) // each becomes an offset too
 	if total > MaxBytes {
-		return 0, ErrTooLarge
+		return 0, errTooLarge
 	}
 	lengths, err := parquet.DeltaBinaryPacked.DecodeInt32(nil, deltas)
 	for _, length := range lengths {

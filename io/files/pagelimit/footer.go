@@ -26,8 +26,8 @@ const (
 	maxDepth = 2 * event.MaxNesting
 )
 
-// ErrTooLarge is the cause of each refusal of a file that is too large in memory.
-var ErrTooLarge = fmt.Errorf(
+// errTooLarge is the cause of each refusal of a file that is too large in memory.
+var errTooLarge = fmt.Errorf(
 	"would take more than the limit of %d MB to unpack; write the file with smaller pages and row groups",
 	MaxBytes>>20,
 )
@@ -45,7 +45,7 @@ func CheckFooter(file io.ReaderAt, size int64) error {
 		return errors.New("the Parquet file is damaged or cut short: it has no footer; copy or export it again")
 	}
 	if length > MaxBytes/4 {
-		return fmt.Errorf("its footer %w", ErrTooLarge)
+		return fmt.Errorf("its footer %w", errTooLarge)
 	}
 	footer := make([]byte, length)
 	if _, err := file.ReadAt(footer, size-8-length); err != nil {
@@ -93,7 +93,7 @@ func decode[T any](data []byte, into *T) (size int, err error) {
 	if err = w.skip(thrift.STRUCT, 0); err == nil {
 		err = thrift.NewDecoder(compact.NewReaderFromBytes(data)).Decode(into)
 	}
-	if err != nil && !errors.Is(err, ErrTooLarge) {
+	if err != nil && !errors.Is(err, errTooLarge) {
 		err = errors.New("is damaged: " + err.Error()) // an early end here is not that of the file
 	}
 	return w.BytesRead(), err
@@ -136,7 +136,7 @@ func (w *walker) skipList(depth int) error {
 	}
 	w.bytes += itemBytes * int64(list.Size)
 	if w.bytes > MaxBytes {
-		return ErrTooLarge
+		return errTooLarge
 	}
 	for i := int32(0); i < list.Size && err == nil; i++ {
 		err = w.skip(list.Type, depth)

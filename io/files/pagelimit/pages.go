@@ -57,7 +57,7 @@ func (c *column) measure(chunk *io.SectionReader, firstData int64) error {
 			return err
 		}
 		if int64(header.CompressedPageSize)+int64(header.UncompressedPageSize) > c.room {
-			return ErrTooLarge
+			return errTooLarge
 		}
 		end := at + int64(size) + int64(header.CompressedPageSize)
 		negative := header.CompressedPageSize < 0 || header.UncompressedPageSize < 0
@@ -68,10 +68,10 @@ func (c *column) measure(chunk *io.SectionReader, firstData int64) error {
 		if _, err = io.ReadFull(io.NewSectionReader(chunk, at+int64(size), chunk.Size()), c.stored); err == nil {
 			err = c.add(&header)
 		}
-		if err != nil && !errors.Is(err, ErrTooLarge) {
+		if err != nil && !errors.Is(err, errTooLarge) {
 			return fmt.Errorf("is damaged: %w", err)
 		} else if err != nil || c.dictionary+c.most > c.room {
-			return ErrTooLarge
+			return errTooLarge
 		}
 		at = end
 	}
@@ -163,7 +163,7 @@ func (c *column) add(header *format.PageHeader) error {
 	case err != nil:
 		return err
 	case cost > c.room:
-		return ErrTooLarge
+		return errTooLarge
 	case header.Type == format.DictionaryPage:
 		c.dictionary += cost
 	case repetitionBits == 0:

@@ -97,7 +97,7 @@ func (t *table) parseDay(value []byte) (calendar.Day, error) {
 		// Some zones skip midnight, so a date is read in none.
 		date, err := time.Parse(layout, string(value))
 		hasTime := strings.Contains(layout, "04")
-		if err == nil && !hasTime && date.Year() >= 2000 && date.Year() < 2200 {
+		if err == nil && !hasTime && calendar.Plausible(date) {
 			return calendar.DayOf(date), nil
 		}
 	}

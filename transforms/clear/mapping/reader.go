@@ -15,8 +15,8 @@ import (
 	"tallyline/schemas/document"
 )
 
-// Receiver is told what becomes of each record, by at least one call.
-type Receiver interface {
+// Handler is told what becomes of each record, by at least one call.
+type Handler interface {
 	// Accept must copy the version.
 	Accept(*document.Version)
 	// Skip takes a record that is about no document, and says what it is.
@@ -37,7 +37,7 @@ type Reader struct {
 	matchOn string
 
 	// The record being read.
-	to         Receiver
+	to         Handler
 	chunk      *files.Chunk
 	record     *files.Record
 	snapshotAt int64
@@ -72,9 +72,9 @@ func NewReader(s config.Settlement, zone config.Zone, csv config.CSV) *Reader {
 	return r
 }
 
-// Read gives each of the chunk's records to a receiver. Rows without a position rank by their
+// Read gives each of the chunk's records to a handler. Rows without a position rank by their
 // message's publish time, or else by snapshotAt. An error is a fault of the whole file.
-func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Receiver) error {
+func (r *Reader) Read(chunk *files.Chunk, snapshotAt int64, to Handler) error {
 	r.to = to
 	r.chunk = chunk
 	var csv *csvChunk

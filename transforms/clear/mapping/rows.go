@@ -62,7 +62,7 @@ func (r *Reader) readDocument(current *row, isShared bool) error {
 	return r.setPosition(v, c)
 }
 
-// acceptRow gives the receiver what readDocument has found.
+// acceptRow gives the handler what readDocument has found.
 func (r *Reader) acceptRow() {
 	for i := range r.emptied {
 		if !r.hasRead(&r.emptied[i]) {

@@ -78,19 +78,19 @@ var errBareTombstone = errors.New(
 // mostDeletions bounds what a stream without tombstones remembers.
 const mostDeletions = 100_000
 
-// Flush tells the receiver of each source what became of the tombstones that were held. No reader may be at work.
-func (t *Tombstones) Flush(receiverOf func(source string) Receiver) {
+// Flush tells the handler of each source what became of the tombstones that were held. No reader may be at work.
+func (t *Tombstones) Flush(handlerOf func(source string) Handler) {
 	for i := range t.waiting {
 		record := &t.waiting[i].record
 		source := t.waiting[i].source
 		key := keyOf(record, source)
 		switch id := idInKey(key.orderingKey); {
 		case t.pair(key):
-			receiverOf(source).Skip(noRow)
+			handlerOf(source).Skip(noRow)
 		case id != "":
-			receiverOf(source).Reject(record, &DocumentFault{error: errBareTombstone, ID: id})
+			handlerOf(source).Reject(record, &DocumentFault{error: errBareTombstone, ID: id})
 		default:
-			receiverOf(source).Reject(record, errBareTombstone)
+			handlerOf(source).Reject(record, errBareTombstone)
 		}
 	}
 	t.waiting = nil

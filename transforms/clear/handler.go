@@ -10,8 +10,8 @@ import (
 	"tallyline/transforms/decode"
 )
 
-// receiver is the mapping.Receiver that accounts for the records of a file or an archive.
-type receiver struct {
+// handler is the mapping.Handler that accounts for the records of a file or an archive.
+type handler struct {
 	*output
 	path    string // as rejects names it
 	source  document.Source
@@ -19,20 +19,20 @@ type receiver struct {
 	accept  func(*document.Version)
 }
 
-func (r *receiver) Accept(v *document.Version) {
+func (r *handler) Accept(v *document.Version) {
 	r.report.Changes.Read++
 	v.Source = r.source
 	v.Mapping = r.mapping
 	r.accept(v)
 }
 
-func (r *receiver) Skip(what string) {
+func (r *handler) Skip(what string) {
 	r.report.Changes.Read++
 	r.report.Changes.Skipped++
 	r.report.Changes.SkippedAs.Add(what, 1)
 }
 
-func (r *receiver) Reject(record *files.Record, fault error) {
+func (r *handler) Reject(record *files.Record, fault error) {
 	r.report.Changes.Read++
 	r.report.Changes.Rejected++
 	origin := decode.OriginOf(record, r.path)
