@@ -15,11 +15,11 @@ import (
 // Numbers whose files no longer exist cannot be computed again. A backfill finds out from a first
 // reading which records would change them, and then reads again and sets those aside as rejects.
 
-// heldIdentities is those that such numbers may hold. It only grows.
-type heldIdentities map[uint64]job.Held
+// prunedIdentities is those that such numbers may hold. It only grows.
+type prunedIdentities map[uint64]job.PrunedIdentity
 
 // add holds an identity: its corrections, and its originals with these arrivals too.
-func (h heldIdentities) add(identity uint64, arrivals calendar.Span) {
+func (h prunedIdentities) add(identity uint64, arrivals calendar.Span) {
 	held := h[identity]
 	held.Identity = int64(identity)
 	held.Arrivals = calendar.Union(held.Arrivals, arrivals).Hull()
@@ -27,7 +27,7 @@ func (h heldIdentities) add(identity uint64, arrivals calendar.Span) {
 }
 
 // addMatches holds the identities that the run shares with files which no longer exist.
-func (h heldIdentities) addMatches(matches []index.Match) {
+func (h prunedIdentities) addMatches(matches []index.Match) {
 	for _, match := range matches {
 		for _, identity := range match.Identities {
 			h.add(identity, match.Arrivals)
@@ -37,7 +37,7 @@ func (h heldIdentities) addMatches(matches []index.Match) {
 
 // addCorrections holds those that would change a kept day from outside it. The warehouse keeps no
 // identities of an archive, so if that lacks files, any new amend without an original might.
-func (h heldIdentities) addCorrections(
+func (h prunedIdentities) addCorrections(
 	all []tally.Correction, plan *claims.Plan, seen *seenRecords, lacksArchive bool,
 ) {
 	for _, c := range all {
@@ -56,17 +56,17 @@ func (h heldIdentities) addCorrections(
 	}
 }
 
-// setsSameAside compares the rules of two readings of the same files. Held identities only accumulate.
+// setsSameAside compares the rules of two readings of the same files. Pruned identities only accumulate.
 func setsSameAside(a, b *job.Aside) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return slices.Equal(a.Windows, b.Windows) && len(a.Held) == len(b.Held)
+	return slices.Equal(a.Windows, b.Windows) && len(a.Pruned) == len(b.Pruned)
 }
 
 // asideFor returns what a backfill has to set aside, or nil.
 func asideFor(
-	request *claims.Backfill, plan *claims.Plan, held heldIdentities, waiting waitingRecords, seen *seenRecords,
+	request *claims.Backfill, plan *claims.Plan, held prunedIdentities, waiting waitingRecords, seen *seenRecords,
 ) (aside *job.Aside, err error) {
 	var windows []calendar.Span // the kept ones that unseen records touch
 	for day, kept := range plan.Kept {
@@ -84,7 +84,7 @@ func asideFor(
 	for _, identity := range slices.Sorted(maps.Keys(held)) {
 		one := held[identity]
 		one.Again = slices.Concat(one.Again, waiting[identity])
-		aside.Held = append(aside.Held, one)
+		aside.Pruned = append(aside.Pruned, one)
 	}
 	if aside.Types, err = meteredTypes(request); err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ type computation struct {
 	in      run.Input         // the files to read, which may be fewer or more than were given
 	digests map[string]string // by path, at the last reading
 	waiting waitingRecords
-	held    heldIdentities
+	held    prunedIdentities
 
 	archived   bool           // the files were chosen by an archive's index
 	reselected bool           // and chosen again, which is done once at most
@@ -59,7 +59,7 @@ func compute(ctx context.Context, r *run.Run, o Options) (*result, error) {
 		hints:   decode.NewDecoder(r.Config, r.Now()).Hints(),
 		in:      o.Input,
 		digests: map[string]string{},
-		held:    heldIdentities{},
+		held:    prunedIdentities{},
 	}
 	c.growth = &growthFinder{request: c.request, history: c.history, hints: c.hints, checked: map[string]bool{}}
 	if err := c.prepare(ctx); err != nil {

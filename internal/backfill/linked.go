@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"tallyline/internal/claims"
-	"tallyline/internal/run"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
@@ -81,7 +80,7 @@ type unreadFiles struct {
 	plan    *claims.Plan
 	sources map[runPath]tables.Source
 	// stays has the days that each run once published, and whether any of those numbers will stay.
-	stays map[run.RunDay]bool
+	stays map[tables.RunDay]bool
 	// lastRun has the last run that read each path.
 	lastRun map[string]string
 }
@@ -91,7 +90,7 @@ func newUnreadFiles(request *claims.Backfill, past *history, plan *claims.Plan) 
 		request: request,
 		plan:    plan,
 		sources: map[runPath]tables.Source{},
-		stays:   map[run.RunDay]bool{},
+		stays:   map[tables.RunDay]bool{},
 		lastRun: map[string]string{},
 	}
 	for _, source := range past.readings {
@@ -104,11 +103,11 @@ func newUnreadFiles(request *claims.Backfill, past *history, plan *claims.Plan) 
 		u.lastRun[path] = request.Run.RunID
 	}
 	for _, source := range request.Before.DaySources {
-		u.stays[run.RunDay{RunID: source.RunID, Day: source.Day}] = false
+		u.stays[source.RunDay()] = false
 	}
 	for _, claim := range finalClaims(request.Before) {
 		if len(claim.Span().Without(plan.Days[claim.Day])) > 0 {
-			u.stays[run.RunDay{RunID: claim.RunID, Day: claim.Day}] = true
+			u.stays[claim.RunDay()] = true
 		}
 	}
 	return u
@@ -121,7 +120,7 @@ func (u *unreadFiles) stillMatters(key index.Key) (tables.Source, bool) {
 	if !isUnread {
 		return source, false
 	}
-	if stays, published := u.stays[run.RunDay{RunID: key.RunID, Day: key.Day}]; published {
+	if stays, published := u.stays[tables.RunDay{RunID: key.RunID, Day: key.Day}]; published {
 		return source, stays
 	}
 	lastAtPath := u.sources[runPath{u.lastRun[key.Source], key.Source}]
@@ -188,7 +187,7 @@ func (u *unreadFiles) withMatches(sources []tables.Source, day calendar.Day, mat
 	var linked []linkedFile
 	for _, source := range sources {
 		if own := byPath[source.Source]; own != nil {
-			stays := u.stays[run.RunDay{RunID: source.RunID, Day: day}]
+			stays := u.stays[tables.RunDay{RunID: source.RunID, Day: day}]
 			linked = append(linked, linkedFile{source: source, day: day, matches: own, staysFinal: stays})
 		}
 	}

@@ -60,7 +60,7 @@ func checkCurrent(m month, meters []tables.Rules) error {
 func lackingDays(m month, meter string) []calendar.Day {
 	return slices.DeleteFunc(m.days(), func(day calendar.Day) bool {
 		span := m.config.Calendar().Span(day)
-		return claims.Cover(m.book.On(meter, day), span) || !mayBill(m, meter, span) && m.files.IsPruned(day)
+		return claims.Cover(m.claimSet.On(meter, day), span) || !mayBill(m, meter, span) && m.files.IsPruned(day)
 	})
 }
 
@@ -80,7 +80,7 @@ func staleDays(m month, meter tables.Rules) []calendar.Day {
 		return claim.Awaits != "" || meter.Basis != "" && m.configs.Outdates(m.config, meter, &claim)
 	}
 	return slices.DeleteFunc(m.days(), func(day calendar.Day) bool {
-		return !slices.ContainsFunc(m.book.On(meter.Slug, day), isStale)
+		return !slices.ContainsFunc(m.claimSet.On(meter.Slug, day), isStale)
 	})
 }
 
@@ -91,7 +91,7 @@ func definitionOf(m month, meter string) (string, error) {
 	var definition string
 	var firstDay calendar.Day
 	for _, day := range m.days() {
-		for _, claim := range m.book.On(meter, day) {
+		for _, claim := range m.claimSet.On(meter, day) {
 			if definition == "" {
 				definition, firstDay = claim.Definition, day
 			}

@@ -38,7 +38,7 @@ func newlyDatedDifferently(a, b month) (bool, error) {
 	}
 	lastClose := max(a.closings[a.period].Revision, b.closings[b.period].Revision)
 	then := claims.Open(tables.Run{Kind: tables.Backfill, Revision: lastClose}, a.catalog.Claims)
-	a.book, b.book = then, then
+	a.claimSet, b.claimSet = then, then
 	differedThen, err := datedDifferently(a, b)
 	return !differedThen, err
 }
@@ -71,7 +71,7 @@ func billedInputs(m month) ([]config.Input, error) {
 		priced[price.Meter] = true
 	}
 	span := m.span()
-	behind, err := m.configs.Behind(m.book, func(claim *tables.Claim) bool {
+	behind, err := m.configs.Behind(m.claimSet, func(claim *tables.Claim) bool {
 		return priced[claim.Meter] && span.Contains(claim.Span().From)
 	})
 	if len(behind) == 0 {

@@ -20,7 +20,7 @@ func checkEmpty(ctx context.Context, reader warehouse.Reader, m month) error {
 		return err
 	}
 	defer usage.Close()
-	current := slices.DeleteFunc(m.book.All(), func(claim tables.Claim) bool {
+	current := slices.DeleteFunc(m.claimSet.All(), func(claim tables.Claim) bool {
 		return claim.Day.Period() != m.period
 	})
 	activity, err := pricing.ReadActivity(ctx, usage, m.config, m.catalog, m.period, m.windowsSQL(), current)

@@ -18,7 +18,7 @@ type month struct {
 	period   string
 	config   *config.Config
 	catalog  *tables.Catalog
-	book     *claims.Book        // of the current final numbers
+	claimSet *claims.Set         // of the current final numbers
 	files    *claims.FileHistory // behind those
 	configs  claims.Configs
 	closings map[string]tables.Closing // the latest of each closed period
@@ -35,7 +35,7 @@ func newMonth(c *config.Config, catalog *tables.Catalog, period string) month {
 		period:   period,
 		config:   c,
 		catalog:  catalog,
-		book:     claims.Current(tables.Backfill, catalog.Claims),
+		claimSet: claims.Current(tables.Backfill, catalog.Claims),
 		files:    claims.FileHistoryOf(catalog),
 		configs:  claims.ConfigsOf(tables.Run{}, catalog),
 		closings: closings,

@@ -20,12 +20,12 @@ type Consent struct {
 // change revises the final claims for a backfill, a publish or a revert. It notes what that does
 // without the user's consent.
 type change struct {
-	consent Consent
-	book    *Book
-	configs Configs
-	saw     map[tables.RunDay]map[string]string // the files behind each run's day: a path for each digest
-	names   map[string]string                   // a path for each digest
-	closed  map[string]bool                     // by period
+	consent  Consent
+	claimSet *Set
+	configs  Configs
+	saw      map[tables.RunDay]map[string]string // the files behind each run's day: a path for each digest
+	names    map[string]string                   // a path for each digest
+	closed   map[string]bool                     // by period
 
 	given    map[string]bool                  // the digests of the files behind the new numbers
 	replaced map[calendar.Day]map[string]bool // by day, the digests that the given files restate
@@ -36,14 +36,14 @@ type change struct {
 
 func newChange(run tables.Run, before *tables.Catalog, consent Consent, given map[string]bool) *change {
 	c := &change{
-		consent: consent,
-		book:    Open(run, before.Claims),
-		configs: ConfigsOf(run, before),
-		saw:     map[tables.RunDay]map[string]string{},
-		names:   map[string]string{},
-		closed:  map[string]bool{},
-		given:   given,
-		guard:   replaceGuard{lacking: map[string]string{}, dropped: map[calendar.Day][]string{}},
+		consent:  consent,
+		claimSet: Open(run, before.Claims),
+		configs:  ConfigsOf(run, before),
+		saw:      map[tables.RunDay]map[string]string{},
+		names:    map[string]string{},
+		closed:   map[string]bool{},
+		given:    given,
+		guard:    replaceGuard{lacking: map[string]string{}, dropped: map[calendar.Day][]string{}},
 	}
 	for _, source := range before.Sources {
 		c.names[source.Digest] = source.Source
@@ -93,7 +93,7 @@ func (c *change) isFrozen(meter string, day calendar.Day, basis, runID string) b
 	if !c.isProtected(day) {
 		return false
 	}
-	claims := c.book.On(meter, day)
+	claims := c.claimSet.On(meter, day)
 	return len(claims) == 0 || slices.ContainsFunc(claims, func(claim tables.Claim) bool {
 		return claim.Basis != basis || c.configs.hasLaterInputs(claim.RunID) && !c.configs.hasLaterInputs(runID)
 	})
@@ -105,7 +105,7 @@ func (c *change) take(claim tables.Claim, awaits ...string) {
 	day := claim.Day
 	awaits = slices.Clip(awaits)
 	restates := c.isFrozen(claim.Meter, day, claim.Basis, claim.RunID)
-	for _, old := range c.book.On(claim.Meter, day) {
+	for _, old := range c.claimSet.On(claim.Meter, day) {
 		if !overlaps(old.Span(), claim.Span()) {
 			continue
 		}
@@ -125,7 +125,7 @@ func (c *change) take(claim tables.Claim, awaits ...string) {
 		c.restated = append(c.restated, day.Period())
 	}
 	setAwaited(&claim, awaits)
-	c.book.Claim(claim)
+	c.claimSet.Claim(claim)
 }
 
 func (c *change) dropFiles(day calendar.Day, missing map[string]string, unread []string) {

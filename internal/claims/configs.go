@@ -30,11 +30,11 @@ func (c Configs) Of(runID string) (*config.Config, error) {
 	return c[runID]()
 }
 
-// Behind returns the configs of the runs that made the wanted claims of a book, oldest first.
-func (c Configs) Behind(book *Book, wanted func(*tables.Claim) bool) ([]*config.Config, error) {
+// Behind returns the configs of the runs that made the wanted claims of a set, oldest first.
+func (c Configs) Behind(claimSet *Set, wanted func(*tables.Claim) bool) ([]*config.Config, error) {
 	var configs []*config.Config
 	runs := map[string]bool{}
-	for _, claims := range book.current {
+	for _, claims := range claimSet.current {
 		for i := range claims {
 			if wanted(&claims[i]) {
 				runs[claims[i].RunID] = true

@@ -87,7 +87,7 @@ func (h *FileHistory) Edits(days calendar.Calendar) []Edit {
 }
 
 // looksEdited tells an edit from a path that is used again for each export. An export moves on: it
-// reaches past the days that were made final with the last one, and it drops only its oldest days.
+// reaches past the days that were made final with the last one, and has none of its days.
 func (h *FileHistory) looksEdited(days calendar.Calendar, old tables.DaySource, digest string) bool {
 	had, has := h.days[old.Digest], h.days[digest]
 	end := h.runs[old.RunID].RangeTo
@@ -96,5 +96,5 @@ func (h *FileHistory) looksEdited(days calendar.Calendar, old tables.DaySource, 
 		return isFinal(had[len(had)-1] + 1)
 	}
 	sharesDay := slices.ContainsFunc(has, func(day calendar.Day) bool { return slices.Contains(had, day) })
-	return isFinal(has[len(has)-1]) || sharesDay && has[0] <= old.Day
+	return isFinal(has[len(has)-1]) || sharesDay
 }

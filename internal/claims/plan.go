@@ -55,7 +55,7 @@ func (b *Backfill) Plan() (*Plan, error) {
 			return nil, err
 		}
 	}
-	p.plan.Catalog.Claims = p.book.Revised()
+	p.plan.Catalog.Claims = p.claimSet.Revised()
 	p.plan.Dropped = p.guard.droppedByDay()
 	return &p.plan, p.refusal()
 }
@@ -108,7 +108,7 @@ func (p *planner) candidates() []calendar.Day {
 	for _, span := range b.Covered {
 		days = append(days, p.calendar.Days(span)...)
 	}
-	for key := range p.book.current {
+	for key := range p.claimSet.current {
 		days = append(days, key.day)
 	}
 	slices.Sort(days)
@@ -210,7 +210,7 @@ func (p *planner) isRewritten(day calendar.Day) bool {
 func (p *planner) claimsOn(day calendar.Day) []tables.Claim {
 	var claims []tables.Claim
 	for _, m := range p.meters {
-		claims = append(claims, p.book.On(m.Slug, day)...)
+		claims = append(claims, p.claimSet.On(m.Slug, day)...)
 	}
 	return claims
 }

@@ -19,7 +19,7 @@ func (p *planner) keptDays() map[calendar.Day]calendar.Spans {
 	if len(b.Gone) == 0 || b.MayDrop && b.Range.Empty() {
 		return kept
 	}
-	for key, claims := range p.book.current {
+	for key, claims := range p.claimSet.current {
 		if kept[key.day] == nil && p.hasMeter(key.meter) && slices.ContainsFunc(claims, p.isPruned) {
 			kept[key.day] = windowsOf(p.claimsOn(key.day))
 		}
@@ -45,7 +45,7 @@ func (p *planner) isPruned(claim tables.Claim) bool {
 // meter that was added since has none there, and goes without.
 func (p *planner) canStand(day calendar.Day, span calendar.Span) bool {
 	for _, m := range p.meters {
-		claims := p.book.On(m.Slug, day)
+		claims := p.claimSet.On(m.Slug, day)
 		current := slices.DeleteFunc(slices.Clone(claims), func(claim tables.Claim) bool {
 			return p.configs.Outdates(p.backfill.Config, m, &claim)
 		})

@@ -29,7 +29,7 @@ func Publish(
 			c.take(claim, awaits...)
 		}
 	}
-	return c.book.Revised(), c.guard.droppedByDay(), c.refusal()
+	return c.claimSet.Revised(), c.guard.droppedByDay(), c.refusal()
 }
 
 // ownClaims returns the claims that a run made itself. Later revisions hold copies of them, which

@@ -6,12 +6,12 @@ import "tallyline/schemas/tables"
 // published. Those become stale if it had seen files that they had not.
 func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consent Consent) ([]tables.Claim, error) {
 	c := newChange(run, before, consent, nil)
-	past := pastBooks{catalog: before, books: map[int64]*Book{}}
-	for _, claim := range c.book.All() {
+	past := pastSets{catalog: before, sets: map[int64]*Set{}}
+	for _, claim := range c.claimSet.All() {
 		if claim.RunID != published.RunID {
 			continue
 		}
-		c.book.release(meterDay{claim.Meter, claim.Day}, claim.Span())
+		c.claimSet.release(meterDay{claim.Meter, claim.Day}, claim.Span())
 		if c.isProtected(claim.Day) {
 			c.restated = append(c.restated, claim.Day.Period())
 		}
@@ -22,26 +22,26 @@ func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consen
 					addAwaited(&old, digest)
 				}
 			}
-			c.book.Claim(old)
+			c.claimSet.Claim(old)
 		}
 	}
-	return c.book.Revised(), c.refusal()
+	return c.claimSet.Revised(), c.refusal()
 }
 
-// pastBooks opens the final claims as they stood before any revision, each once.
-type pastBooks struct {
+// pastSets opens the final claims as they stood before any revision, each once.
+type pastSets struct {
 	catalog *tables.Catalog
-	books   map[int64]*Book
+	sets    map[int64]*Set
 }
 
 // predecessors returns who answered for a claim's windows before a revision. Where that was a run
 // which has been reverted since, it goes further back.
-func (p pastBooks) predecessors(claim tables.Claim, revision int64) []tables.Claim {
-	if p.books[revision] == nil {
-		p.books[revision] = Open(tables.Run{Kind: tables.Backfill, Revision: revision}, p.catalog.Claims)
+func (p pastSets) predecessors(claim tables.Claim, revision int64) []tables.Claim {
+	if p.sets[revision] == nil {
+		p.sets[revision] = Open(tables.Run{Kind: tables.Backfill, Revision: revision}, p.catalog.Claims)
 	}
 	var found []tables.Claim
-	for _, old := range p.books[revision].On(claim.Meter, claim.Day) {
+	for _, old := range p.sets[revision].On(claim.Meter, claim.Day) {
 		if !overlaps(old.Span(), claim.Span()) {
 			continue
 		}
@@ -57,7 +57,7 @@ func (p pastBooks) predecessors(claim tables.Claim, revision int64) []tables.Cla
 }
 
 // lastRevision returns when a run last entered a state, or zero.
-func (p pastBooks) lastRevision(runID, state string) int64 {
+func (p pastSets) lastRevision(runID, state string) int64 {
 	var last int64
 	for _, run := range p.catalog.Runs {
 		if run.RunID == runID && run.State == state {

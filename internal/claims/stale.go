@@ -12,7 +12,7 @@ import (
 func (p *planner) isDue(meters []tables.Rules, day calendar.Day, span calendar.Span) bool {
 	touched := len(p.backfill.needs[day]) > 0 || overlapsAny(p.backfill.Covered, span)
 	for _, m := range meters {
-		claims := p.book.On(m.Slug, day)
+		claims := p.claimSet.On(m.Slug, day)
 		if touched && !Cover(claims, span) {
 			return true
 		}
@@ -97,7 +97,7 @@ func (p *planner) markStale(day calendar.Day) bool {
 	for _, m := range p.watchedMeters(day) {
 		frozen := m.Basis == "" || p.isFrozen(m.Slug, day, m.Basis, p.backfill.Run.RunID)
 		deferrable := frozen && p.backfill.Range.Empty() && p.plan.Kept[day] == nil
-		claims := p.book.On(m.Slug, day)
+		claims := p.claimSet.On(m.Slug, day)
 		for i := range claims {
 			claim := &claims[i]
 			p.mark(claim, !frozen && p.configs.Outdates(p.backfill.Config, m, claim))
@@ -127,7 +127,7 @@ func (p *planner) hasMeter(slug string) bool {
 	return slices.ContainsFunc(p.meters, func(m tables.Rules) bool { return m.Slug == slug })
 }
 
-// mark updates, in the book, whether an earlier run's claim is stale and which files it waits for.
+// mark updates, in the set, whether an earlier run's claim is stale and which files it waits for.
 func (p *planner) mark(claim *tables.Claim, meterChanged bool) {
 	if claim.RunID == p.backfill.Run.RunID {
 		return
@@ -136,7 +136,7 @@ func (p *planner) mark(claim *tables.Claim, meterChanged bool) {
 	setAwaited(claim, p.stillAwaited(claim))
 	claim.Stale = claim.Stale || meterChanged
 	if *claim != before {
-		p.book.revised[meterDay{claim.Meter, claim.Day}] = true
+		p.claimSet.revised[meterDay{claim.Meter, claim.Day}] = true
 	}
 }
 

@@ -21,7 +21,7 @@ type coverage struct {
 	meters    map[string]*compare.Meter
 	hull      calendar.Span
 	redefined []redefinition
-	book      *claims.Book // with the reconcile's claims on them
+	claimSet  *claims.Set // with the reconcile's claims on them
 
 	// Lengths of time, summed over the meters:
 	both, onlyFast, onlyFinal int64
@@ -31,7 +31,7 @@ type coverage struct {
 
 // coverageOf goes by the claims. The rows are read after those, so they are at least as complete.
 func coverageOf(c *config.Config, run tables.Run, all []tables.Claim, asked calendar.Spans) *coverage {
-	cov := &coverage{asked: asked, run: run, meters: map[string]*compare.Meter{}, book: claims.Open(run, all)}
+	cov := &coverage{asked: asked, run: run, meters: map[string]*compare.Meter{}, claimSet: claims.Open(run, all)}
 	fast := claims.Streamed(all)
 	final := map[string][]tables.Claim{}
 	for _, claim := range claims.Current(tables.Backfill, all).All() {
@@ -52,7 +52,7 @@ func coverageOf(c *config.Config, run tables.Run, all []tables.Claim, asked cale
 // addMeter takes the windows that streams cover for a meter, and the claims of backfills on it.
 func (cov *coverage) addMeter(m *config.Meter, fast claims.Covered, final []tables.Claim) {
 	for _, span := range cov.asked {
-		cov.book.Release(m.Slug, span)
+		cov.claimSet.Release(m.Slug, span)
 	}
 	streamed := fast.All().Intersect(cov.asked)
 	var backfilled int64
@@ -67,7 +67,7 @@ func (cov *coverage) addMeter(m *config.Meter, fast claims.Covered, final []tabl
 		}
 		both = append(both, shared...)
 		compared := tables.Rules{Slug: m.Slug, Basis: claim.RunID}
-		cov.book.Claim(cov.run.Claim(compared, claim.Day, shared.Hull()))
+		cov.claimSet.Claim(cov.run.Claim(compared, claim.Day, shared.Hull()))
 		for rules, windows := range fast {
 			windows = windows.Intersect(claimed)
 			if rules != claim.FastRules && len(windows) > 0 {

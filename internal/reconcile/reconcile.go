@@ -96,7 +96,7 @@ func reconcile(
 	if err != nil {
 		found.AlertError = err.Error()
 	}
-	catalog := &tables.Catalog{Claims: cov.book.Revised(), Alerts: sent}
+	catalog := &tables.Catalog{Claims: cov.claimSet.Revised(), Alerts: sent}
 	return found, r.Publish(ctx, tables.Published, r.Report.Outputs, catalog)
 }
 

@@ -203,16 +203,16 @@ func (task *recount) meter(ctx context.Context, r *run.Run, inputs []files.File)
 }
 
 func (task *recount) publish(ctx context.Context, r *run.Run, days []calendar.Day) error {
-	book := claims.Open(r.Row, r.Before.Claims)
+	claimSet := claims.Open(r.Row, r.Before.Claims)
 	for _, meter := range tables.RulesOf(r.Config) {
 		meter.Basis = task.backfill.RunID
 		for _, claim := range r.Row.Claims(meter, r.Config.Calendar(), task.windows[meter.Slug]) {
-			book.Claim(claim)
+			claimSet.Claim(claim)
 		}
 	}
 	outputs := slices.DeleteFunc(r.Report.Outputs, func(output tally.Output) bool {
 		isCompared := output.Table == tables.FinalRows.Name || output.Table == tables.ExpectedRows.Name
 		return !isCompared || !slices.Contains(days, output.Day)
 	})
-	return r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Claims: book.Revised()})
+	return r.Publish(ctx, tables.Published, outputs, &tables.Catalog{Claims: claimSet.Revised()})
 }

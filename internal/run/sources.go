@@ -3,15 +3,8 @@ package run
 import (
 	"tallyline/io/blob"
 	"tallyline/io/files"
-	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
-
-// RunDay is one billing day of one run.
-type RunDay struct {
-	RunID string
-	Day   calendar.Day
-}
 
 // Sources returns the catalog's row for each file, with what the run's report says of it.
 func (r *Run) Sources(in Input) []tables.Source {

@@ -8,14 +8,14 @@ type Aside struct {
 	// Windows keep their numbers. Their unseen records are set aside, if they are of these Types.
 	Windows calendar.Spans
 	Types   []string
-	// Held is the identities that such numbers may hold. Their unseen records are set aside on any day.
-	Held []Held
+	// Pruned is the identities that such numbers may hold. Their unseen records are set aside on any day.
+	Pruned []PrunedIdentity
 	// Seen lists what final numbers have accounted for. All other records are unseen.
 	Seen []Seen
 }
 
-// Held is an identity that a file which no longer exists may have.
-type Held struct {
+// PrunedIdentity is an identity that a file which no longer exists may have.
+type PrunedIdentity struct {
 	Identity int64 // half of its fingerprint
 	// Arrivals is when an original would be a repeat. A correction is held at any age.
 	Arrivals calendar.Span

@@ -15,8 +15,8 @@ import (
 // asideRules decides which records a backfill sets aside. See job.Aside.
 type asideRules struct {
 	*job.Aside
-	held map[uint64]job.Held // by half of the fingerprint
-	seen map[fileDay]int64   // the number of the last record that an earlier run has read
+	held map[uint64]job.PrunedIdentity // by half of the fingerprint
+	seen map[fileDay]int64             // the number of the last record that an earlier run has read
 }
 
 type fileDay struct {
@@ -29,8 +29,8 @@ func newAsideRules(aside *job.Aside) *asideRules {
 	if aside == nil {
 		return nil
 	}
-	rules := &asideRules{Aside: aside, held: map[uint64]job.Held{}, seen: map[fileDay]int64{}}
-	for _, held := range aside.Held {
+	rules := &asideRules{Aside: aside, held: map[uint64]job.PrunedIdentity{}, seen: map[fileDay]int64{}}
+	for _, held := range aside.Pruned {
 		rules.held[uint64(held.Identity)] = held
 	}
 	for _, seen := range aside.Seen {

@@ -1,7 +1,7 @@
 // Package claims decides which run answers for which windows.
 //
 // A run publishes rows, and a claim on each meter's windows of each day. The views show only the
-// rows under current claims, so replacing a day needs no update or delete. A Book holds the current
+// rows under current claims, so replacing a day needs no update or delete. A Set holds the current
 // claims. Backfill.Plan, Publish and Revert revise them, and refuse to drop files or to change a
 // closed period without the user's Consent.
 package claims
@@ -16,8 +16,8 @@ import (
 	"tallyline/schemas/tables"
 )
 
-// Book holds the current claims of one kind of run, and revises them for the next.
-type Book struct {
+// Set holds the current claims of one kind of run, and revises them for the next.
+type Set struct {
 	run tables.Run
 	// current has a key for each meter and day that was ever claimed. Its claims do not overlap.
 	current map[meterDay][]tables.Claim
@@ -29,79 +29,79 @@ type meterDay struct {
 	day   calendar.Day
 }
 
-// Open returns the book as it stood before a run's revision, in which that run makes its claims.
-func Open(run tables.Run, all []tables.Claim) *Book {
+// Open returns the set as it stood before a run's revision, in which that run makes its claims.
+func Open(run tables.Run, all []tables.Claim) *Set {
 	var earlier []tables.Claim
 	for _, claim := range all {
 		if claim.Kind == run.Kind && claim.Revision < run.Revision {
 			earlier = append(earlier, claim)
 		}
 	}
-	b := &Book{run: run, current: map[meterDay][]tables.Claim{}, revised: map[meterDay]bool{}}
+	s := &Set{run: run, current: map[meterDay][]tables.Claim{}, revised: map[meterDay]bool{}}
 	for _, claim := range tables.CurrentClaims(earlier) {
 		key := meterDay{claim.Meter, claim.Day}
-		onDay := b.current[key]
+		onDay := s.current[key]
 		if !claim.Span().Empty() {
 			onDay = append(onDay, claim)
 		}
-		b.current[key] = onDay
+		s.current[key] = onDay
 	}
-	return b
+	return s
 }
 
-// Current returns the book of a kind as it stands, to be read only.
-func Current(kind string, all []tables.Claim) *Book {
+// Current returns the set of a kind as it stands, to be read only.
+func Current(kind string, all []tables.Claim) *Set {
 	return Open(tables.Run{Kind: kind, Revision: math.MaxInt64}, all)
 }
 
 // On returns the claims on a meter's day.
-func (b *Book) On(meter string, day calendar.Day) []tables.Claim {
-	return b.current[meterDay{meter, day}]
+func (s *Set) On(meter string, day calendar.Day) []tables.Claim {
+	return s.current[meterDay{meter, day}]
 }
 
 // All returns the claims on all meters and days, in no order.
-func (b *Book) All() []tables.Claim {
-	return slices.Concat(slices.Collect(maps.Values(b.current))...)
+func (s *Set) All() []tables.Claim {
+	return slices.Concat(slices.Collect(maps.Values(s.current))...)
 }
 
 // Claim takes some windows from whoever has them, and leaves them the others.
-func (b *Book) Claim(claim tables.Claim) {
+func (s *Set) Claim(claim tables.Claim) {
 	key := meterDay{claim.Meter, claim.Day}
-	b.release(key, claim.Span())
-	b.current[key] = append(b.current[key], claim)
+	s.release(key, claim.Span())
+	s.current[key] = append(s.current[key], claim)
 }
 
 // Release takes a meter's windows within a span, of any days, from whoever has them.
-func (b *Book) Release(meter string, span calendar.Span) {
+func (s *Set) Release(meter string, span calendar.Span) {
 	inSpan := func(claim tables.Claim) bool { return overlaps(claim.Span(), span) }
-	for key, claims := range b.current {
+	for key, claims := range s.current {
 		if key.meter == meter && slices.ContainsFunc(claims, inSpan) {
-			b.release(key, span)
+			s.release(key, span)
 		}
 	}
 }
 
-func (b *Book) release(key meterDay, span calendar.Span) {
+func (s *Set) release(key meterDay, span calendar.Span) {
 	var kept []tables.Claim
-	for _, old := range b.current[key] {
+	for _, old := range s.current[key] {
 		for _, left := range old.Span().Without(span) {
 			kept = append(kept, withSpan(old, left))
 		}
 	}
-	b.current[key] = kept
-	b.revised[key] = true
+	s.current[key] = kept
+	s.revised[key] = true
 }
 
 // Revised returns all claims of each meter and day that has changed, under the run's revision.
 // A day that nobody answers for any more gets a claim on no windows.
-func (b *Book) Revised() []tables.Claim {
+func (s *Set) Revised() []tables.Claim {
 	var claims []tables.Claim
-	for key := range b.revised {
-		if len(b.current[key]) == 0 {
-			claims = append(claims, b.run.Claim(tables.Rules{Slug: key.meter}, key.day, calendar.Span{}))
+	for key := range s.revised {
+		if len(s.current[key]) == 0 {
+			claims = append(claims, s.run.Claim(tables.Rules{Slug: key.meter}, key.day, calendar.Span{}))
 		}
-		for _, claim := range b.current[key] {
-			claim.Revision = b.run.Revision
+		for _, claim := range s.current[key] {
+			claim.Revision = s.run.Revision
 			claims = append(claims, claim)
 		}
 	}
