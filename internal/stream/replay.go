@@ -21,7 +21,7 @@ import (
 	"tallyline/transforms/source/replay"
 )
 
-// Replace, if true, lets a replay drop fast numbers that came from other input. It then says which.
+// Replace says whether to let a replay drop fast numbers that came from other input. It then says which.
 type Replace bool
 
 // Replay streams files in order of arrival, and publishes their fast numbers when they end.

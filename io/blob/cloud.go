@@ -74,7 +74,7 @@ func (p *provider) bucket(ctx context.Context, name string) (*gocloud.Bucket, er
 
 // cause takes gocloud.dev's wrapper off an error. That repeats the key, and calls a refusal NotFound.
 func cause(err error) error {
-	if wrapper, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost
+	if wrapper, ok := err.(interface{ Unwrap() []error }); ok { // only the outermost
 		return cmp.Or(wrapper.Unwrap()[0], err)
 	}
 	return err

@@ -92,8 +92,8 @@ func delivery(id string) (Delivery, <-chan error) {
 	return Delivery{Messages: messages, Done: func(err error) { outcome <- err }}, outcome
 }
 
-func (r *rig) send(id string) <-chan error {
-	d, outcome := delivery(id)
+func (r *rig) send() <-chan error {
+	d, outcome := delivery("1")
 	r.deliveries <- d
 	return outcome
 }
@@ -148,7 +148,7 @@ func TestADeliveryIsDoneOnlyOnceItIsDurable(t *testing.T) {
 	a := newArchive(t)
 	r := startRig(t, a)
 	failed, mend := breakJournal(t, a)
-	outcome := r.send("1")
+	outcome := r.send()
 	<-failed
 	if len(outcome) > 0 || r.Last() != 0 {
 		t.Fatalf("with the archive away, %d deliveries are done and the last segment is %d", len(outcome), r.Last())
@@ -162,7 +162,7 @@ func TestADeliveryThatCannotBeArchivedIsToldSo(t *testing.T) {
 	a := newArchive(t)
 	r := startRig(t, a)
 	failed, _ := breakJournal(t, a)
-	outcome := r.send("1")
+	outcome := r.send()
 	<-failed
 	r.Stop()
 	if told, err := <-outcome, r.Wait(); told == nil || !errors.Is(err, told) {
@@ -173,7 +173,7 @@ func TestADeliveryThatCannotBeArchivedIsToldSo(t *testing.T) {
 func TestAStopArchivesAndSealsWhatWasReceived(t *testing.T) {
 	a := newArchive(t)
 	r := startRig(t, a)
-	outcome := r.send("1")
+	outcome := r.send()
 	r.Stop()
 	check(t, errors.Join(r.Wait(), <-outcome))
 	expectSegments(t, a, "1")
@@ -188,7 +188,7 @@ func TestAStopArchivesAndSealsWhatWasReceived(t *testing.T) {
 func TestAReceiversFaultEndsTheArchiverAndLosesNothing(t *testing.T) {
 	a := newArchive(t)
 	r := startRig(t, a)
-	outcome := r.send("1")
+	outcome := r.send()
 	refused := errors.New("refused")
 	r.fake.fault <- refused
 	if err := r.Wait(); !errors.Is(err, refused) {

@@ -25,7 +25,9 @@ func glob(h *conformance.House, pattern string) []string {
 	return paths
 }
 
-func flipBit(h *conformance.House, path string, at int) {
+// flipBit damages the first page of a Parquet file.
+func flipBit(h *conformance.House, path string) {
+	const at = 40
 	content, err := os.ReadFile(path)
 	h.Check(err)
 	content[at] ^= 1
@@ -60,7 +62,7 @@ func TestMergingHidesNoDamage(t *testing.T) {
 		conformance.AppendRows(h, tables.FastRows, row)
 	}
 	damaged := glob(h, "live/fast_rows/*")[0]
-	flipBit(h, damaged, 40)
+	flipBit(h, damaged)
 	h.Check(w.Compact(t.Context()))
 	refusesQuery(h, "SELECT SUM(value) FROM usage_fast", damaged)
 
@@ -261,7 +263,7 @@ func TestMigrationLeavesOutMergedFiles(t *testing.T) {
 func TestMigrationVouchesForNoDamagedFile(t *testing.T) {
 	h := firstRelease(t)
 	damaged := glob(h, "commits/backfill*/final_rows/*")[0]
-	flipBit(h, damaged, 40) // in its first page
+	flipBit(h, damaged)
 	expectFaults(h, 1)
 	migrate(h)
 	refusesQuery(h, "FROM usage_final", damaged)

@@ -68,17 +68,18 @@ func (f folderFiles) has(table string) bool { return hasTable(f.files, table) }
 
 // eachRow visits the rows that a folder has of a table. It reports whether all could be read.
 func eachRow[R any](f folderFiles, table string, visit func(*R)) bool {
-	visitAll := func(rows []R) error {
-		for i := range rows {
-			visit(&rows[i])
-		}
-		return nil
-	}
 	for _, e := range f.files {
 		if e.Table != table {
 			continue
 		}
-		err := withoutPanic(func() error { return rowfile.Each(e.pathIn(f.dir), visitAll) })
+		err := withoutPanic(func() error {
+			return rowfile.Each(e.pathIn(f.dir), func(rows []R) error {
+				for i := range rows {
+					visit(&rows[i])
+				}
+				return nil
+			})
+		})
 		if err != nil {
 			return false
 		}

@@ -78,17 +78,17 @@ func TestAFileDamagedBeforeMigrationCountsOnceItIsRestored(t *testing.T) {
 	const total = "SELECT SUM(amount) FROM statement_lines"
 	h := firstRelease(t)
 	path := glob(h, "commits/close*/statement_rows/*")[0]
-	flipBit(h, path, 40)
+	flipBit(h, path)
 	migrate(h)
 	refusesQuery(h, total, "damaged before it was listed")
 
-	flipBit(h, path, 40)
+	flipBit(h, path)
 	expectFaults(h, 0)
 	h.Expect(total, "52")
 
 	// From then on it has a checksum and a spare, and its commit's digest allows for it.
 	nextWriter(h)
-	flipBit(h, path, 40)
+	flipBit(h, path)
 	refusesQuery(h, total, "its content has changed")
 	nextWriter(h)
 	h.Check(os.Remove(glob(h, "commits/close*/list.json")[0]))
@@ -100,7 +100,7 @@ func TestAFileDamagedBeforeMigrationCountsOnceItIsRestored(t *testing.T) {
 func TestAWarehouseIsCheckedBeforeItsMigrationToo(t *testing.T) {
 	h := firstRelease(t)
 	damaged := glob(h, "commits/backfill*/final_rows/*")[0]
-	flipBit(h, damaged, 40)
+	flipBit(h, damaged)
 	refusesQuery(h, "SELECT SUM(value) FROM usage_final", damaged+": it cannot be read")
 }
 
