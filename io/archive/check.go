@@ -7,8 +7,6 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
-
 	"tallyline/io/archive/manifest"
 	"tallyline/io/blob"
 	"tallyline/io/notice"
@@ -78,20 +76,15 @@ func (a *Archive) surveyOnce(inspect func(*item) error) (*findings, error) {
 // inspectAll inspects the items that are present, and returns their faults in order.
 func inspectAll(items []*item, inspect func(*item) error) ([]Fault, error) {
 	faults := make([]Fault, len(items))
-	var group errgroup.Group
-	group.SetLimit(blob.Parallel)
-	for n, i := range items {
+	err := blob.InParallel(items, func(n int, i *item) error {
 		if !i.present {
-			continue
-		}
-		group.Go(func() error {
-			if err := inspect(i); !errors.As(err, &faults[n]) {
-				return err
-			}
 			return nil
-		})
-	}
-	err := group.Wait()
+		}
+		if err := inspect(i); !errors.As(err, &faults[n]) {
+			return err
+		}
+		return nil
+	})
 	return slices.DeleteFunc(faults, func(f Fault) bool { return f == Fault{} }), err
 }
 
@@ -155,12 +148,7 @@ func (a *Archive) completeManifest(found *findings) error {
 	if len(unlisted) > 100 {
 		notice.Printf("Reading %d files of %s once, to record their checksums.", len(unlisted), a.Dir)
 	}
-	var group errgroup.Group
-	group.SetLimit(blob.Parallel)
-	for _, i := range unlisted {
-		group.Go(func() error { return a.listIfSound(i) })
-	}
-	return group.Wait()
+	return blob.InParallel(unlisted, func(_ int, i *item) error { return a.listIfSound(i) })
 }
 
 // listIfSound decodes a sealed file before it lists it. The checksum of a damaged file would make

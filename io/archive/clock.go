@@ -135,10 +135,8 @@ func (a *Archive) rewrite(file string, segments []Segment) error {
 			return err
 		}
 	}
-	err = a.writeSealed(a.store.Replace, segments, func(w io.Writer) error {
-		_, err := io.Copy(w, io.NewSectionReader(c, c.offset(0), c.Size()-c.offset(0)))
-		return err
-	})
+	blocks := io.NewSectionReader(c, c.offset(0), c.Size()-c.offset(0))
+	err = a.writeSealed(a.store.Replace, segments, blob.From(blocks))
 	if err != nil || renamed == file {
 		return err
 	}

@@ -143,10 +143,15 @@ func (inv *inventory) gaps(pruned int64) []span {
 
 // lastKnown returns the highest number that a segment is known to have had.
 func (inv *inventory) lastKnown() int64 {
-	last := inv.head
+	last := max(inv.head, inv.lastSealed())
 	for _, file := range inv.journal {
 		last = max(last, firstIn(file))
 	}
+	return last
+}
+
+// lastSealed returns the last segment of any sealed file, present or not.
+func (inv *inventory) lastSealed() (last int64) {
 	for _, i := range inv.items {
 		last = max(last, i.last)
 	}

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -51,10 +50,7 @@ func (a *Archive) addRecord(name string) error {
 	if blob.Exists(a.manifestPath(name)) {
 		return nil
 	}
-	if err := a.store.Create(a.manifestPath(name), blob.Bytes()); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return blob.Ignore(fs.ErrExist, a.store.Create(a.manifestPath(name), blob.Bytes()))
 }
 
 // lastListed returns the last segment that the manifest knows to have been sealed.

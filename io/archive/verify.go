@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -61,10 +60,7 @@ func (a *Archive) surveyContent() (*findings, error) {
 		return nil, err
 	}
 	damaged, err := inspectAll(found.unsealed(), func(i *item) error {
-		if err := a.readWhole(i.path); !errors.Is(err, fs.ErrNotExist) { // else it has been sealed since
-			return err
-		}
-		return nil
+		return blob.Ignore(fs.ErrNotExist, a.readWhole(i.path)) // it may have been sealed since
 	})
 	found.damaged = append(found.damaged, damaged...)
 	return found, err
@@ -72,10 +68,7 @@ func (a *Archive) surveyContent() (*findings, error) {
 
 // unsealed returns the journal's segments that no sealed file has.
 func (inv *inventory) unsealed() (items []*item) {
-	var sealed int64
-	for _, i := range inv.items {
-		sealed = max(sealed, i.last)
-	}
+	sealed := inv.lastSealed()
 	for _, file := range inv.journal {
 		if firstIn(file) > sealed {
 			items = append(items, &item{path: file, present: true})
@@ -154,11 +147,7 @@ func (a *Archive) setAside(file string) error {
 	}
 	defer source.Close()
 	kept := blob.Join(a.Dir, damagedFolder, dayOf(file), path.Base(file))
-	err = a.store.Replace(kept, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
-		return err
-	})
-	if err != nil {
+	if err := a.store.Replace(kept, blob.From(source)); err != nil {
 		return err
 	}
 	return a.store.Remove(file)

@@ -135,6 +135,22 @@ func Walk(dir string) ([]Entry, error) {
 	return files, nil
 }
 
+// Ignore returns err, unless it is of the harmless kind.
+func Ignore(harmless, err error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}
+
+// From returns a function for Store.Create that writes all that source yields.
+func From(source io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	}
+}
+
 // Bytes returns a function for Store.Create that writes the parts.
 func Bytes(parts ...[]byte) func(io.Writer) error {
 	return func(w io.Writer) error {

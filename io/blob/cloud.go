@@ -3,7 +3,6 @@ package blob
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"slices"
@@ -80,9 +79,8 @@ func cause(err error) error {
 	return err
 }
 
-func (p *provider) Open(path string) (File, error) {
-	var file File
-	err := p.with("open", path, func(ctx context.Context, at location) error {
+func (p *provider) Open(path string) (file File, err error) {
+	err = p.with("open", path, func(ctx context.Context, at location) error {
 		attributes, err := at.bucket.Attributes(ctx, at.key)
 		if err != nil {
 			return cause(err)
@@ -122,9 +120,8 @@ func upload(options gocloud.WriterOptions, write func(io.Writer) error) func(con
 	}
 }
 
-func (p *provider) List(dir string) ([]Entry, error) {
-	var entries []Entry
-	err := p.with("list", dir, func(ctx context.Context, at location) error {
+func (p *provider) List(dir string) (entries []Entry, err error) {
+	err = p.with("list", dir, func(ctx context.Context, at location) error {
 		prefix := strings.TrimPrefix(strings.TrimSuffix(at.key, "/")+"/", "/")
 		objects := at.bucket.List(&gocloud.ListOptions{Prefix: prefix, Delimiter: "/"})
 		for {
@@ -148,10 +145,7 @@ func (p *provider) Remove(path string) error {
 	err := p.with("remove", path, func(ctx context.Context, at location) error {
 		return cause(at.bucket.Delete(ctx, at.key))
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return Ignore(fs.ErrNotExist, err)
 }
 
 // object is a File in an object store.

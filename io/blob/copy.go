@@ -13,6 +13,16 @@ import (
 // Parallel is how many calls to an object store are worth making at once.
 const Parallel = 16
 
+// InParallel calls do with every item and its index, Parallel at a time, and returns the first error.
+func InParallel[T any](items []T, do func(index int, item T) error) error {
+	var calls errgroup.Group
+	calls.SetLimit(Parallel)
+	for i, item := range items {
+		calls.Go(func() error { return do(i, item) })
+	}
+	return calls.Wait()
+}
+
 // CreateUnique is Store.Create for a name that nobody else can have chosen. A file that is already
 // there came from an earlier attempt whose answer was lost. On disk it leaves the sync of the folder
 // to whoever publishes the file.
@@ -23,10 +33,7 @@ func CreateUnique(path string, write func(io.Writer) error) error {
 		}
 		return writeWhole(path, write, os.Rename)
 	}
-	if err := At(path).Create(path, write); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return Ignore(fs.ErrExist, At(path).Create(path, write))
 }
 
 // Copy writes a file's content under a name that is unique.
@@ -36,10 +43,7 @@ func Copy(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	return CreateUnique(to, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
-		return err
-	})
+	return CreateUnique(to, From(source))
 }
 
 // RemoveAll deletes a folder and all that it holds.
@@ -48,10 +52,6 @@ func RemoveAll(dir string) error {
 		return os.RemoveAll(dir)
 	}
 	files, err := Walk(dir)
-	var removals errgroup.Group
-	removals.SetLimit(Parallel)
-	for _, file := range files {
-		removals.Go(func() error { return At(dir).Remove(file.Path) })
-	}
-	return errors.Join(err, removals.Wait())
+	removeErr := InParallel(files, func(_ int, file Entry) error { return At(dir).Remove(file.Path) })
+	return errors.Join(err, removeErr)
 }

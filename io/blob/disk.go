@@ -132,12 +132,7 @@ func RemoveDeadDrafts(dir string) {
 	}
 }
 
-func (disk) Remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (disk) Remove(path string) error { return Ignore(fs.ErrNotExist, os.Remove(path)) }
 
 // MakeFolder makes a folder on disk, and any that it is in, durably.
 func MakeFolder(dir string) error { return makeFolder(dir, 0o777) }

@@ -48,11 +48,7 @@ func (e Entry) stored() string {
 
 // Add records the entry, unless it is there.
 func (e Entry) Add() error {
-	err := blob.At(e.Path).Create(e.stored(), blob.Bytes())
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return err
+	return blob.Ignore(fs.ErrExist, blob.At(e.Path).Create(e.stored(), blob.Bytes()))
 }
 
 // Remove deletes the entry, and not its file.
