@@ -40,15 +40,14 @@ type Options struct {
 }
 
 // Live computes fast numbers from a subscription until ctx ends, and then finishes what it has received.
-func Live(ctx context.Context, s run.Setup, o Options) (*run.Summary, error) {
+func Live(ctx context.Context, s run.Setup, o Options) (summary *run.Summary, err error) {
 	if err := ingest.Await(ctx, o.Subscription); err != nil {
 		return nil, err
 	}
 	if o.Watch == nil {
 		o.Watch = func(Status) {}
 	}
-	var summary *run.Summary
-	err := s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
+	err = s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
 		summary, err = runLive(ctx, r, o)
 		return err
 	})

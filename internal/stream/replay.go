@@ -26,9 +26,8 @@ type Replace bool
 
 // Replay streams files in order of arrival, and publishes their fast numbers when they end.
 // Without Replace(true), it refuses to replace fast numbers that came from anything but those files.
-func Replay(ctx context.Context, s run.Setup, in run.Input, options ...Replace) (*run.Summary, error) {
-	var summary *run.Summary
-	err := s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
+func Replay(ctx context.Context, s run.Setup, in run.Input, options ...Replace) (summary *run.Summary, err error) {
+	err = s.WithRun(ctx, tables.Stream, func(r *run.Run) (err error) {
 		summary, err = runReplay(ctx, r, in, slices.Contains(options, true))
 		return err
 	})

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// longestHold is how far out of order a backlog may be delivered without events missing their windoe.
+// longestHold is how far out of order a backlog may be delivered without events missing their window.
 const longestHold = 10 * time.Minute
 
 // estimate guesses the watermark of a transport that, like Pub/Sub, delivers in no order and does

@@ -72,8 +72,7 @@ func post(ctx context.Context, address string, body []byte) (again bool, err err
 		return true, err
 	}
 	defer response.Body.Close()
-	if code := response.StatusCode; code/100 != 2 {
-		status := statusError(code)
+	if status := statusError(response.StatusCode); status/100 != 2 {
 		return status.temporary(), status
 	}
 	return false, nil
