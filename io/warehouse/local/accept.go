@@ -63,11 +63,7 @@ func (f *Folder) dropDispensable(before func(*warehouse.Fault) error) (dropped [
 	if err != nil {
 		return nil, err
 	}
-	_, damaged, err := f.check(found.all())
-	if err != nil {
-		return nil, err
-	}
-	diagnoses, err := f.diagnose(found, damaged)
+	_, diagnoses, err := f.diagnose(found, found.all())
 	if err != nil {
 		return nil, err
 	}

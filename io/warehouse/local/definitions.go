@@ -4,6 +4,7 @@ package local
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,9 +35,7 @@ func needs(query string, allTables []tables.Description, allViews []tables.View)
 			continue
 		}
 		views = slices.Insert(views, 0, view)
-		for name := range wordsOf(view.SQL) {
-			named[name] = true
-		}
+		maps.Copy(named, wordsOf(view.SQL))
 	}
 	unnamed := func(table tables.Description) bool { return !named[table.Name] }
 	return slices.DeleteFunc(slices.Clone(allTables), unnamed), views

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -111,27 +110,23 @@ func (h *history) readAgain(runID string) bool {
 	})
 }
 
-// diagnose says of each file whether it matters, and how to repair it.
-func (f *Folder) diagnose(c *contents, damaged []damagedFile) ([]diagnosis, error) {
-	if len(damaged) == 0 {
-		return nil, nil
+// diagnose checks some files. It says of each damaged one whether it matters, and how to repair it.
+func (f *Folder) diagnose(c *contents, files []stored) (whole []stored, found []diagnosis, err error) {
+	whole, damaged, err := f.check(files)
+	if err != nil || len(damaged) == 0 {
+		return whole, nil, err
 	}
 	h, err := f.historyOf(c)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	found := make([]diagnosis, len(damaged))
-	for i, file := range damaged {
-		found[i] = h.diagnose(file)
-		if f.hasWholeSpare(file.stored) {
-			found[i].Repair = "the next backfill, close or settle restores it from " + file.Name + spareExtension
-			found[i].dispensable = false
-		}
+	for _, file := range damaged {
+		found = append(found, h.diagnose(file, f.hasWholeSpare(file.stored)))
 	}
-	return found, nil
+	return whole, found, nil
 }
 
-func (h *history) diagnose(file damagedFile) diagnosis {
+func (h *history) diagnose(file damagedFile, hasWholeSpare bool) diagnosis {
 	d := diagnosis{file: file.stored, Fault: warehouse.Fault{
 		Path:     file.path(),
 		Problem:  file.problem,
@@ -168,6 +163,10 @@ func (h *history) diagnose(file damagedFile) diagnosis {
 	if backfillRejects && h.whole && d.Repair != acceptAdvice {
 		d.Repair += "; if a backfill refuses because of it, run `tallyline verify --accept-loss` first"
 	}
+	if hasWholeSpare {
+		d.Repair = "the next backfill, close or settle restores it from " + file.Name + spareExtension
+		d.dispensable = false
+	}
 	return d
 }
 
@@ -196,18 +195,14 @@ func (f *Folder) requireWhole(files []stored) ([]stored, error) {
 	if err != nil || len(damaged) == 0 {
 		return whole, err
 	}
-	return nil, f.refusal(damaged[0])
-}
-
-// refusal returns the fault of a file that is needed.
-func (f *Folder) refusal(file damagedFile) error {
-	found, err := f.currentContents()
-	if found == nil {
-		return cmp.Or(err, error(&warehouse.AbsentError{Location: f.dir}))
-	}
-	diagnoses, err := f.diagnose(found, []damagedFile{file})
+	found, err := f.contents()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return &diagnoses[0].Fault
+	h, err := f.historyOf(found)
+	if err != nil {
+		return nil, err
+	}
+	first := h.diagnose(damaged[0], f.hasWholeSpare(damaged[0].stored))
+	return nil, &first.Fault
 }

@@ -31,27 +31,25 @@ func lostOnDay(table string, day calendar.Day, evidence string) entry {
 	return e
 }
 
-// lostFiles returns an entry for each loss that shows in a folder with the given files. It draws no
-// conclusion from a table with a file that cannot be read, since that is refused anyway.
-func lostFiles(dir string, files []entry) ([]entry, error) {
-	present := folderFiles{dir: dir, files: files}
+// addLost adds an entry for each loss that shows in the listed files. It draws no conclusion from a
+// table with a file that cannot be read, since that is refused anyway.
+func (l *list) addLost(dir string) error {
 	isLive := filepath.Base(dir) == liveFolder
-	var lost []entry
 	if !isLive {
-		lost = present.impliedByRun()
+		l.Files = append(l.Files, folderFiles{dir: dir, files: l.Files}.impliedByRun()...)
 	}
 	folders, err := foldersIn(dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, table := range folders {
 		// A stream makes a folder just before its first file. Reconcile shows the loss of fast numbers.
 		mayBeEmpty := expires(table) || isLive && isUnbilled(table)
-		if !mayBeEmpty && !present.has(table) && !hasTable(lost, table) {
-			lost = append(lost, lostEntry(table, "the folder is empty"))
+		if !mayBeEmpty && !hasTable(l.Files, table) {
+			l.Files = append(l.Files, lostEntry(table, "the folder is empty"))
 		}
 	}
-	return lost, nil
+	return nil
 }
 
 func hasTable(files []entry, table string) bool {

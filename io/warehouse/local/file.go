@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
@@ -102,12 +103,7 @@ func (f *File) Windows() calendar.Spans {
 }
 
 func (g rowGroup) touches(spans []calendar.Span) bool {
-	for _, span := range spans {
-		if !g.windows.Intersect(span).Empty() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(spans, func(span calendar.Span) bool { return !g.windows.Intersect(span).Empty() })
 }
 
 // Rows returns how many rows Each would visit.

@@ -106,7 +106,7 @@ func parseList(dir string, text []byte) (*list, error) {
 	if json.Unmarshal(text, &sealed) != nil || sealed.Checksum != checksumOf(sealed.List) {
 		return nil, listFault(dir, problemChanged)
 	}
-	found := new(list)
+	found := &list{Commits: map[string]string{}}
 	if err := json.Unmarshal(sealed.List, found); err != nil {
 		return nil, fmt.Errorf("reading the list of %s: %w", dir, err)
 	}

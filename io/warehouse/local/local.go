@@ -29,9 +29,9 @@ const (
 
 // Folder is a warehouse, which need not exist yet.
 type Folder struct {
-	dir     string
-	checker checker
-	lost    sync.Map // the entries that lostFiles gave for a commit of format 1, by its files
+	dir      string
+	checker  checker
+	unlisted sync.Map // the *list that stands in for that of a commit of format 1, by its files
 }
 
 // At returns the warehouse in dir.

@@ -19,13 +19,25 @@ const (
 	replacesExtension = ".replaces"
 )
 
+var writerKinds = []string{
+	tables.Backfill, tables.Stream, tables.Reconcile, tables.Recount, tables.Settle, tables.Alerting,
+}
+
 // migrate lists all files, and only then raises the format. Until then the lists mean nothing, so
 // after a crash it starts again. The caller holds the lock of the settings.
 func (f *Folder) migrate(settings warehouse.Settings) error {
-	release, err := f.keepWritersOut()
-	defer release()
-	if err != nil {
-		return err
+	// A writer of the earlier release would add files that no list names.
+	for _, kind := range writerKinds {
+		lock := flock.New(f.path(locksFolder, kind))
+		defer lock.Close() // it ends with the process at the latest
+		locked, err := lock.TryLock()
+		if err != nil {
+			return err
+		}
+		if !locked {
+			return fmt.Errorf("%s must be migrated, but a %s of an earlier release is writing to it; "+
+				"stop that first", f.dir, kind)
+		}
 	}
 	commits, lost, err := f.commits(formatWithoutLists)
 	if err != nil {
@@ -53,31 +65,4 @@ func (f *Folder) migrate(settings warehouse.Settings) error {
 		_ = os.Remove(f.path(liveFolder, note)) // nothing reads it any more
 	}
 	return nil
-}
-
-// keepWritersOut takes the lock of each kind. A writer of the earlier release would add files that
-// no list names.
-func (f *Folder) keepWritersOut() (release func(), err error) {
-	var held []*flock.Flock
-	release = func() {
-		for _, lock := range held {
-			_ = lock.Close() // it ends with the process at the latest
-		}
-	}
-	kinds := []string{
-		tables.Backfill, tables.Stream, tables.Reconcile, tables.Recount, tables.Settle, tables.Alerting,
-	}
-	for _, kind := range kinds {
-		lock := flock.New(f.path(locksFolder, kind))
-		held = append(held, lock)
-		locked, err := lock.TryLock()
-		if err != nil {
-			return release, err
-		}
-		if !locked {
-			return release, fmt.Errorf("%s must be migrated, but a %s of an earlier release is writing to it; "+
-				"stop that first", f.dir, kind)
-		}
-	}
-	return release, nil
 }

@@ -37,15 +37,12 @@ type checkedTable struct {
 
 // Read implements warehouse.Warehouse.
 func (f *Folder) Read(ctx context.Context) (warehouse.Reader, error) {
-	settings, err := f.readSettings()
+	found, err := f.contents()
 	if err != nil {
 		return nil, err
 	}
-	found, err := f.contents(settings.Format)
+	settings, err := f.readSettings() // only now, since the first numbers may just have fixed them
 	if err != nil {
-		return nil, err
-	}
-	if settings, err = f.readSettings(); err != nil { // the first numbers may just have fixed them
 		return nil, err
 	}
 	return f.newReader(ctx, settings, found, func(stored) bool { return true })
@@ -90,11 +87,7 @@ func (r *reader) check(table string) (*checkedTable, error) {
 		return r.checked[table], nil
 	}
 	files := slices.DeleteFunc(r.contents.of(table), func(file stored) bool { return !r.wanted(file) })
-	whole, damaged, err := r.folder.check(files)
-	if err != nil {
-		return nil, err
-	}
-	diagnoses, err := r.folder.diagnose(r.contents, damaged)
+	whole, diagnoses, err := r.folder.diagnose(r.contents, files)
 	if err != nil {
 		return nil, err
 	}

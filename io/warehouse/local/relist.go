@@ -42,7 +42,7 @@ func (f *Folder) relist(dir, digest string) error {
 
 func (f *Folder) describeFolder(dir string) (*list, error) {
 	if dir == f.path(commitsFolder) {
-		found := &list{Folder: commitsFolder}
+		found := &list{Folder: commitsFolder, Commits: map[string]string{}}
 		return found, f.addCommits(found)
 	}
 	found, err := lookInto(dir)
@@ -57,9 +57,7 @@ func (f *Folder) describeFolder(dir string) (*list, error) {
 			return nil, err
 		}
 	}
-	lost, err := lostFiles(dir, found.Files)
-	found.Files = append(found.Files, lost...)
-	return found, err
+	return found, found.addLost(dir)
 }
 
 // listWithoutChecksums stands in for the list of a folder of format 1. A commit's files never
@@ -70,17 +68,15 @@ func (f *Folder) listWithoutChecksums(dir string) (*list, error) {
 		return nil, err
 	}
 	key := fmt.Sprint(dir, found.Files)
-	known, ok := f.lost.Load(key)
-	lost, _ := known.([]entry)
-	if !ok {
-		if lost, err = lostFiles(dir, found.Files); err != nil {
-			return nil, err
-		}
-		if found.Folder != liveFolder {
-			f.lost.Store(key, lost)
-		}
+	if known, ok := f.unlisted.Load(key); ok {
+		return known.(*list), nil
 	}
-	found.Files = append(found.Files, lost...)
+	if err := found.addLost(dir); err != nil {
+		return nil, err
+	}
+	if found.Folder != liveFolder {
+		f.unlisted.Store(key, found)
+	}
 	return found, nil
 }
 

@@ -23,9 +23,8 @@ func withRestored(dir string, listed *list) (*list, error) {
 			return listed, nil
 		}
 	}
-	files = append(files, restored...)
-	lost, err := lostFiles(dir, files)
-	return &list{Folder: listed.Folder, Files: append(files, lost...), outdated: true}, err
+	current := &list{Folder: listed.Folder, Files: append(files, restored...), outdated: true}
+	return current, current.addLost(dir)
 }
 
 // restoredFiles describes those that are whole now, and were unreadable or lost.
@@ -80,7 +79,6 @@ func (f *Folder) listRestored(dir string) error {
 		if err != nil {
 			return err
 		}
-		commits.Commits = cloned(commits.Commits)
 		commits.Commits[current.Folder] = current.digest()
 		// The commit's own list goes last, so after a crash the next writer does all of this again.
 		if err := commits.write(f.path(commitsFolder)); err != nil {

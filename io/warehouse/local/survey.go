@@ -86,8 +86,12 @@ func runOf(folder string) string {
 }
 
 // contents fails if a list or a commit is lost, since that may have had rows of any table.
-func (f *Folder) contents(format int) (*contents, error) {
-	found, err := f.survey(format)
+func (f *Folder) contents() (*contents, error) {
+	settings, err := f.readSettings()
+	if err != nil {
+		return nil, err
+	}
+	found, err := f.survey(settings.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -99,14 +103,11 @@ func (f *Folder) contents(format int) (*contents, error) {
 
 // currentContents returns nil, and no error, until something has been published.
 func (f *Folder) currentContents() (*contents, error) {
-	settings, err := f.readSettings()
+	found, err := f.contents()
 	if isAbsent(err) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return f.contents(settings.Format)
+	return found, err
 }
 
 // survey reads all lists. Commits and live files may each build on the other, so if a commit appears
@@ -150,24 +151,23 @@ func (f *Folder) listOf(dir string, format int) (*list, error) {
 // is listed just after it appears, so one that is not listed yet counts too.
 func (f *Folder) commits(format int) (names []string, lost []*warehouse.Fault, err error) {
 	dir := f.path(commitsFolder)
-	listed := new(list)
+	listed := map[string]string{}
 	if format != formatWithoutLists {
-		listed, err = readList(dir)
-	}
-	if fault, ok := errors.AsType[*warehouse.Fault](err); ok {
-		listed = new(list)
-		lost = append(lost, fault)
-	} else if err != nil {
-		return nil, nil, err
-	}
-	if spare, err := f.readSpareOfCommits(); err == nil && format != formatWithoutLists {
-		// The list itself may be an older copy.
-		listed.Commits = cloned(listed.Commits)
-		maps.Copy(listed.Commits, spare.Commits)
+		original, err := readList(dir)
+		if fault, ok := errors.AsType[*warehouse.Fault](err); ok {
+			lost = append(lost, fault)
+		} else if err != nil {
+			return nil, nil, err
+		} else {
+			listed = original.Commits
+		}
+		if spare, err := f.readSpareOfCommits(); err == nil { // the list itself may be an older copy
+			maps.Copy(listed, spare.Commits)
+		}
 	}
 	names, err = foldersIn(dir)
 	known := slices.Clone(names)
-	for _, name := range slices.Sorted(maps.Keys(listed.Commits)) {
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		if _, found := slices.BinarySearch(names, name); !found {
 			known = append(known, name)
 			lost = append(lost, missingCommit(dir, name))
@@ -186,7 +186,6 @@ func (f *Folder) addCommits(l *list) error {
 	if err != nil {
 		return err
 	}
-	l.Commits = cloned(l.Commits)
 	for _, name := range names {
 		if _, listed := l.Commits[name]; listed {
 			continue

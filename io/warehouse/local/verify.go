@@ -29,11 +29,7 @@ func (f *Folder) Verify(context.Context) (*warehouse.Verdict, error) {
 		return nil, err
 	}
 	files := found.all()
-	whole, damaged, err := f.check(files)
-	if err != nil {
-		return nil, err
-	}
-	diagnoses, err := f.diagnose(found, damaged)
+	whole, diagnoses, err := f.diagnose(found, files)
 	if err != nil {
 		return nil, err
 	}
@@ -91,11 +87,7 @@ func (f *Folder) DamagedDays(context.Context) ([]calendar.Day, error) {
 		return nil, err
 	}
 	files := found.of(append([]string{tables.RejectRows.Name}, tables.ByClaim()...)...)
-	_, damaged, err := f.check(slices.DeleteFunc(files, looksUntouched))
-	if err != nil {
-		return nil, err
-	}
-	diagnoses, err := f.diagnose(found, damaged)
+	_, diagnoses, err := f.diagnose(found, slices.DeleteFunc(files, looksUntouched))
 	var days []calendar.Day
 	for _, d := range diagnoses {
 		days = append(days, d.recompute...)
