@@ -47,18 +47,14 @@ func (d *Dataset) Append(ctx context.Context, write func(dir string) ([]tally.Ou
 // add up, since a row is a window's total.
 func (c connection) checkStream(ctx context.Context) error {
 	token, now := c.writesUnder(), time.Now()
-	c.clients.mutex.Lock()
-	recent := now.Sub(c.confirmed[token]) < c.lease/6
-	c.clients.mutex.Unlock()
-	if token == "" || recent {
+	last, known := c.confirmed.Load(token)
+	if token == "" || known && now.Sub(last.(time.Time)) < c.lease/6 {
 		return nil
 	}
 	if err := c.checkHeld(ctx, "append to", tables.Stream, token); err != nil {
 		return err
 	}
-	c.clients.mutex.Lock()
-	defer c.clients.mutex.Unlock()
-	c.confirmed[token] = now
+	c.confirmed.Store(token, now)
 	return nil
 }
 
@@ -157,8 +153,8 @@ func (c connection) stream(table tables.Description) (*managedwriter.ManagedStre
 		return nil, err
 	}
 	key := c.streamKey(table)
-	c.clients.mutex.Lock()
-	defer c.clients.mutex.Unlock()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	if c.streams[key] != nil {
 		return c.streams[key], nil
 	}
@@ -181,8 +177,8 @@ func (c connection) stream(table tables.Description) (*managedwriter.ManagedStre
 
 // discard makes the next append open a new connection.
 func (c connection) discard(table tables.Description, stream *managedwriter.ManagedStream) {
-	c.clients.mutex.Lock()
-	defer c.clients.mutex.Unlock()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	if key := c.streamKey(table); c.streams[key] == stream {
 		delete(c.streams, key)
 		_ = stream.Close() // it has failed already

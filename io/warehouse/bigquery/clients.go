@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	gcp "cloud.google.com/go/bigquery"
 	"cloud.google.com/go/bigquery/storage/managedwriter"
@@ -29,9 +28,10 @@ type clients struct {
 	// writeAPI connects when it is first needed, which is only in a live stream.
 	writeAPI func() (*managedwriter.Client, error)
 
-	mutex     sync.Mutex
-	streams   map[string]*managedwriter.ManagedStream // by table
-	confirmed map[string]time.Time                    // when each token was last seen to hold its lock
+	confirmed sync.Map // the time at which each token was last seen to hold its lock
+
+	mutex   sync.Mutex
+	streams map[string]*managedwriter.ManagedStream // by table
 }
 
 type clientsKey struct{ project, rest, grpc string }
@@ -58,10 +58,9 @@ func (d *Dataset) connect() (connection, error) {
 				"'gcloud auth application-default login', or run as a service account", d, err)
 		}
 		allClients[key] = &clients{
-			rest:      rest,
-			writeAPI:  sync.OnceValues(key.connectWriteAPI),
-			streams:   map[string]*managedwriter.ManagedStream{},
-			confirmed: map[string]time.Time{},
+			rest:     rest,
+			writeAPI: sync.OnceValues(key.connectWriteAPI),
+			streams:  map[string]*managedwriter.ManagedStream{},
 		}
 	}
 	return connection{d, allClients[key]}, nil

@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -31,9 +31,8 @@ type Dataset struct {
 	lease         time.Duration
 	budget        *budget
 
-	mutex sync.Mutex
 	// streamToken is that of the stream's lock under which Append writes, if it is known.
-	streamToken string
+	streamToken atomic.Value
 }
 
 // Names are spliced into SQL, so they may hold nothing that could end an identifier.
@@ -56,7 +55,7 @@ func At(location string) (*Dataset, error) {
 		case "location":
 			d.region = value
 		case "writer":
-			d.streamToken = value
+			d.streamToken.Store(value)
 		case "lease":
 			d.lease, err = time.ParseDuration(value)
 			if err != nil || d.lease < shortestLease {
@@ -92,13 +91,6 @@ func (d *Dataset) Location() string {
 }
 
 func (d *Dataset) writesUnder() string {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	return d.streamToken
-}
-
-func (d *Dataset) writeUnder(token string) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.streamToken = token
+	token, _ := d.streamToken.Load().(string)
+	return token
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -130,6 +132,13 @@ func (l *lease) update(ctx context.Context, action, sql string) error {
 	l.updating.Lock()
 	defer l.updating.Unlock()
 	return l.exec(ctx, action, sql)
+}
+
+// transact runs statements in one transaction. Since that updates the lock, it cannot overlap with a
+// takeover, or with a repeat of itself.
+func (l *lease) transact(ctx context.Context, action string, statements ...string) error {
+	all := slices.Concat([]string{"BEGIN TRANSACTION", l.renewal()}, statements, []string{"COMMIT TRANSACTION"})
+	return l.update(ctx, action, strings.Join(all, ";\n"))
 }
 
 // release leaves the token in place: workers that outlive their launcher go on until there is a successor.

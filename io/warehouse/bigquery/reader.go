@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,15 +25,26 @@ type reader struct {
 
 // Read implements warehouse.Warehouse.
 func (d *Dataset) Read(ctx context.Context) (warehouse.Reader, error) {
+	r, err := d.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// open writes nothing, so that those who may only query can call it.
+func (d *Dataset) open(ctx context.Context) (reader, error) {
 	c, err := d.connect()
 	if err != nil {
-		return nil, err
+		return reader{}, err
 	}
-	settings, err := c.checkReadable(ctx)
-	if err != nil {
-		return nil, err
+	has, err := c.readSettings(ctx)
+	if hasStatus(err, http.StatusNotFound) {
+		return reader{}, &warehouse.AbsentError{Location: c.String()}
+	} else if err != nil {
+		return reader{}, err
 	}
-	return reader{c, settings}, nil
+	return reader{c, has.settings()}, has.settings().CheckFormat()
 }
 
 func (r reader) Dialect() tables.Dialect { return r.dialect() }

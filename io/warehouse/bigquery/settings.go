@@ -2,7 +2,6 @@ package bigquery
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"tallyline/io/warehouse"
@@ -29,15 +28,4 @@ func (s settingsRow) settings() warehouse.Settings {
 
 func (c connection) readSettings(ctx context.Context) (settingsRow, error) {
 	return onlyRow[settingsRow](ctx, c, "read the settings of", settingsTable)
-}
-
-// checkReadable writes nothing, so that those who may only query can call it.
-func (c connection) checkReadable(ctx context.Context) (warehouse.Settings, error) {
-	has, err := c.readSettings(ctx)
-	if hasStatus(err, http.StatusNotFound) {
-		err = &warehouse.AbsentError{Location: c.String()}
-	} else if err == nil {
-		err = has.settings().CheckFormat()
-	}
-	return has.settings(), err
 }

@@ -160,18 +160,14 @@ const restoreAdvice = "restore the table with BigQuery's time travel, or from a 
 
 // Verify implements warehouse.Warehouse. It finds lost tables and rows, but not changed values.
 func (d *Dataset) Verify(ctx context.Context) (*warehouse.Verdict, error) {
-	c, err := d.connect()
+	r, err := d.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	has, err := c.checkReadable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if has.Format != tables.FormatVersion {
+	if r.settings.Format != tables.FormatVersion {
 		return nil, fmt.Errorf("%s has no row counts to check yet; its next writer adds them", d)
 	}
-	present, err := c.relations(ctx)
+	present, err := r.relations(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +182,7 @@ func (d *Dataset) Verify(ctx context.Context) (*warehouse.Verdict, error) {
 	if len(verdict.Faults) > 0 {
 		return verdict, nil
 	}
-	verdict.Faults, err = c.findLosses(ctx, countedTables(), "TRUE")
+	verdict.Faults, err = r.findLosses(ctx, countedTables(), "TRUE")
 	return verdict, err
 }
 

@@ -50,7 +50,7 @@ func (d *Dataset) Lock(
 		return nil, errors.Join(err, w.Close())
 	}
 	if kind == tables.Stream {
-		d.writeUnder(w.lock.token)
+		d.streamToken.Store(w.lock.token)
 	}
 	return w, nil
 }
@@ -71,16 +71,11 @@ func (w *writer) Staging() string { return w.staging }
 
 func (w *writer) Close() error { return errors.Join(os.RemoveAll(w.staging), w.lock.release()) }
 
-// Advance implements warehouse.Writer. Its transaction updates the lock, so it cannot overlap with a takeover.
+// Advance implements warehouse.Writer.
 func (w *writer) Advance(ctx context.Context, progress tables.Progress) error {
 	const action = "commit progress to"
-	statements := []string{
-		"BEGIN TRANSACTION",
-		w.lock.renewal(),
-		w.progressInsertion(progress) + " WHERE " + w.lock.held(),
-		"COMMIT TRANSACTION",
-	}
-	if err := w.lock.update(ctx, action, strings.Join(statements, ";\n")); err != nil {
+	insertion := w.progressInsertion(progress) + " WHERE " + w.lock.held()
+	if err := w.lock.transact(ctx, action, insertion); err != nil {
 		return err
 	}
 	// A token never comes back, so a lock that is held now was held in the transaction.
@@ -170,7 +165,7 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, catalog *tab
 	}
 	name := catalog.Runs[0].RunID + "." + catalog.Runs[0].State
 	digest := digestOf(staged)
-	err = w.lock.update(ctx, action, w.transaction(name, digest, staged))
+	err = w.lock.transact(ctx, action, w.commitStatements(name, digest, staged)...)
 	// The answer may have been lost, and a writer without the lock commits nothing without an error.
 	// Only the table of commits says what happened.
 	commit, readErr := queryRow[struct{ Digest string }](ctx, w.connection, "confirm the commit "+name+" in",
@@ -188,18 +183,15 @@ func (w *writer) Publish(ctx context.Context, files []tally.Output, catalog *tab
 	return explain(action+" "+w.String(), errLostLock)
 }
 
-// transaction does nothing if the lock has been lost or the commit is there, so it can be repeated.
-// Since it updates the lock, it cannot overlap with a takeover, or with a repeat of itself.
-func (w *writer) transaction(name, digest string, staged []stagedTable) string {
+// commitStatements do nothing if the lock has been lost or the commit is there, so they can be repeated.
+func (w *writer) commitStatements(name, digest string, staged []stagedTable) (statements []string) {
 	commits := w.relation(commitsTable.Name)
 	allowed := fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s WHERE name = %s)", w.lock.held(), commits, quote(name))
-	statements := []string{"BEGIN TRANSACTION", w.lock.renewal()}
 	for _, table := range staged {
 		statements = append(statements, w.insertion(table)+" WHERE "+allowed)
 	}
 	statements = append(statements, w.counting(staged)+" WHERE "+allowed)
 	record := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s, %s, CURRENT_TIMESTAMP() FROM %s WHERE %s",
 		commits, columnList(commitsTable), quote(name), quote(digest), w.lock.row(), allowed)
-	statements = append(statements, record, "COMMIT TRANSACTION")
-	return strings.Join(statements, ";\n")
+	return append(statements, record)
 }
