@@ -21,7 +21,9 @@ type incompleteWindows struct {
 }
 
 // findIncompleteWindows looks only at those that the request could compute.
-func findIncompleteWindows(request *claims.Backfill, archives []*archive.Archive) (incompleteWindows, error) {
+func findIncompleteWindows(
+	request *claims.Backfill, past *history, archives []*archive.Archive,
+) (incompleteWindows, error) {
 	var pruned calendar.Span
 	for _, a := range archives {
 		before, err := index.PrunedBefore(request.Config, a)
@@ -33,7 +35,7 @@ func findIncompleteWindows(request *claims.Backfill, archives []*archive.Archive
 	if !request.Range.Empty() {
 		pruned = pruned.Intersect(request.Range)
 	}
-	spans := calendar.Union(pruned).Without(finalWindows(request.Before))
+	spans := calendar.Union(pruned).Without(past.final.Windows())
 	return incompleteWindows{spans: spans, days: request.Config.Calendar()}, nil
 }
 

@@ -29,12 +29,12 @@ func findPrunedRetries(
 			continue
 		}
 		unfinished = append(unfinished, entry)
-		if !past.hasRead(entry.Digest) {
+		if !past.read[entry.Digest] {
 			unread = append(unread, entry)
 		}
 	}
 	since := horizonStart(request.Config, unfinished)
-	final := finalWindows(request.Before)
+	final := past.final.Windows()
 	lacking := slices.DeleteFunc(past.lackingOfArchives(request.Given), func(source tables.DaySource) bool {
 		left := request.Config.Calendar().Span(source.Day).Without(plan.Days[source.Day])
 		isDropped := request.MayDrop && len(left.Intersect(final)) == 0

@@ -50,11 +50,8 @@ func (c *computation) selectFiles(ctx context.Context) ([]files.File, error) {
 	}
 	c.held.addMatches(retries)
 
-	request.Whole = map[calendar.Day]bool{}
-	for day := range plan.Days {
-		request.Whole[day] = true
-	}
-	incomplete, err := findIncompleteWindows(request, archives)
+	request.Whole = plan.DaySet()
+	incomplete, err := findIncompleteWindows(request, c.history, archives)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func asideFor(
 ) (aside *job.Aside, err error) {
 	var windows []calendar.Span // the kept ones that unseen records touch
 	for day, kept := range plan.Kept {
-		for digest := range request.Needs(day) {
+		for digest := range request.Needs[day] {
 			if file, read := seen.files[digest]; read && !seen.allOf(file, day) {
 				windows = append(windows, kept...)
 				break
@@ -104,6 +104,5 @@ func meteredTypes(request *claims.Backfill) ([]string, error) {
 			types = append(types, c.Meters[i].EventType)
 		}
 	}
-	slices.Sort(types)
-	return slices.Compact(types), err
+	return claims.SortedOnce(types), err
 }

@@ -109,6 +109,7 @@ func newRequest(r *run.Run, o Options) *claims.Backfill {
 		Paths:    map[string]bool{},
 		Versions: claims.VersionsOf(r.Before.Sources),
 		SetAside: map[string]int64{},
+		Needs:    map[calendar.Day]map[string]string{},
 	}
 	if o.Draft { // consent is asked for when it is published
 		request.Consent = claims.Consent{Replace: true, Restate: o.Restate || !o.Range.Empty()}

@@ -196,14 +196,10 @@ func (c *computation) prepareAnotherReading(ctx context.Context, plan *claims.Pl
 
 func (c *computation) addExtraFiles(extra extraFiles, plan *claims.Plan) {
 	if !c.archived { // the added files are no reason to compute their other days
-		days := extra.wholeDays
 		if c.request.Whole == nil {
-			c.request.Whole = map[calendar.Day]bool{}
-			days = slices.AppendSeq(days, maps.Keys(plan.Days))
+			c.request.Whole = plan.DaySet()
 		}
-		for _, day := range days {
-			c.request.Whole[day] = true
-		}
+		maps.Copy(c.request.Whole, extra.wholeDays)
 	}
 	var names []string
 	for _, file := range extra.files {

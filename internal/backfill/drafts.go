@@ -3,7 +3,6 @@ package backfill
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
@@ -83,8 +82,7 @@ func daysOf(revised []tables.Claim) []string {
 	for _, claim := range revised {
 		days = append(days, claim.Day.String())
 	}
-	slices.Sort(days)
-	return slices.Compact(days)
+	return claims.SortedOnce(days)
 }
 
 func errNoBackfill(id string) error {

@@ -2,7 +2,6 @@ package backfill
 
 import (
 	"maps"
-	"slices"
 
 	"tallyline/internal/claims"
 	"tallyline/internal/run"
@@ -16,7 +15,7 @@ type extraFiles struct {
 	files []files.File
 	// wholeDays is the days of linked files for which the run will then have all files. It can only
 	// mark the others stale.
-	wholeDays []calendar.Day
+	wholeDays map[calendar.Day]bool
 	// lost is the linked files that are known to share identities, but cannot be found.
 	lost []linkedFile
 }
@@ -49,7 +48,7 @@ func findExtraFiles(
 		}
 	}
 	whole := map[calendar.Day]bool{}
-	for _, claim := range finalClaims(request.Before) {
+	for _, claim := range past.final.All() {
 		if linkedDays[claim.Day] {
 			whole[claim.Day] = true
 		}
@@ -63,7 +62,7 @@ func findExtraFiles(
 			delete(whole, source.Day)
 		}
 	}
-	return extraFiles{files: picker.picked, wholeDays: slices.Collect(maps.Keys(whole)), lost: lost}
+	return extraFiles{files: picker.picked, wholeDays: whole, lost: lost}
 }
 
 // filePicker gathers files by their content, each once.

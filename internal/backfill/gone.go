@@ -74,7 +74,7 @@ func (f goneFinder) find(ctx context.Context, given []tables.Source) (map[string
 // mayCompute reports whether the run's files, its range or its archives reach a file's day.
 func (f goneFinder) mayCompute(source tables.DaySource) bool {
 	span := f.request.Config.Calendar().Span(source.Day)
-	return len(f.request.Needs(source.Day)) > 0 ||
+	return len(f.request.Needs[source.Day]) > 0 ||
 		!span.Intersect(f.request.Range).Empty() ||
 		len(f.request.Covered.Intersect(calendar.Spans{span})) > 0
 }
@@ -86,7 +86,7 @@ func (f goneFinder) wasEdited(ctx context.Context, old []tables.DaySource, now t
 	var lastDay calendar.Day
 	for _, source := range old {
 		lastDay = max(lastDay, source.Day)
-		touches := f.request.Needs(source.Day)[now.Digest] != ""
+		touches := f.request.Needs[source.Day][now.Digest] != ""
 		if touches && !claims.Saw(f.request.Before, source, now.Digest) {
 			onSharedDays = append(onSharedDays, source)
 		}

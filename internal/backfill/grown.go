@@ -66,14 +66,14 @@ func (g *growthFinder) earlierContents() map[string]*earlierContent {
 // compare looks for the earlier contents at the start of each plain file.
 func (g *growthFinder) compare(in run.Input, sources []tables.Source, earlier map[string]*earlierContent) error {
 	finder := run.NewFileFinder(g.history.readings, g.hints)
-	hasNewFile := g.request.DaysWithFilesOutside(g.history.digests())
+	hasNewFile := g.request.DaysWithFilesOutside(g.history.read)
 	for i, source := range sources {
 		if g.checked[source.Digest] || in.ArchiveOf(in.Files[i]) != nil {
 			continue
 		}
 		g.checked[source.Digest] = true
-		touches := func(day calendar.Day) bool { return hasNewFile[day] && g.request.Needs(day)[source.Digest] != "" }
-		candidates, midLine := candidatesFor(source, !g.history.hasRead(source.Digest), earlier, touches)
+		touches := func(day calendar.Day) bool { return hasNewFile[day] && g.request.Needs[day][source.Digest] != "" }
+		candidates, midLine := candidatesFor(source, !g.history.read[source.Digest], earlier, touches)
 		found, err := files.FindPrefixes(in.Files[i].Path, candidates, midLine)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"tallyline/internal/claims"
-	"tallyline/schemas/calendar"
 	"tallyline/schemas/tables"
 )
 
@@ -12,8 +11,11 @@ import (
 type history struct {
 	// readings has each file of each of those runs, in the order of the runs.
 	readings []tables.Source
-	// last has the last reading of each digest.
+	// read is the digests of those files, and last has the last reading of each.
+	read map[string]bool
 	last map[string]tables.Source
+	// final is the claims of the current final numbers.
+	final *claims.Set
 	// behind is the files that the current final numbers come from, and awaited those that stale
 	// days wait for.
 	behind, awaited []tables.DaySource
@@ -27,6 +29,8 @@ type history struct {
 func newHistory(catalog *tables.Catalog) *history {
 	h := &history{
 		readings: claims.PublishedSources(catalog),
+		read:     map[string]bool{},
+		final:    claims.Current(tables.Backfill, catalog.Claims),
 		last:     map[string]tables.Source{},
 		behind:   claims.Behind(catalog),
 		awaited:  claims.Awaited(catalog),
@@ -34,6 +38,7 @@ func newHistory(catalog *tables.Catalog) *history {
 		runs:     catalog.LatestRuns(),
 	}
 	for _, source := range h.readings {
+		h.read[source.Digest] = true
 		h.last[source.Digest] = source
 		h.finished[source.Digest] = source.Waiting == nil
 	}
@@ -41,20 +46,6 @@ func newHistory(catalog *tables.Catalog) *history {
 		h.finished[source.Digest] = false
 	}
 	return h
-}
-
-func (h *history) hasRead(digest string) bool {
-	_, read := h.last[digest]
-	return read
-}
-
-// digests returns those of all files that have been read.
-func (h *history) digests() map[string]bool {
-	digests := map[string]bool{}
-	for digest := range h.last {
-		digests[digest] = true
-	}
-	return digests
 }
 
 // lacking returns the files behind the current final numbers that are not among the given digests.
@@ -67,18 +58,4 @@ func (h *history) lackingOfArchives(given map[string]bool) []tables.DaySource {
 	return slices.DeleteFunc(h.lacking(given), func(s tables.DaySource) bool {
 		return h.runs[s.RunID].ArchiveThrough == nil
 	})
-}
-
-// finalClaims returns the claims of the current final numbers.
-func finalClaims(catalog *tables.Catalog) []tables.Claim {
-	return claims.Current(tables.Backfill, catalog.Claims).All()
-}
-
-// finalWindows returns the windows in which any meter has final numbers.
-func finalWindows(catalog *tables.Catalog) calendar.Spans {
-	var spans []calendar.Span
-	for _, claim := range finalClaims(catalog) {
-		spans = append(spans, claim.Span())
-	}
-	return calendar.Union(spans...)
 }

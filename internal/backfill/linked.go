@@ -105,7 +105,7 @@ func newUnreadFiles(request *claims.Backfill, past *history, plan *claims.Plan) 
 	for _, source := range request.Before.DaySources {
 		u.stays[source.RunDay()] = false
 	}
-	for _, claim := range finalClaims(request.Before) {
+	for _, claim := range past.final.All() {
 		if len(claim.Span().Without(plan.Days[claim.Day])) > 0 {
 			u.stays[claim.RunDay()] = true
 		}

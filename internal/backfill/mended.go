@@ -28,7 +28,7 @@ func stageMended(ctx context.Context, r *run.Run, computed *result, replace bool
 		report:  r.Report,
 		sources: computed.sources,
 		earlier: computed.history.readings,
-		counted: countedDays(days, r.Report, computed.plan, finalWindows(r.Before)),
+		counted: countedDays(days, r.Report, computed.plan, computed.history.final.Windows()),
 		replace: replace,
 		goes:    map[*standingReject]bool{},
 	}

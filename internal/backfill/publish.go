@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"tallyline/internal/run"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/instant"
 	"tallyline/schemas/tables"
@@ -101,7 +100,7 @@ func reachesOpenWindows(asked calendar.Span, report *tally.Report, days calendar
 // keptOutputs leaves out the rows of the days that the run does not publish. It keeps the identities
 // that new files have on such a day, since a run over other files may need them.
 func (r *result) keptOutputs(outputs []tally.Output) []tally.Output {
-	hasNewFile := slices.ContainsFunc(r.sources, func(s tables.Source) bool { return !r.history.hasRead(s.Digest) })
+	hasNewFile := slices.ContainsFunc(r.sources, func(s tables.Source) bool { return !r.history.read[s.Digest] })
 	return slices.DeleteFunc(outputs, func(output tally.Output) bool {
 		switch {
 		case r.publishes(output.Day):
@@ -137,10 +136,7 @@ func typeNoteRows(runID string, notes []tally.TypeNote, publishes func(calendar.
 
 // addOutput writes some rows, and lists them beside those of the run's pipeline.
 func addOutput[R any](r *run.Run, table tables.Table[R], rows []R) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	path, err := rowfile.Write(r.Job.Output, table, rows)
-	r.Report.Outputs = append(r.Report.Outputs, tally.Output{Table: table.Name, Path: path})
+	outputs, err := run.StageRows(r.Job.Output, table, rows)
+	r.Report.Outputs = append(r.Report.Outputs, outputs...)
 	return err
 }

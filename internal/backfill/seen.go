@@ -49,7 +49,7 @@ func newSeenRecords(
 	for file, source := range sources {
 		s.files[source.Digest] = uint32(file)
 	}
-	s.saw[0] = []map[string]bool{past.digests()}
+	s.saw[0] = []map[string]bool{past.read}
 	return s
 }
 

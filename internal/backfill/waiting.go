@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tallyline/internal/claims"
 	"tallyline/internal/run"
 	"tallyline/io/warehouse"
 	"tallyline/schemas/tables"
@@ -32,9 +33,8 @@ func loadWaiting(ctx context.Context, house warehouse.Warehouse, past *history) 
 		return nil, err
 	}
 	defer reader.Close()
-	slices.Sort(runs)
 	query := fmt.Sprintf("SELECT DISTINCT key FROM %s WHERE run_id IN (%s) AND key LIKE 'waiting %%'",
-		tables.RejectRows.Name, reader.Dialect().List(slices.Compact(runs)))
+		tables.RejectRows.Name, reader.Dialect().List(claims.SortedOnce(runs)))
 	err = warehouse.Each(ctx, reader, query, func(row []warehouse.Cell) error {
 		identity, arrival, err := tally.ParseWaitingKey(row[0].Text)
 		waiting[identity] = append(waiting[identity], arrival)

@@ -38,7 +38,8 @@ type Backfill struct {
 	// Replaced has, by day, the digests of the files whose rows a given delivery restates.
 	Replaced map[calendar.Day]map[string]bool
 
-	needs map[calendar.Day]map[string]string // a path for each digest
+	// Needs has the files on which each day depends: a path for each digest.
+	Needs map[calendar.Day]map[string]string
 }
 
 // AskedDays returns the days of the range that have a window which has closed.
@@ -48,21 +49,15 @@ func (b *Backfill) AskedDays() []calendar.Day {
 
 // Need notes that a day depends on a file.
 func (b *Backfill) Need(day calendar.Day, digest, path string) {
-	if b.needs == nil {
-		b.needs = map[calendar.Day]map[string]string{}
+	if b.Needs[day] == nil {
+		b.Needs[day] = map[string]string{}
 	}
-	if b.needs[day] == nil {
-		b.needs[day] = map[string]string{}
-	}
-	b.needs[day][digest] = path
+	b.Needs[day][digest] = path
 }
-
-// Needs returns the files on which a day depends: a path for each digest.
-func (b *Backfill) Needs(day calendar.Day) map[string]string { return b.needs[day] }
 
 // LastDayOf returns the last day that depends on a file.
 func (b *Backfill) LastDayOf(digest string) (last calendar.Day) {
-	for day, digests := range b.needs {
+	for day, digests := range b.Needs {
 		if digests[digest] != "" {
 			last = max(last, day)
 		}
@@ -73,7 +68,7 @@ func (b *Backfill) LastDayOf(digest string) (last calendar.Day) {
 // DaysWithFilesOutside returns the days that depend on a file whose digest is not known.
 func (b *Backfill) DaysWithFilesOutside(known map[string]bool) map[calendar.Day]bool {
 	days := map[calendar.Day]bool{}
-	for day, digests := range b.needs {
+	for day, digests := range b.Needs {
 		for digest := range digests {
 			days[day] = days[day] || !known[digest]
 		}
@@ -83,7 +78,7 @@ func (b *Backfill) DaysWithFilesOutside(known map[string]bool) map[calendar.Day]
 
 // Forget drops a content from the run, with the earlier contents that it was appended to.
 func (b *Backfill) Forget(digest string) {
-	for _, digests := range b.needs {
+	for _, digests := range b.Needs {
 		delete(digests, digest)
 	}
 	for _, earlier := range b.Versions.Before(digest) {

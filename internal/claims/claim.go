@@ -33,12 +33,8 @@ func overlapsAny(spans calendar.Spans, span calendar.Span) bool {
 	return slices.ContainsFunc(spans, func(other calendar.Span) bool { return overlaps(other, span) })
 }
 
-// addAwaited makes a claim stale until a backfill is given the files with these digests.
-func addAwaited(claim *tables.Claim, digests ...string) {
-	setAwaited(claim, append(claim.Awaited(), digests...))
-}
-
+// setAwaited makes a claim stale until a backfill is given the files with these digests, if any.
 func setAwaited(claim *tables.Claim, digests []string) {
-	claim.Awaits = strings.Join(sortedOnce(digests), ",")
+	claim.Awaits = strings.Join(SortedOnce(digests), ",")
 	claim.Stale = len(digests) > 0
 }

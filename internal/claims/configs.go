@@ -32,15 +32,13 @@ func (c Configs) Of(runID string) (*config.Config, error) {
 
 // Behind returns the configs of the runs that made the wanted claims of a set, oldest first.
 func (c Configs) Behind(claimSet *Set, wanted func(*tables.Claim) bool) ([]*config.Config, error) {
-	var configs []*config.Config
 	runs := map[string]bool{}
-	for _, claims := range claimSet.current {
-		for i := range claims {
-			if wanted(&claims[i]) {
-				runs[claims[i].RunID] = true
-			}
+	for _, claim := range claimSet.All() {
+		if wanted(&claim) {
+			runs[claim.RunID] = true
 		}
 	}
+	var configs []*config.Config
 	for _, id := range slices.Sorted(maps.Keys(runs)) {
 		stored, err := c.Of(id)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 type FileHistory struct {
 	runs   map[string]tables.Run
 	behind []tables.DaySource
-	days   map[string][]calendar.Day  // by digest, the days that were ever computed from it, in order
+	days   map[string][]calendar.Day  // by digest, the days that were ever computed from it
 	last   map[string]tables.Source   // by digest, its last reading, or that of a file grown from it
 	atPath map[string][]tables.Source // the readings of each path, in order
 }
@@ -37,10 +37,6 @@ func FileHistoryOf(catalog *tables.Catalog) *FileHistory {
 	}
 	for _, source := range catalog.DaySources {
 		h.days[source.Digest] = append(h.days[source.Digest], source.Day)
-	}
-	for digest, days := range h.days {
-		slices.Sort(days)
-		h.days[digest] = slices.Compact(days)
 	}
 	return h
 }
@@ -93,8 +89,8 @@ func (h *FileHistory) looksEdited(days calendar.Calendar, old tables.DaySource, 
 	end := h.runs[old.RunID].RangeTo
 	isFinal := func(day calendar.Day) bool { return end != nil && days.Span(day).To <= end.Nanos() }
 	if len(has) == 0 { // as an export, it would be that of the next day
-		return isFinal(had[len(had)-1] + 1)
+		return isFinal(slices.Max(had) + 1)
 	}
 	sharesDay := slices.ContainsFunc(has, func(day calendar.Day) bool { return slices.Contains(had, day) })
-	return isFinal(has[len(has)-1]) || sharesDay
+	return isFinal(slices.Max(has)) || sharesDay
 }

@@ -48,7 +48,7 @@ func (g *replaceGuard) drop(day calendar.Day, path string) {
 func (g *replaceGuard) droppedByDay() []Dropped {
 	var all []Dropped
 	for _, day := range slices.Sorted(maps.Keys(g.dropped)) {
-		all = append(all, Dropped{Day: day.String(), Files: sortedOnce(g.dropped[day])})
+		all = append(all, Dropped{Day: day.String(), Files: SortedOnce(g.dropped[day])})
 	}
 	return all
 }

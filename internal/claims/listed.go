@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,13 +9,14 @@ import (
 
 // Listed spells the first few of some names for a message, in order and each once.
 func Listed(names []string, most int) string {
-	names = sortedOnce(names)
+	names = SortedOnce(names)
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
 }
 
-func sortedOnce(names []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+// SortedOnce returns some values in order, each once.
+func SortedOnce[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

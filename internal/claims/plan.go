@@ -28,6 +28,15 @@ type Plan struct {
 	Catalog tables.Catalog
 }
 
+// DaySet returns the days that get new numbers.
+func (p *Plan) DaySet() map[calendar.Day]bool {
+	days := map[calendar.Day]bool{}
+	for day := range p.Days {
+		days[day] = true
+	}
+	return days
+}
+
 // planner decides, day by day, what a backfill claims and what it marks stale.
 type planner struct {
 	*change
@@ -104,15 +113,14 @@ func billedMeters(closings []tables.Closing) map[string][]string {
 // that have claims.
 func (p *planner) candidates() []calendar.Day {
 	b := p.backfill
-	days := slices.AppendSeq(b.AskedDays(), maps.Keys(b.needs))
+	days := slices.AppendSeq(b.AskedDays(), maps.Keys(b.Needs))
 	for _, span := range b.Covered {
 		days = append(days, p.calendar.Days(span)...)
 	}
 	for key := range p.claimSet.current {
 		days = append(days, key.day)
 	}
-	slices.Sort(days)
-	return slices.DeleteFunc(slices.Compact(days), func(day calendar.Day) bool {
+	return slices.DeleteFunc(SortedOnce(days), func(day calendar.Day) bool {
 		return !b.Only.Empty() && !overlaps(b.Only, p.calendar.Span(day))
 	})
 }
@@ -129,7 +137,7 @@ func (p *planner) planDay(day calendar.Day) error {
 	}
 
 	stale := p.markStale(day)
-	touched := !span.Empty() && len(p.backfill.needs[day]) > 0
+	touched := !span.Empty() && len(p.backfill.Needs[day]) > 0
 	if stale {
 		p.plan.Stale = append(p.plan.Stale, day)
 	} else if touched && !computes && p.plan.Kept[day] == nil {
@@ -174,7 +182,7 @@ func (p *planner) claim(meters []tables.Rules, day calendar.Day, span calendar.S
 		p.take(run.Claim(m, day, span))
 	}
 	p.plan.Days[day] = span
-	for digest, path := range p.backfill.needs[day] {
+	for digest, path := range p.backfill.Needs[day] {
 		source := tables.DaySource{RunID: run.RunID, Day: day, Source: path, Digest: digest}
 		p.plan.Catalog.DaySources = append(p.plan.Catalog.DaySources, source)
 	}
@@ -185,7 +193,7 @@ func (p *planner) claim(meters []tables.Rules, day calendar.Day, span calendar.S
 // nothing. Final zeros would hide those numbers.
 func (p *planner) hidesFastNumbers(day calendar.Day, span calendar.Span) bool {
 	b := p.backfill
-	if len(b.Covered) == 0 || len(b.needs[day]) > 0 || overlapsAny(b.Covered, span) {
+	if len(b.Covered) == 0 || len(b.Needs[day]) > 0 || overlapsAny(b.Covered, span) {
 		return false
 	}
 	return slices.ContainsFunc(b.Before.Claims, func(claim tables.Claim) bool {

@@ -16,12 +16,13 @@ func Revert(run tables.Run, before *tables.Catalog, published tables.Run, consen
 			c.restated = append(c.restated, claim.Day.Period())
 		}
 		for _, old := range past.predecessors(claim, published.Revision) {
-			addAwaited(&old, claim.Awaited()...)
+			awaits := append(old.Awaited(), claim.Awaited()...)
 			for digest := range c.filesOf(&claim) {
 				if _, seen := c.filesOf(&old)[digest]; !seen {
-					addAwaited(&old, digest)
+					awaits = append(awaits, digest)
 				}
 			}
+			setAwaited(&old, awaits)
 			c.claimSet.Claim(old)
 		}
 	}

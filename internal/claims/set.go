@@ -64,6 +64,9 @@ func (s *Set) All() []tables.Claim {
 	return slices.Concat(slices.Collect(maps.Values(s.current))...)
 }
 
+// Windows returns those that are claimed for any meter.
+func (s *Set) Windows() calendar.Spans { return windowsOf(s.All()) }
+
 // Claim takes some windows from whoever has them, and leaves them the others.
 func (s *Set) Claim(claim tables.Claim) {
 	key := meterDay{claim.Meter, claim.Day}

@@ -25,13 +25,9 @@ func Behind(catalog *tables.Catalog) []tables.DaySource {
 	for _, claim := range Current(tables.Backfill, catalog.Claims).All() {
 		current[claim.RunDay()] = true
 	}
-	var sources []tables.DaySource
-	for _, source := range catalog.DaySources {
-		if current[source.RunDay()] {
-			sources = append(sources, source)
-		}
-	}
-	return sources
+	return slices.DeleteFunc(slices.Clone(catalog.DaySources), func(source tables.DaySource) bool {
+		return !current[source.RunDay()]
+	})
 }
 
 // Awaited returns the files that stale days wait for. It knows only their digests.

@@ -10,7 +10,7 @@ import (
 
 // isDue reports whether a day is new or stale, and these files are the ones to compute it from.
 func (p *planner) isDue(meters []tables.Rules, day calendar.Day, span calendar.Span) bool {
-	touched := len(p.backfill.needs[day]) > 0 || overlapsAny(p.backfill.Covered, span)
+	touched := len(p.backfill.Needs[day]) > 0 || overlapsAny(p.backfill.Covered, span)
 	for _, m := range meters {
 		claims := p.claimSet.On(m.Slug, day)
 		if touched && !Cover(claims, span) {
@@ -34,7 +34,7 @@ func (p *planner) canRenew(claim *tables.Claim, m tables.Rules) bool {
 		return true
 	}
 	// A day that these files do not touch may just be one whose files were pruned.
-	hasItsFiles := len(p.backfill.needs[claim.Day]) > 0 || had == 0 || missing < had
+	hasItsFiles := len(p.backfill.Needs[claim.Day]) > 0 || had == 0 || missing < had
 	return hasItsFiles && (claim.Basis != m.Basis || p.isGivenAwaited(claim))
 }
 
@@ -65,7 +65,7 @@ func (p *planner) extrasOf(runID string) map[string]string {
 // unseen returns the digests of the files that touch a claim's day, but that its run did not see,
 // or not wholly.
 func (p *planner) unseen(claim *tables.Claim) []string {
-	needs := p.backfill.needs[claim.Day]
+	needs := p.backfill.Needs[claim.Day]
 	readsMore := len(needs) > 0 && p.mayReadMore(claim)
 	var digests []string
 	for digest := range needs {
@@ -148,7 +148,7 @@ func (p *planner) stillAwaited(claim *tables.Claim) []string {
 		return digests
 	}
 	inRejects := map[string]bool{}
-	for digest := range p.backfill.needs[claim.Day] {
+	for digest := range p.backfill.Needs[claim.Day] {
 		p.backfill.Versions.Include(inRejects, digest)
 	}
 	return slices.DeleteFunc(digests, func(digest string) bool { return inRejects[digest] })

@@ -53,7 +53,13 @@ func OnlyFinal(
 	meters := d.List(c.Slugs())
 	dates := d.List(slices.Sorted(maps.Keys(days)))
 	sql := fmt.Sprintf(onlyFinalSQL, meters, dates, instant.Format(within.From), instant.Format(within.To))
-	return countWindows(ctx, q, sql)
+	row, err := warehouse.One(ctx, q, sql)
+	if err != nil {
+		return Uncompared{}, err
+	}
+	windows, windowsErr := strconv.ParseInt(row[0], 10, 64)
+	events, eventsErr := strconv.ParseInt(row[1], 10, 64)
+	return Uncompared{Windows: windows, Events: events}, errors.Join(windowsErr, eventsErr)
 }
 
 const onlyFinalSQL = `SELECT COUNT(*), COALESCE(SUM(r.events), 0) FROM (
@@ -64,16 +70,6 @@ const onlyFinalSQL = `SELECT COUNT(*), COALESCE(SUM(r.events), 0) FROM (
 LEFT JOIN coverage AS c ON c.kind = 'stream' AND c.meter = r.meter AND c.day = r.day
   AND c.covered_from <= r.window_start AND r.window_start < c.covered_to
 WHERE c.meter IS NULL`
-
-func countWindows(ctx context.Context, q warehouse.Querier, sql string) (Uncompared, error) {
-	row, err := warehouse.One(ctx, q, sql)
-	if err != nil {
-		return Uncompared{}, err
-	}
-	windows, windowsErr := strconv.ParseInt(row[0], 10, 64)
-	events, eventsErr := strconv.ParseInt(row[1], 10, 64)
-	return Uncompared{Windows: windows, Events: events}, errors.Join(windowsErr, eventsErr)
-}
 
 // coveredBy returns the windows that the runs of a kind cover, by meter.
 func coveredBy(ctx context.Context, q warehouse.Querier, kind string) (map[string]calendar.Spans, error) {
