@@ -122,29 +122,28 @@ func (h *history) otherParts(given []outline) (found []files.File) {
 // filesBehind returns the files behind some days that are not given, if they are still where a run
 // read them. Whether they have changed is for the replace guard to say.
 func (h *history) filesBehind(days map[calendar.Day]bool, given []outline) (found []files.File) {
-	twins := map[string]map[string]bool{} // the digests under which each content counts
+	digests := map[string]bool{}
 	for day := range days {
 		for _, source := range h.behind[day] {
-			content := files.ContentDigest(source.Digest)
-			if twins[content] == nil {
-				twins[content] = map[string]bool{}
-			}
-			twins[content][source.Digest] = true
+			digests[source.Digest] = true
 		}
 	}
-	present := map[string]int{}
+	lacking := map[string]int{} // how many files of each content: twins count under a digest each
+	for digest := range digests {
+		lacking[files.ContentDigest(digest)]++
+	}
 	for _, o := range given {
-		present[o.content]++
+		lacking[o.content]--
 	}
 	taken := placesOf(given)
-	for _, content := range slices.Sorted(maps.Keys(twins)) {
+	for _, content := range slices.Sorted(maps.Keys(lacking)) {
 		for _, source := range h.byContent[content] {
-			if present[content] >= len(twins[content]) {
+			if lacking[content] <= 0 {
 				break
 			}
 			if file, ok := taken.take(source.Path); ok {
 				found = append(found, file)
-				present[content]++
+				lacking[content]--
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tallyline/internal/claims"
 	"tallyline/io/parcel"
 	"tallyline/schemas/calendar"
 	"tallyline/schemas/event"
@@ -38,11 +39,14 @@ func checkMerge(ctx context.Context, read rowReader, outlines []outline, atOnce 
 
 // compare counts the rows that files share. It holds about atOnce rows in memory.
 func compare(ctx context.Context, read rowReader, outlines []outline, atOnce int64) (*comparison, error) {
-	c := newComparison(outlines)
+	c := &comparison{outlines: outlines, shared: map[string]int64{}}
 	var rows int64
 	for _, o := range outlines {
+		c.edges = append(c.edges, o.span.From, o.span.To)
+		c.rows = append(c.rows, map[int]int64{})
 		rows += o.rows
 	}
+	c.edges = claims.SortedOnce(c.edges)
 	parts := uint64((rows + atOnce - 1) / atOnce)
 	for part := range parts {
 		inPart := func(f event.Fingerprint) bool { return f.Lo%parts == part }
@@ -90,17 +94,6 @@ type comparison struct {
 type fileRow struct {
 	fingerprint event.Fingerprint
 	file        uint32
-}
-
-func newComparison(outlines []outline) *comparison {
-	c := &comparison{outlines: outlines, shared: map[string]int64{}}
-	for _, o := range outlines {
-		c.edges = append(c.edges, o.span.From, o.span.To)
-		c.rows = append(c.rows, map[int]int64{})
-	}
-	slices.Sort(c.edges)
-	c.edges = slices.Compact(c.edges)
-	return c
 }
 
 // stretchOf returns the number of edges up to an instant.
