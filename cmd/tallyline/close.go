@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"maps"
@@ -65,8 +64,7 @@ func (f *closeFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	printer, err := newResultPrinter(out, f.format)
+	printer, err := newResultPrinter(cmd.OutOrStdout(), f.format)
 	if err != nil {
 		return err
 	}
@@ -90,7 +88,7 @@ func (f *closeFlags) run(cmd *cobra.Command) error {
 	if f.common.json {
 		return printJSON(cmd.OutOrStdout(), summary)
 	}
-	err = errors.Join(printLines(printer, statement.Lines), out.Flush())
+	err = printRows(printer, lineColumns, statement.Lines, lineCells)
 	summary.print(remarksTo(cmd, f.format))
 	return err
 }
@@ -116,23 +114,12 @@ func spellAmount(amount *big.Rat, code string) string {
 	return amount.FloatString(digits)
 }
 
-func printLines(printer resultPrinter, lines []tables.Line) error {
-	err := printer.header([]string{
-		"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period",
-		"quantity", "unit_price", "per", "amount", "currency",
-	})
-	if err != nil {
-		return err
-	}
-	for i := range lines {
-		if err := printer.row(lineCells(&lines[i])); err != nil {
-			return err
-		}
-	}
-	return printer.end()
+var lineColumns = []string{
+	"period", "tenant_id", "meter", "dimensions", "unit", "kind", "for_period",
+	"quantity", "unit_price", "per", "amount", "currency",
 }
 
-func lineCells(line *tables.Line) []warehouse.Cell {
+func lineCells(line tables.Line) []warehouse.Cell {
 	text := warehouse.TextCell[string]
 	number := func(digits string) warehouse.Cell { return warehouse.Cell{Kind: warehouse.Decimal, Text: digits} }
 	return []warehouse.Cell{

@@ -21,17 +21,16 @@ type, a new required field, and narrower values. New optional fields are compati
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			breaks, err := contract.Compare(args[0], args[1])
-			for _, change := range breaks {
-				say(cmd.OutOrStdout(), "%s", change)
+			if err != nil {
+				return err
 			}
-			if err == nil && len(breaks) > 0 {
-				return fmt.Errorf("%s has %s; give it a new major schema_version, and map both under input.versions",
-					args[1], counted(len(breaks), "incompatible change"))
-			}
-			if err == nil {
+			if len(breaks) == 0 {
 				say(cmd.OutOrStdout(), "%s is compatible with %s.", args[1], args[0])
+				return nil
 			}
-			return err
+			printNotes(cmd.OutOrStdout(), breaks)
+			return fmt.Errorf("%s has %s; give it a new major schema_version, and map both under input.versions",
+				args[1], counted(len(breaks), "incompatible change"))
 		},
 	})
 	return cmd

@@ -84,10 +84,6 @@ func (d *demoRun) call(name string, args ...string) []string {
 	return append(call, args...)
 }
 
-func (d *demoRun) streamCall() []string {
-	return d.call("stream", "--subscription="+demo.Subscription, "--archive="+d.path("archive"))
-}
-
 const oneOfEachCause = "SELECT DISTINCT ON (cause) tenant_id, window_start, fast_value, final_value, cause, " +
 	"amounts FROM divergence " +
 	"WHERE meter = 'tokens' ORDER BY cause, fast_value DESC"

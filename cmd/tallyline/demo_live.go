@@ -38,7 +38,7 @@ func (d *demoRun) live(address string) error {
 	if err = d.makePast(handover); err == nil {
 		go d.topic.Flow(ctx, handover)
 		fmt.Fprintf(d.cmd.OutOrStdout(), "\nThe dashboard is at %s\nCtrl-C ends it.\n\n", server.url())
-		err = demonstrate(d.cmd, d.streamCall())
+		err = demonstrate(d.cmd, d.call("stream", "--subscription="+demo.Subscription, "--archive="+d.path("archive")))
 	}
 	stop()
 	return errors.Join(err, <-served)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -77,8 +75,7 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 		return wrongCall("give --key, or else --tenant, a range such as --day, and --meter with one of %s",
 			strings.Join(c.Slugs(), ", "))
 	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	printer, err := newResultPrinter(out, f.format)
+	printer, err := newResultPrinter(cmd.OutOrStdout(), f.format)
 	if err != nil {
 		return err
 	}
@@ -91,7 +88,7 @@ func (f *explainFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(printDeliveries(printer, answer.Deliveries), out.Flush())
+	err = printRows(printer, deliveryColumns, answer.Deliveries, deliveryCells)
 	if err != nil || q.Key != "" {
 		return err
 	}
@@ -136,27 +133,24 @@ func (f *explainFlags) evidence(cmd *cobra.Command, c *config.Config, q explain.
 	return evidence, err
 }
 
-func printDeliveries(printer resultPrinter, deliveries []explain.Delivery) error {
-	err := printer.header([]string{
-		"source", "position", "tenant_id", "event_type", "occurred_at", "arrived_at",
-		"disposition", "in_stream", "value", "note",
-	})
-	for i := 0; i < len(deliveries) && err == nil; i++ {
-		d := &deliveries[i]
-		err = printer.row([]warehouse.Cell{
-			warehouse.TextCell(d.Source),
-			warehouse.TextCell(d.Position),
-			warehouse.TextCell(string(d.Event.Tenant)),
-			warehouse.TextCell(d.EventType),
-			timeCell(d.Event.Occurred),
-			timeCell(d.Event.Arrival),
-			warehouse.TextCell(d.Disposition.String()),
-			warehouse.TextCell(d.InStream),
-			warehouse.TextCell(d.Value),
-			warehouse.TextCell(d.Note),
-		})
+var deliveryColumns = []string{
+	"source", "position", "tenant_id", "event_type", "occurred_at", "arrived_at",
+	"disposition", "in_stream", "value", "note",
+}
+
+func deliveryCells(d explain.Delivery) []warehouse.Cell {
+	return []warehouse.Cell{
+		warehouse.TextCell(d.Source),
+		warehouse.TextCell(d.Position),
+		warehouse.TextCell(string(d.Event.Tenant)),
+		warehouse.TextCell(d.EventType),
+		timeCell(d.Event.Occurred),
+		timeCell(d.Event.Arrival),
+		warehouse.TextCell(d.Disposition.String()),
+		warehouse.TextCell(d.InStream),
+		warehouse.TextCell(d.Value),
+		warehouse.TextCell(d.Note),
 	}
-	return cmp.Or(err, printer.end())
 }
 
 func timeCell(nanos int64) warehouse.Cell {

@@ -115,8 +115,11 @@ Exit codes: 0 done, 1 failed, 2 wrong call or config, 3 divergence found.`,
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = cmp.Or(version, build.Main.Version, "(devel)")
 	}
-	root.AddCommand(append(meteringCommands(), settlementCommands()...)...)
-	root.AddCommand(newRunnersTopic())
+	root.AddCommand(
+		newDemo(), newInit(), newCheck(), newBackfill(), newStream(), newPublish(), newReconcile(),
+		newExplain(), newCorrect(), newRuns(), newClose(), newQuery(), newUsage(), newTop(), newQuota(), newServe(),
+		newVerify(), newContract(), newSettle(), newRunnersTopic(),
+	)
 	addCompletions(root)
 	return root
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"strings"
@@ -53,8 +52,7 @@ func withReader(ctx context.Context, location string, do func(warehouse.Reader) 
 }
 
 func printQuery(cmd *cobra.Command, location, format string, query func(warehouse.Reader) (string, error)) error {
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	printer, err := newResultPrinter(out, format)
+	printer, err := newResultPrinter(cmd.OutOrStdout(), format)
 	if err != nil {
 		return err
 	}
@@ -66,6 +64,6 @@ func printQuery(cmd *cobra.Command, location, format string, query func(warehous
 		if err != nil {
 			return err
 		}
-		return errors.Join(printer.end(), out.Flush())
+		return printer.end()
 	})
 }

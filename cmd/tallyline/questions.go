@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -46,12 +44,9 @@ type answerTable struct {
 	remark string
 }
 
-func (f *questionFlags) ask(
-	cmd *cobra.Command, ask func(context.Context, *config.Config, *query.Answers) (*answerTable, error),
-) error {
+func (f *questionFlags) ask(cmd *cobra.Command, ask func(*config.Config, *query.Answers) (*answerTable, error)) error {
 	const mostRows = 2_000_000
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	printer, err := newResultPrinter(out, f.format)
+	printer, err := newResultPrinter(cmd.OutOrStdout(), f.format)
 	if err != nil {
 		return err
 	}
@@ -68,17 +63,14 @@ func (f *questionFlags) ask(
 	}
 	a := query.New(c, house, query.Options{Brief: true, MaxRows: mostRows})
 	defer a.Close()
-	s, err := ask(cmd.Context(), c, a)
+	s, err := ask(c, a)
 	if errors.As(err, new(*query.Refusal)) {
 		return callError{err}
 	} else if err != nil {
 		return err
 	}
-	err = printer.header(s.names)
-	for i := 0; i < len(s.rows) && err == nil; i++ {
-		err = printer.row(s.rows[i])
-	}
-	if err = errors.Join(err, printer.end(), out.Flush()); err == nil && s.remark != "" {
+	err = printRows(printer, s.names, s.rows, func(row []warehouse.Cell) []warehouse.Cell { return row })
+	if err == nil && s.remark != "" {
 		say(remarksTo(cmd, f.format), "%s", s.remark)
 	}
 	return err

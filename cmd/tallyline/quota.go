@@ -28,7 +28,7 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
   tallyline quota --at 2026-03-12`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(cmd, func(ctx context.Context, c *config.Config, a *query.Answers) (*answerTable, error) {
+			return flags.ask(cmd, func(c *config.Config, a *query.Answers) (*answerTable, error) {
 				if len(c.Quotas) == 0 {
 					return nil, wrongCall(
 						"%s has no quotas; add one, such as quotas: [{meter: M, period: month, limit: 1000}]",
@@ -45,13 +45,14 @@ Without, it lists every tenant that has a limit and usage, from the largest shar
 					question.At = time.Unix(0, nanos)
 				}
 				if question.Tenant == "" {
-					return listQuotas(ctx, a, question)
+					return listQuotas(cmd.Context(), a, question)
 				}
 				meter, err := flags.meterOf(c)
 				if err != nil {
 					return nil, err
 				}
-				return checkQuota(ctx, a, query.CheckQuestion{Meter: meter, Tenant: question.Tenant, At: question.At})
+				return checkQuota(cmd.Context(), a,
+					query.CheckQuestion{Meter: meter, Tenant: question.Tenant, At: question.At})
 			})
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -14,7 +15,7 @@ import (
 	"tallyline/schemas/wire"
 )
 
-// resultPrinter shows a query's result in one format.
+// resultPrinter shows a query's result in one format. It buffers its output until end.
 type resultPrinter interface {
 	header(names []string) error
 	row(cells []warehouse.Cell) error
@@ -33,16 +34,29 @@ func remarksTo(cmd *cobra.Command, format string) io.Writer {
 	return cmd.ErrOrStderr()
 }
 
-func newResultPrinter(out *bufio.Writer, format string) (resultPrinter, error) {
+func newResultPrinter(w io.Writer, format string) (resultPrinter, error) {
 	switch format {
 	case "table":
-		return &tablePrinter{out: out}, nil
+		return &tablePrinter{out: bufio.NewWriter(w)}, nil
 	case "csv":
-		return &csvPrinter{out: csv.NewWriter(out)}, nil
+		return &csvPrinter{out: csv.NewWriter(w)}, nil
 	case "json":
-		return &jsonPrinter{out: out}, nil
+		return &jsonPrinter{out: bufio.NewWriter(w)}, nil
 	}
 	return nil, wrongCall("--format %s is not one of table, csv, json", format)
+}
+
+// printRows prints a whole result.
+func printRows[R any](printer resultPrinter, names []string, rows []R, cells func(R) []warehouse.Cell) error {
+	if err := printer.header(names); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if err := printer.row(cells(row)); err != nil {
+			return err
+		}
+	}
+	return printer.end()
 }
 
 type jsonPrinter struct {
@@ -67,7 +81,7 @@ func (p *jsonPrinter) row(cells []warehouse.Cell) error {
 	return err
 }
 
-func (p *jsonPrinter) end() error { return nil }
+func (p *jsonPrinter) end() error { return p.out.Flush() }
 
 type csvPrinter struct {
 	out    *csv.Writer
@@ -109,7 +123,7 @@ const sizingRows = 1000
 func (p *tablePrinter) header(names []string) error {
 	p.widths = make([]int, len(names))
 	p.numeric = make([]bool, len(names))
-	p.add(names)
+	p.add(slices.Clone(names)) // which are padded in place
 	return nil
 }
 
@@ -157,6 +171,6 @@ func (p *tablePrinter) end() error {
 	if err := p.flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(p.out, "(%s)\n", counted(p.rows, "row"))
-	return err
+	say(p.out, "(%s)", counted(p.rows, "row"))
+	return p.out.Flush()
 }

@@ -89,9 +89,7 @@ func newRunsSwitch(verb, short, done string, do switchFunc) *cobra.Command {
 				return err
 			}
 			say(cmd.OutOrStdout(), "%s %s, for %s.", done, args[0], abridged(switched.Days))
-			for _, note := range droppedNotes(switched.Dropped, "Dropped") {
-				say(cmd.OutOrStdout(), "%s", note)
-			}
+			printNotes(cmd.OutOrStdout(), droppedNotes(switched.Dropped, "Dropped"))
 			return nil
 		},
 	}

@@ -19,8 +19,6 @@ import (
 	"tallyline/schemas/instant"
 )
 
-func settlementCommands() []*cobra.Command { return []*cobra.Command{newSettle()} }
-
 type settleFlags struct {
 	pipelineFlags
 	inputs                    inputFlags

@@ -11,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tallyline/internal/run"
 	"tallyline/internal/settle"
 	"tallyline/schemas/tables"
 )
@@ -38,23 +37,18 @@ func printSettlement(w io.Writer, s *settle.Summary) {
 	if s.Behind > 0 {
 		say(w, "Parties still to be cleared as of a later day: %s.", humanize.Comma(int64(s.Behind)))
 	}
-	for _, note := range notesOn(&run.Summary{Reasons: s.Reasons}) {
-		say(w, "%s", note)
-	}
+	printNotes(w, rejectNotes(s.Reasons))
 }
 
 func printSettlementCounts(w io.Writer, s *settle.Summary) {
-	always := func(name string, n int64, meaning string) {
-		say(w, "  %-12s %13s  %s", name, humanize.Comma(n), meaning)
-	}
 	ifAny := func(name string, n int64, meaning string) {
 		if n > 0 {
-			always(name, n, meaning)
+			printCount(w, name, n, meaning)
 		}
 	}
 	say(w, "")
-	always("read", s.Read, "documents and changes")
-	always("applied", s.Applied, "new or changed documents")
+	printCount(w, "read", s.Read, "documents and changes")
+	printCount(w, "applied", s.Applied, "new or changed documents")
 	ifAny("stale", s.Stale, "at or below a position already applied")
 	ifAny("conflict", s.Conflict, "differ from a change that is no earlier; see rejects")
 	ifAny("skipped", s.Skipped, byName(s.SkippedAs))
@@ -63,15 +57,15 @@ func printSettlementCounts(w io.Writer, s *settle.Summary) {
 		return
 	}
 	say(w, "")
-	always("bills", s.Bills, "in the whole ledger")
-	always("credits", s.Credits, "eligible invoices and payments, and negative bills")
+	printCount(w, "bills", s.Bills, "in the whole ledger")
+	printCount(w, "credits", s.Credits, "eligible invoices and payments, and negative bills")
 	ifAny("held", s.Held, "bills that neither clear nor block")
 	ifAny("ineligible", s.Ineligible.Total(), byName(s.Ineligible))
 	ifAny("later", s.Future, "dated after "+s.AsOf)
 	ifAny("deleted", s.Deleted, "documents")
 	ifAny("leftovers", s.Leftovers, "documents of an earlier mapping, now withdrawn")
 	ifAny("left out", s.Undecided+s.Unkeyed, "documents listed in rejects")
-	always("parties", s.Parties, fmt.Sprint("of which ", humanize.Comma(s.Blocked), " blocked"))
+	printCount(w, "parties", s.Parties, fmt.Sprint("of which ", humanize.Comma(s.Blocked), " blocked"))
 }
 
 func explainIdleCredits(w io.Writer, s *settle.Summary) {

@@ -54,11 +54,9 @@ func printSummary(w io.Writer, s *run.Summary) {
 	say(w, "Run %s %s", s.RunID, outcomeOf(s))
 	say(w, "")
 	printCounts(w, s)
-	if notes := notesOn(s); len(notes) > 0 {
+	if notes := slices.Concat(rejectNotes(s.Reasons), recordNotes(s), dayNotes(s)); len(notes) > 0 {
 		say(w, "")
-		for _, note := range notes {
-			say(w, "%s", note)
-		}
+		printNotes(w, notes)
 	}
 	for _, further := range s.Further {
 		say(w, "")
@@ -83,18 +81,19 @@ func outcomeOf(s *run.Summary) string {
 	return "had no new numbers to publish."
 }
 
+func printCount(w io.Writer, name string, n int64, meaning string) {
+	say(w, "  %-12s %13s  %s", strings.ReplaceAll(name, "_", " "), humanize.Comma(n), meaning)
+}
+
 func printCounts(w io.Writer, s *run.Summary) {
-	line := func(name string, n int64, meaning string) {
-		say(w, "  %-12s %13s  %s", strings.ReplaceAll(name, "_", " "), humanize.Comma(n), meaning)
-	}
 	if s.State == tables.Stopped {
-		line("read", s.Read, "records")
+		printCount(w, "read", s.Read, "records")
 	} else {
-		line("read", s.Read, "records in "+counted(s.Files, "file"))
+		printCount(w, "read", s.Read, "records in "+counted(s.Files, "file"))
 	}
 	for d := range tally.DispositionCount {
 		if n := *s.Of(d); n > 0 || d == tally.Counted {
-			line(d.String(), n, dispositionMeanings[d])
+			printCount(w, d.String(), n, dispositionMeanings[d])
 		}
 	}
 }
@@ -118,8 +117,10 @@ func (n *summaryNotes) addDays(days []string, format string) {
 	}
 }
 
-func notesOn(s *run.Summary) []string {
-	return slices.Concat(rejectNotes(s.Reasons), recordNotes(s), dayNotes(s))
+func printNotes(w io.Writer, notes []string) {
+	for _, note := range notes {
+		say(w, "%s", note)
+	}
 }
 
 // rejectNotes adds up the reasons that show one example, as do those of meters that read one property.

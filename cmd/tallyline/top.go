@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,32 +27,25 @@ Ties go by key, and each unit is ranked apart. The view top_by_window has each w
 			if cmd.Flags().Changed("n") && question.N < 1 {
 				return wrongCall("-n is at least 1")
 			}
-			return flags.ask(
-				cmd,
-				func(ctx context.Context, c *config.Config, a *query.Answers) (_ *answerTable, err error) {
-					var zone *time.Location
-					if question.Selection, zone, err = flags.selection(cmd, c); err != nil {
-						return nil, err
-					}
-					top, err := a.Top(ctx, question)
-					if err != nil {
-						return nil, err
-					}
-					s := &answerTable{
-						names:  []string{"rank", "key", "unit", "value", "events", "source"},
-						remark: remarkOn(top.Heading, zone, len(top.Rows)),
-					}
-					for _, row := range top.Rows {
-						s.rows = append(
-							s.rows,
-							append(
-								[]warehouse.Cell{warehouse.IntegerCell(row.Rank), warehouse.OptionalCell(row.Key)},
-								readingCells(row.Unit, row.Reading)...),
-						)
-					}
-					return s, nil
-				},
-			)
+			return flags.ask(cmd, func(c *config.Config, a *query.Answers) (_ *answerTable, err error) {
+				var zone *time.Location
+				if question.Selection, zone, err = flags.selection(cmd, c); err != nil {
+					return nil, err
+				}
+				top, err := a.Top(cmd.Context(), question)
+				if err != nil {
+					return nil, err
+				}
+				s := &answerTable{
+					names:  []string{"rank", "key", "unit", "value", "events", "source"},
+					remark: remarkOn(top.Heading, zone, len(top.Rows)),
+				}
+				for _, row := range top.Rows {
+					place := []warehouse.Cell{warehouse.IntegerCell(row.Rank), warehouse.OptionalCell(row.Key)}
+					s.rows = append(s.rows, append(place, readingCells(row.Unit, row.Reading)...))
+				}
+				return s, nil
+			})
 		},
 	}
 	flags.addTo(cmd)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -28,22 +27,19 @@ Each unit has rows of its own. A bucket without events has no row.`,
   tallyline usage --meter api_calls --period 2026-03 --by day --timezone Asia/Tokyo --group-by tenant_id`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.ask(
-				cmd,
-				func(ctx context.Context, c *config.Config, a *query.Answers) (_ *answerTable, err error) {
-					if question.Selection, question.Zone, err = flags.selection(cmd, c); err != nil {
-						return nil, err
-					}
-					if question.By == "total" {
-						question.By = query.Total
-					}
-					usage, err := a.Usage(ctx, question)
-					if err != nil {
-						return nil, err
-					}
-					return usageSheet(usage, question), nil
-				},
-			)
+			return flags.ask(cmd, func(c *config.Config, a *query.Answers) (_ *answerTable, err error) {
+				if question.Selection, question.Zone, err = flags.selection(cmd, c); err != nil {
+					return nil, err
+				}
+				if question.By == "total" {
+					question.By = query.Total
+				}
+				usage, err := a.Usage(cmd.Context(), question)
+				if err != nil {
+					return nil, err
+				}
+				return usageSheet(usage, question), nil
+			})
 		},
 	}
 	flags.addTo(cmd)

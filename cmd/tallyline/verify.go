@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -48,9 +47,9 @@ is events, which are then never billed. With --archive it leaves alone a warehou
 	return cmd
 }
 
-func printVerifyResult(out io.Writer, result verify.Result) {
+func printVerifyResult(w io.Writer, result verify.Result) {
 	for _, fault := range result.Accepted {
-		fmt.Fprintf(out, "Accepted: %s: %s.\n", printable(fault.Path), printable(fault.Problem))
+		say(w, "Accepted: %s: %s.", fault.Path, fault.Problem)
 	}
 	if result.Verdict == nil {
 		return
@@ -60,11 +59,10 @@ func printVerifyResult(out io.Writer, result verify.Result) {
 		if fault.Harmless {
 			heading, advice = "Harmless", "Note"
 		}
-		fmt.Fprintf(out, "%s: %s: %s.\n", heading, printable(fault.Path), printable(fault.Problem))
-		fmt.Fprintf(out, "  %s: %s.\n", advice, printable(fault.Repair))
+		say(w, "%s: %s: %s.", heading, fault.Path, fault.Problem)
+		say(w, "  %s: %s.", advice, fault.Repair)
 	}
 	if !result.Damaged() {
-		subject := printable(result.Subject)
-		fmt.Fprintf(out, "The %s has no damage that matters. Checked %s.\n", subject, result.Verdict.Checked)
+		say(w, "The %s has no damage that matters. Checked %s.", result.Subject, result.Verdict.Checked)
 	}
 }
