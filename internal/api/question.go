@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -12,12 +13,26 @@ import (
 	"tallyline/schemas/instant"
 )
 
+// withQuestion answers a request once its question has been read.
+func (s *Site) withQuestion(
+	answer func(context.Context, web.Args, query.UsageQuestion) (web.Answer, error),
+) func(context.Context, web.Args) (web.Answer, error) {
+	return func(ctx context.Context, a web.Args) (web.Answer, error) {
+		q, err := s.question(a)
+		if err != nil {
+			return web.Answer{}, err
+		}
+		return answer(ctx, a, q)
+	}
+}
+
 // question reads the parameters that usage, its comparison and top share.
 func (s *Site) question(a web.Args) (q query.UsageQuestion, err error) {
-	q.Meter = a.Get("meter")
-	q.Tenant = a.Get("tenant")
-	q.By = query.Bucket(a.Get("by"))
-	q.GroupBy = a.Values["group_by"]
+	q = query.UsageQuestion{
+		Selection: query.Selection{Meter: a.Get("meter"), Tenant: a.Get("tenant"), Where: map[string][]string{}},
+		By:        query.Bucket(a.Get("by")),
+		GroupBy:   a.Values["group_by"],
+	}
 	if !scalar(a, "last", (*config.Duration)(&q.Last)) {
 		return q, web.BadRequest("last is a length of time such as 60m, 24h or 7d, and not %q", a.Get("last"))
 	}
@@ -32,7 +47,6 @@ func (s *Site) question(a web.Args) (q query.UsageQuestion, err error) {
 	if q.To, err = rangeEdge(a, "to", q.Zone); err != nil {
 		return q, err
 	}
-	q.Where = map[string][]string{}
 	for _, condition := range a.Values["where"] {
 		name, value, found := strings.Cut(condition, "=")
 		if !found {

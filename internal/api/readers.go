@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tallyline/io/warehouse"
+	"tallyline/io/web"
 )
 
 // sharing is how long after it opened a reader takes on more requests.
@@ -38,7 +39,10 @@ func openForAll(ctx context.Context, read opener) (warehouse.Reader, error) {
 	return read(opening)
 }
 
-func (s *sharedReader) take(ctx context.Context, read opener) (_ warehouse.Reader, release func(), _ error) {
+// answer lends a reader to do.
+func (s *sharedReader) answer(
+	ctx context.Context, read opener, do func(warehouse.Reader) (web.Answer, error),
+) (web.Answer, error) {
 	s.mutex.Lock()
 	shared := s.current
 	if shared == nil || shared.users == 0 || time.Since(shared.opened) > sharing {
@@ -50,7 +54,7 @@ func (s *sharedReader) take(ctx context.Context, read opener) (_ warehouse.Reade
 	s.mutex.Unlock()
 
 	reader, err := shared.open()
-	release = func() {
+	defer func() {
 		s.mutex.Lock()
 		shared.users--
 		last := shared.users == 0
@@ -58,9 +62,9 @@ func (s *sharedReader) take(ctx context.Context, read opener) (_ warehouse.Reade
 		if last && err == nil {
 			_ = reader.Close() // the answers stand
 		}
-	}
+	}()
 	if err != nil {
-		release()
+		return web.Answer{}, err
 	}
-	return reader, release, err
+	return do(reader)
 }

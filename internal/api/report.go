@@ -119,13 +119,10 @@ func (s *Site) endpointOf(r report) web.Endpoint {
 		e.Columns = append(e.Columns, c.Field)
 	}
 	e.Answer = func(ctx context.Context, a web.Args) (web.Answer, error) {
-		reader, release, err := s.readers.take(ctx, s.Answers.Read)
-		if err != nil {
-			return web.Answer{}, err
-		}
-		defer release()
-		rows, err := r.rows(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()))
-		return web.Answer{Rows: rows}, err
+		return s.readers.answer(ctx, s.Answers.Read, func(reader warehouse.Reader) (web.Answer, error) {
+			rows, err := r.rows(ctx, reader, r.sql(reader.Dialect(), a, s.Config.Slugs()))
+			return web.Answer{Rows: rows}, err
+		})
 	}
 	return e
 }

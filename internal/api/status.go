@@ -50,13 +50,10 @@ func (s *Site) divergenceStatus() web.Endpoint {
 			{Name: "compared", Type: web.Boolean, Doc: "The windows that were reconciled hold final numbers."},
 		},
 		Answer: func(ctx context.Context, _ web.Args) (web.Answer, error) {
-			reader, release, err := s.readers.take(ctx, s.Answers.Read)
-			if err != nil {
-				return web.Answer{}, err
-			}
-			defer release()
-			facts, err := statusFacts(ctx, reader, s.Config)
-			return web.Answer{Facts: facts}, err
+			return s.readers.answer(ctx, s.Answers.Read, func(reader warehouse.Reader) (web.Answer, error) {
+				facts, err := statusFacts(ctx, reader, s.Config)
+				return web.Answer{Facts: facts}, err
+			})
 		},
 	}
 }

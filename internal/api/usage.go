@@ -97,19 +97,15 @@ func (s *Site) usage() web.Endpoint {
 		Params:  usageParams,
 		Facts:   headingFields,
 		Columns: slices.Concat(placeFields, readingFields, []web.Field{partialField}),
-		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
-			q, err := s.question(a)
-			if err != nil {
-				return none, err
-			}
+		Answer: s.withQuestion(func(ctx context.Context, a web.Args, q query.UsageQuestion) (web.Answer, error) {
 			found, err := s.Answers.Usage(ctx, q)
 			if err != nil {
-				return none, err
+				return web.Answer{}, err
 			}
 			return answerWith(a, heading(found.Heading), found.Rows, func(r query.UsageRow) cells {
 				return slices.Concat(place(r.Place), reading(r.Reading), cells{warehouse.BooleanCell(r.Partial)})
 			}), nil
-		},
+		}),
 	}
 }
 
@@ -140,19 +136,15 @@ func (s *Site) comparison() web.Endpoint {
 	return web.Endpoint{
 		Path: "usage/compare", Summary: "A meter's fast and final values, in the windows that both cover.",
 		Params: usageParams, Facts: headingFields, Columns: columns,
-		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
-			q, err := s.question(a)
-			if err != nil {
-				return none, err
-			}
+		Answer: s.withQuestion(func(ctx context.Context, a web.Args, q query.UsageQuestion) (web.Answer, error) {
 			found, err := s.Answers.Compare(ctx, q)
 			if err != nil {
-				return none, err
+				return web.Answer{}, err
 			}
 			return answerWith(a, heading(found.Heading), found.Rows, func(r query.ComparisonRow) cells {
 				return slices.Concat(place(r.Place), side(r.Fast), side(r.Final), cells{seconds(r.Compared)})
 			}), nil
-		},
+		}),
 	}
 }
 
@@ -172,21 +164,17 @@ func (s *Site) top() web.Endpoint {
 			{Name: "rank", Type: web.Integer, Doc: "From 1, within the unit. Ties go by key."},
 			{Name: "key", Nullable: true, Doc: "The group; null if the dimension is missing."}, unitField,
 		}, readingFields),
-		Answer: func(ctx context.Context, a web.Args) (none web.Answer, _ error) {
-			q, err := s.question(a)
-			if err != nil {
-				return none, err
-			}
+		Answer: s.withQuestion(func(ctx context.Context, a web.Args, q query.UsageQuestion) (web.Answer, error) {
 			n, _ := strconv.Atoi(a.Get("n")) // which is 0 without one
 			found, err := s.Answers.Top(ctx, query.TopQuestion{Selection: q.Selection, By: a.Get("by"), N: n})
 			if err != nil {
-				return none, err
+				return web.Answer{}, err
 			}
 			facts := append(heading(found.Heading), warehouse.TextCell(found.By))
 			return answerWith(a, facts, found.Rows, func(r query.TopRow) cells {
 				place := cells{warehouse.IntegerCell(r.Rank), warehouse.OptionalCell(r.Key), warehouse.TextCell(r.Unit)}
 				return append(place, reading(r.Reading)...)
 			}), nil
-		},
+		}),
 	}
 }

@@ -1,7 +1,6 @@
 package starter
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -105,28 +104,26 @@ func (s *survey) named(fits func(name string) bool, names ...string) string {
 	return ""
 }
 
-// mostly reports whether some records have the property, and nine in ten of those pass the test.
-func (s *survey) mostly(name string, test func(text string) bool) bool {
-	present, passed := 0, 0
+// values returns the text of a property in each record that has it.
+func (s *survey) values(name string) (texts []string) {
 	for _, r := range s.records {
 		if text, ok := r[name]; ok {
-			present++
-			if test(text) {
-				passed++
-			}
+			texts = append(texts, text)
 		}
 	}
-	return present > 0 && 10*passed >= 9*present
+	return texts
+}
+
+// mostly reports whether some records have the property, and nine in ten of those pass the test.
+func (s *survey) mostly(name string, test func(text string) bool) bool {
+	texts := s.values(name)
+	present := len(texts)
+	failed := len(slices.DeleteFunc(texts, test))
+	return present > 0 && 10*failed <= present
 }
 
 func (s *survey) distinct(name string) []string {
-	values := map[string]bool{}
-	for _, r := range s.records {
-		if text, ok := r[name]; ok {
-			values[text] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(values))
+	return slices.Compact(slices.Sorted(slices.Values(s.values(name))))
 }
 
 func (s *survey) where(name, value string) *survey {

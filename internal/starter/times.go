@@ -29,7 +29,7 @@ type timeCandidate struct {
 	rank     int // by its name; the lower, the more likely a time of use
 	records  int // that have it
 	distinct int
-	isEnd    bool
+	end      int // 1 if it is named as the end of something, which ranks after a start
 }
 
 // times returns the properties that hold times, with the likeliest time of use first.
@@ -59,7 +59,7 @@ func (s *survey) holdsTimes(name string) bool {
 
 func (s *survey) candidate(name string) timeCandidate {
 	spaced := strings.Join(wordsOf(name), " ")
-	c := timeCandidate{name: name, distinct: len(s.distinct(name)), isEnd: ofEnd.MatchString(spaced)}
+	c := timeCandidate{name: name, records: len(s.values(name)), distinct: len(s.distinct(name))}
 	switch {
 	case spaced == "occurred at":
 		c.rank = 0
@@ -70,10 +70,8 @@ func (s *survey) candidate(name string) timeCandidate {
 	default:
 		c.rank = 2
 	}
-	for _, r := range s.records {
-		if r[name] != "" {
-			c.records++
-		}
+	if ofEnd.MatchString(spaced) {
+		c.end = 1
 	}
 	return c
 }
@@ -81,15 +79,10 @@ func (s *survey) candidate(name string) timeCandidate {
 // compareCandidates goes by the names first. Where those say nothing, a time of use varies more
 // than that of a load or a period.
 func compareCandidates(a, b timeCandidate) int {
-	switch {
-	case a.rank != b.rank:
-		return cmp.Compare(a.rank, b.rank)
-	case a.isEnd && !b.isEnd:
-		return 1
-	case b.isEnd && !a.isEnd:
-		return -1
-	}
-	return cmp.Or(cmp.Compare(b.records, a.records), cmp.Compare(b.distinct, a.distinct))
+	return cmp.Or(
+		cmp.Compare(a.rank, b.rank), cmp.Compare(a.end, b.end),
+		cmp.Compare(b.records, a.records), cmp.Compare(b.distinct, a.distinct),
+	)
 }
 
 // otherTimes returns comment lines that offer the candidates that were passed over.

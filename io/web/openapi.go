@@ -96,26 +96,19 @@ func (p Param) schema() *huma.Schema {
 	return schema
 }
 
-func (t Type) schema() *huma.Schema {
-	switch t {
-	case Decimal:
-		return &huma.Schema{Type: huma.TypeString, Pattern: `^-?[0-9]+(\.[0-9]+)?$`}
-	case Integer:
-		return &huma.Schema{Type: huma.TypeInteger}
-	case Boolean:
-		return &huma.Schema{Type: huma.TypeBoolean}
-	case Time:
-		return &huma.Schema{Type: huma.TypeString, Format: "date-time"}
-	case Date:
-		return &huma.Schema{Type: huma.TypeString, Format: "date"}
-	case Names:
-		return listOf(Text.schema())
-	case Keys:
-		value := &huma.Schema{Type: huma.TypeString, Nullable: true}
-		return &huma.Schema{Type: huma.TypeObject, AdditionalProperties: value}
-	}
-	return &huma.Schema{Type: huma.TypeString}
+var typeSchemas = map[Type]huma.Schema{
+	Text:    {Type: huma.TypeString},
+	Decimal: {Type: huma.TypeString, Pattern: `^-?[0-9]+(\.[0-9]+)?$`},
+	Integer: {Type: huma.TypeInteger},
+	Boolean: {Type: huma.TypeBoolean},
+	Time:    {Type: huma.TypeString, Format: "date-time"},
+	Date:    {Type: huma.TypeString, Format: "date"},
+	Names:   {Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}},
+	Keys:    {Type: huma.TypeObject, AdditionalProperties: &huma.Schema{Type: huma.TypeString, Nullable: true}},
 }
+
+// schema returns a copy, to which the caller may add.
+func (t Type) schema() *huma.Schema { return new(typeSchemas[t]) }
 
 func listOf(items *huma.Schema) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeArray, Items: items}

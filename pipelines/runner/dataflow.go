@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -143,10 +142,7 @@ func (d *dataflow) stage(ctx context.Context, name string, p *beam.Pipeline) (*d
 	return request, err
 }
 
-func digest(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
-}
+func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
 func unbounded(pipeline *pipepb.Pipeline) bool {
 	for _, collection := range pipeline.GetComponents().GetPcollections() {

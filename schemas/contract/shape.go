@@ -100,20 +100,17 @@ func (s shape) values() (allowed []string) {
 func (s shape) demands() []string {
 	return all(s, func(part *jsonschema.Schema) []string {
 		demands := requirements(part)
-		if part.AdditionalProperties == false {
-			demands = append(demands, "refuses unknown fields")
-		}
-		if tuple, _ := part.Items.([]*jsonschema.Schema); part.AdditionalItems == false && tuple != nil {
-			demands = append(demands, fmt.Sprint("refuses items past number ", len(tuple)))
-		}
-		if part.UniqueItems {
-			demands = append(demands, "refuses repeated items")
-		}
-		if len(part.OneOf) > 1 {
-			demands = append(demands, "refuses a value that fits several choices")
-		}
-		if part.Bool != nil && !*part.Bool {
-			demands = append(demands, "refuses every value")
+		tuple, _ := part.Items.([]*jsonschema.Schema)
+		for what, refused := range map[string]bool{
+			"unknown fields": part.AdditionalProperties == false,
+			fmt.Sprint("items past number ", len(tuple)): part.AdditionalItems == false && tuple != nil,
+			"repeated items":                    part.UniqueItems,
+			"a value that fits several choices": len(part.OneOf) > 1,
+			"every value":                       part.Bool != nil && !*part.Bool,
+		} {
+			if refused {
+				demands = append(demands, "refuses "+what)
+			}
 		}
 		if part.Pattern != nil {
 			demands = append(demands, "must match "+part.Pattern.String())
