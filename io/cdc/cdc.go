@@ -50,9 +50,12 @@ func Read(dst []Change, record *fastjson.Value) ([]Change, error) {
 	case isCanal(record):
 		return readCanal(dst, record)
 	}
-	c := Change{After: record, Typed: schema.GetArray("fields") != nil}
-	c.Database = text(record, DatabaseColumn)
-	c.Table = text(record, TableColumn)
+	c := Change{
+		Database: text(record, DatabaseColumn),
+		Table:    text(record, TableColumn),
+		After:    record,
+		Typed:    schema.GetArray("fields") != nil,
+	}
 	c.Flattened = c.Typed || c.Table != "" || record.Exists(DeletedColumn) || record.Exists("__op")
 	if !c.Flattened {
 		return append(dst, c), nil

@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fastjson"
 
 	"tallyline/schemas/decimal"
+	"tallyline/schemas/document"
 )
 
 func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error) {
@@ -41,21 +42,20 @@ func readDebezium(dst []Change, record, schema *fastjson.Value) ([]Change, error
 	default:
 		return dst, fmt.Errorf("the change has the op %q, not c, r, u or d", operation)
 	}
-	err := c.readSource(record, source, operation)
-	for _, row := range []*fastjson.Value{c.Before, c.After} {
-		err = errors.Join(err, spellDecimals(row, schema))
-	}
-	return append(dst, c), err
+	var err error
+	c.Log, err = readLog(record, source, operation)
+	return append(dst, c), errors.Join(err, spellDecimals(c.Before, schema), spellDecimals(c.After, schema))
 }
 
-func (c *Change) readSource(record, source *fastjson.Value, operation string) (err error) {
+func readLog(record, source *fastjson.Value, operation string) (log document.Log, err error) {
 	snapshot := text(source, "snapshot")
-	log := &c.Log
-	log.Snapshot = operation == "r" || source.GetBool("snapshot") || snapshot != "" && snapshot != "false"
-	log.Offset = source.GetInt64("pos")
-	log.Row = source.GetInt64("row")
-	log.Server = source.GetInt64("server_id")
-	log.Time = cmp.Or(source.GetInt64("ts_ms"), record.GetInt64("ts_ms"))
+	log = document.Log{
+		Offset:   source.GetInt64("pos"),
+		Row:      source.GetInt64("row"),
+		Server:   source.GetInt64("server_id"),
+		Snapshot: operation == "r" || source.GetBool("snapshot") || snapshot != "" && snapshot != "false",
+		Time:     cmp.Or(source.GetInt64("ts_ms"), record.GetInt64("ts_ms")),
+	}
 	if log.Snapshot {
 		log.Time = cmp.Or(record.GetInt64("ts_ms"), log.Time)
 	}
@@ -65,7 +65,7 @@ func (c *Change) readSource(record, source *fastjson.Value, operation string) (e
 	if gtid := text(source, "gtid"); gtid != "" {
 		err = errors.Join(err, log.SetGTIDs(gtid))
 	}
-	return err
+	return log, err
 }
 
 // spellDecimals replaces the row's base64 decimals with their digits, where their scale is known.

@@ -3,6 +3,7 @@ package cdc
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fastjson"
 )
@@ -20,11 +21,7 @@ type Row struct {
 
 // Columns returns the names one by one.
 func (r *Row) Columns() []string {
-	var names []string
-	for name := range bytes.SplitSeq(r.Names, []byte{0}) {
-		names = append(names, string(name))
-	}
-	return names[:len(r.Values)]
+	return strings.Split(string(r.Names), "\x00")[:len(r.Values)]
 }
 
 // Set fills the row from an object, reusing its memory.

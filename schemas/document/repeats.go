@@ -88,11 +88,9 @@ func (r *Resolver) siftRow(sifted *Sifted, file File, row *Version, stored, curr
 	isCurrent := slices.ContainsFunc(current, same)
 	isOfSeries := slices.ContainsFunc(stored, sameInSeries)
 	switch {
-	case !slices.ContainsFunc(stored, same):
-		sifted.Rest = append(sifted.Rest, row)
-	case isCurrent && len(current) == 1 && current[0].Content != row.Content: // in its other columns
-		sifted.Rest = append(sifted.Rest, row)
-	case isCurrent && len(current) > 1 && !isOfSeries: // it decides a conflict
+	case !slices.ContainsFunc(stored, same),
+		isCurrent && len(current) == 1 && current[0].Content != row.Content, // in its other columns
+		isCurrent && len(current) > 1 && !isOfSeries:                        // it decides a conflict
 		sifted.Rest = append(sifted.Rest, row)
 	case !isCurrent && !isOfSeries && file.Rank > current[0].Position.SnapshotAt:
 		sifted.Returned = append(sifted.Returned, row)
