@@ -5,10 +5,10 @@ import (
 	"context"
 	"time"
 
+	"tallyline/internal/run"
 	"tallyline/io/blob"
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
@@ -75,14 +75,10 @@ func readRanks(ctx context.Context, reader warehouse.Reader) (map[string]int64, 
 
 // writeRanks takes the run's files and their sources, in the same order.
 func writeRanks(j *job.Job, read []document.File, sources []tables.Source) ([]tally.Output, error) {
-	if len(sources) == 0 {
-		return nil, nil
-	}
 	var rows []tables.DocumentFile
 	for i, source := range sources {
 		rank := tables.Micros(read[i].Rank)
 		rows = append(rows, tables.DocumentFile{RunID: j.RunID, Digest: source.Digest, SnapshotAt: rank})
 	}
-	path, err := rowfile.Write(j.Output, tables.DocumentFiles, rows)
-	return []tally.Output{{Table: tables.DocumentFiles.Name, Path: path}}, err
+	return run.StageRows(j.Output, tables.DocumentFiles, rows)
 }

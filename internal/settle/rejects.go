@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"tallyline/internal/run"
 	"tallyline/io/notice"
 	"tallyline/io/warehouse"
-	"tallyline/io/warehouse/rowfile"
 	"tallyline/schemas/document"
 	"tallyline/schemas/job"
 	"tallyline/schemas/tables"
@@ -33,8 +33,8 @@ func replacedReadings(before *tables.Catalog, now []tables.Source, restated map[
 		lastOfPath[source.Path] = source
 	}
 	hasRejects := map[string]bool{}
-	for _, run := range before.Runs {
-		hasRejects[run.RunID] = hasRejects[run.RunID] || run.Rejected > 0
+	for _, row := range before.Runs {
+		hasRejects[row.RunID] = hasRejects[row.RunID] || row.Rejected > 0
 	}
 	var replaced []tables.Source
 	for _, source := range now {
@@ -89,26 +89,16 @@ func copyRejects(
 	query := fmt.Sprintf(
 		"SELECT key, reason, position, raw FROM reject_rows WHERE run_id = %s AND source = %s AND document_id IS NULL",
 		quote(from.RunID), quote(from.Source))
-	exported, err := ledger.Queries{tables.RejectRows.Name: query}.Export(ctx, reader, j.Scratch)
+	var rejects []tables.Reject
+	err = ledger.EachStored(ctx, reader, j.Scratch, tables.RejectRows, query, func(row *tables.Reject) {
+		row.RunID = to.RunID
+		row.Source = to.Source
+		rejects = append(rejects, *row)
+	})
 	if err != nil {
 		return nil, err
 	}
-	var rejects []tables.Reject
-	for _, file := range exported {
-		err := ledger.EachRow(file.Path, func(row *tables.Reject) {
-			row.RunID = to.RunID
-			row.Source = to.Source
-			rejects = append(rejects, *row)
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(rejects) == 0 {
-		return nil, nil
-	}
-	written, err := rowfile.Write(j.Output, tables.RejectRows, rejects)
-	return []tally.Output{{Table: tables.RejectRows.Name, Path: written}}, err
+	return run.StageRows(j.Output, tables.RejectRows, rejects)
 }
 
 // withRunID keeps a file's stem and extensions, by which tables choose it.

@@ -10,6 +10,7 @@ import (
 
 	"tallyline/io/files"
 	"tallyline/io/warehouse"
+	"tallyline/schemas/calendar"
 	"tallyline/schemas/wire"
 	"tallyline/transforms/clear/mapping"
 )
@@ -29,7 +30,7 @@ func writeStatementBills(ctx context.Context, reader warehouse.Reader, dir strin
 	var bills []byte
 	err := warehouse.Each(ctx, reader, statementTotals, func(cells []warehouse.Cell) error {
 		tenant, period, currency, amount := cells[0].Text, cells[1].Text, cells[2].Text, cells[3].Text
-		month, err := time.Parse("2006-01", period)
+		month, err := time.Parse(calendar.PeriodLayout, period)
 		if err != nil {
 			return err
 		}

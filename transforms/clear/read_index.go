@@ -22,7 +22,7 @@ func ReadIndex(
 ) (versions, parties beam.PCollection) {
 	s = s.Scope("ReadIndex")
 	read := func(section diskindex.Section) beam.PCollection {
-		fn := &readIndexFn{Step: step{j, terms}, Dir: index.Dir(), Through: index.Through, Section: section}
+		fn := &readIndexFn{Step: step{j, terms}, Dir: index.Dir, Through: index.Through, Section: section}
 		return beam.ParDo(s, fn, parcel.Spread(s, parcel.Numbers(j.Shards)))
 	}
 	return read(diskindex.Versions), read(diskindex.Parties)

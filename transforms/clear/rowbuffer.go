@@ -55,7 +55,12 @@ func (b *rowBuffer[R]) write(w *fileWriter, table tables.Table[R], least int) {
 	b.encode()
 	file := b.file
 	b.file = rowfile.Draft[R]{}
-	w.start(table.Name, func() (string, error) { return file.Write(w.dir, table) })
+	w.busy.Wait()
+	w.busy.Go(func() {
+		path, err := file.Write(w.dir, table)
+		w.written = append(w.written, tally.Output{Table: table.Name, Path: path})
+		w.err = cmp.Or(w.err, err)
+	})
 }
 
 // fileWriter writes one file at a time in the background, so that no core waits for the disk to sync.
@@ -64,13 +69,4 @@ type fileWriter struct {
 	busy    sync.WaitGroup
 	written []tally.Output
 	err     error
-}
-
-func (w *fileWriter) start(table string, write func() (path string, err error)) {
-	w.busy.Wait()
-	w.busy.Go(func() {
-		path, err := write()
-		w.written = append(w.written, tally.Output{Table: table, Path: path})
-		w.err = cmp.Or(w.err, err)
-	})
 }

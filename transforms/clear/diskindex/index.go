@@ -52,7 +52,7 @@ type Point struct {
 // Index is an open index. Only reading it is safe for concurrent use.
 type Index struct {
 	manifest
-	dir        string
+	Dir        string
 	classifier *ledger.Classifier
 
 	store   *parcel.Store
@@ -65,7 +65,7 @@ type Index struct {
 type bucketAddress struct{ layer, bucket int32 }
 
 func newIndex(dir string, terms *ledger.Terms, m manifest) *Index {
-	return &Index{manifest: m, dir: dir, classifier: ledger.NewClassifier(terms), store: parcel.NewStore("")}
+	return &Index{manifest: m, Dir: dir, classifier: ledger.NewClassifier(terms), store: parcel.NewStore("")}
 }
 
 // Open returns nil unless the folder has a sound manifest for the terms.
@@ -151,7 +151,7 @@ func (x *Index) addLayers(layers []Layer) (size int64) {
 func (x *Index) openLayers(layers []Layer) {
 	for _, layer := range layers {
 		if layer.File != "" {
-			layer.File = filepath.Join(x.dir, layer.File)
+			layer.File = filepath.Join(x.Dir, layer.File)
 		}
 		for bucket, slot := range layer.Slots {
 			x.buckets[slot] = append(x.buckets[slot], bucketAddress{int32(len(x.opened)), int32(bucket)})
@@ -166,7 +166,7 @@ func (x *Index) writeManifest() error {
 		return x.writeError(err)
 	}
 	checksum := binary.BigEndian.AppendUint64(nil, xxh3.Hash(text))
-	path := filepath.Join(x.dir, manifestName)
+	path := filepath.Join(x.Dir, manifestName)
 	if err := blob.At(path).Put(path, append(checksum, text...)); err != nil {
 		return x.writeError(err)
 	}
@@ -174,11 +174,8 @@ func (x *Index) writeManifest() error {
 }
 
 func (x *Index) writeError(cause error) error {
-	return fmt.Errorf("writing the ledger's index in %s: %w", x.dir, cause)
+	return fmt.Errorf("writing the ledger's index in %s: %w", x.Dir, cause)
 }
-
-// Dir returns the index's folder.
-func (x *Index) Dir() string { return x.dir }
 
 // Unsaved returns the size of what has been added since the last Save.
 func (x *Index) Unsaved() int { return x.unsaved.Size() }
@@ -188,7 +185,7 @@ func (x *Index) Save(through Point) error {
 	if x.Unsaved() == 0 {
 		return nil
 	}
-	store := parcel.NewStore(x.dir)
+	store := parcel.NewStore(x.Dir)
 	layer, err := x.unsaved.Flush(store)
 	if err = errors.Join(err, store.Close()); err != nil {
 		return x.writeError(err)
@@ -203,11 +200,11 @@ func (x *Index) Save(through Point) error {
 func (x *Index) Crowded() bool { return x.Added > max(x.Built/2, 32<<20) }
 
 // Discarded reports whether any process has found the index damaged.
-func (x *Index) Discarded() bool { return !blob.Exists(filepath.Join(x.dir, manifestName)) }
+func (x *Index) Discarded() bool { return !blob.Exists(filepath.Join(x.Dir, manifestName)) }
 
 func (x *Index) discard(cause error) error {
-	_ = os.Remove(filepath.Join(x.dir, manifestName)) // it may have gone
-	return fmt.Errorf("the ledger's index in %s is damaged, and the next settle builds another: %w", x.dir, cause)
+	_ = os.Remove(filepath.Join(x.Dir, manifestName)) // it may have gone
+	return fmt.Errorf("the ledger's index in %s is damaged, and the next settle builds another: %w", x.Dir, cause)
 }
 
 // Close releases the files.

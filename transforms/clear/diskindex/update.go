@@ -78,23 +78,14 @@ func (x *Index) CatchUp(ctx context.Context, from warehouse.Reader, scratch stri
 		return true, nil
 	}
 	query := fmt.Sprintf(versionsAfter, from.Dialect().Quote(x.Through.RunID), x.Through.Segment, mostMissed+1)
-	exported, err := ledger.Queries{tables.DocumentRows.Name: query}.Export(ctx, from, scratch)
-	if err != nil {
-		return false, err
-	}
 	arrivals := Arrivals{}
 	missed := 0
-	for _, file := range exported {
-		err := ledger.EachRow(file.Path, func(row *tables.Document) {
-			arrivals.Add(new(ledger.VersionOf(row)))
-			missed++
-		})
-		if err != nil {
-			return false, err
-		}
-	}
-	if missed > mostMissed {
-		return false, nil
+	err := ledger.EachStored(ctx, from, scratch, tables.DocumentRows, query, func(row *tables.Document) {
+		arrivals.Add(new(ledger.VersionOf(row)))
+		missed++
+	})
+	if err != nil || missed > mostMissed {
+		return false, err
 	}
 	edits, err := x.Edits(arrivals)
 	if err != nil {

@@ -59,13 +59,10 @@ func newTaxFactor(key taxKey) *taxFactor {
 	share := func(rate decimal.Decimal) *big.Rat {
 		return new(big.Rat).Quo(rate.Rat(), new(big.Rat).Add(rate.Rat(), big.NewRat(1, 1)))
 	}
-	f := &taxFactor{size: new(big.Rat).Sub(share(key.bill), share(key.invoice)), perWhole: 1}
-	f.digits, _ = currency.MinorDigits(key.currency) // a taxed document in an unknown one was rejected
-	for range f.digits {
-		f.perWhole *= 10
-	}
-	f.negative = f.size.Sign() < 0
-	f.size.Abs(f.size).Mul(f.size, big.NewRat(f.perWhole, 1))
+	gap := new(big.Rat).Sub(share(key.bill), share(key.invoice))
+	digits, _ := currency.MinorDigits(key.currency) // a taxed document in an unknown one was rejected
+	f := &taxFactor{negative: gap.Sign() < 0, digits: digits, perWhole: int64(math.Pow10(digits))}
+	f.size = new(big.Rat).Mul(gap.Abs(gap), big.NewRat(f.perWhole, 1))
 	small := new(big.Rat).Quo(f.size, big.NewRat(million, 1))
 	if small.Num().IsInt64() && small.Denom().IsInt64() {
 		f.times = small.Num().Uint64()
@@ -91,12 +88,7 @@ func (f *taxFactor) ofSmall(amount decimal.Decimal) (decimal.Decimal, bool) {
 }
 
 func (f *taxFactor) of(amount decimal.Decimal) decimal.Decimal {
-	exact := new(big.Rat).Mul(amount.Rat(), f.size)
-	minor, remainder := new(big.Int).QuoRem(exact.Num(), exact.Denom(), new(big.Int))
-	half := remainder.Lsh(remainder, 1).Cmp(exact.Denom())
-	if half > 0 || half == 0 && minor.Bit(0) == 1 {
-		minor.Add(minor, big.NewInt(1))
-	}
+	minor := decimal.Round(new(big.Rat).Mul(amount.Rat(), f.size), 0).Num()
 	size, _ := decimal.Parse([]byte(decimal.Format(minor, f.digits))) // at most half of the amount, so it fits
 	return size
 }

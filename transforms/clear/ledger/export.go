@@ -50,6 +50,22 @@ func (q Queries) Export(ctx context.Context, from warehouse.Reader, parent strin
 	return exported, err
 }
 
+// EachStored visits the rows of a table that a query gives. It exports them to a scratch folder.
+func EachStored[R any](
+	ctx context.Context, from warehouse.Reader, scratch string, table tables.Table[R], query string, visit func(*R),
+) error {
+	exported, err := Queries{table.Name: query}.Export(ctx, from, scratch)
+	if err != nil {
+		return err
+	}
+	for _, file := range exported {
+		if err := EachRow(file.Path, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // EachRow visits the rows of an exported file.
 func EachRow[R any](path string, visit func(*R)) error {
 	return rowfile.Each(path, func(rows []R) error {

@@ -3,6 +3,7 @@ package mapping
 import (
 	"bytes"
 	"fmt"
+	"math"
 
 	"tallyline/schemas/config"
 	"tallyline/schemas/currency"
@@ -19,11 +20,7 @@ func (r *row) inMajorUnits(amount decimal.Decimal, code string) decimal.Decimal 
 	if !known {
 		r.fail(document.FieldCurrency, "is not an ISO 4217 code, so its minor unit is not known")
 	}
-	perMajor := int64(1)
-	for range digits {
-		perMajor *= 10
-	}
-	return amount.Div(perMajor)
+	return amount.Div(int64(math.Pow10(digits)))
 }
 
 // checkUnit refuses a table whose scale of amount may be meant to turn cents into dollars. A scale

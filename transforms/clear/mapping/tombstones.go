@@ -80,17 +80,15 @@ const mostDeletions = 100_000
 
 // Flush tells the handler of each source what became of the tombstones that were held. No reader may be at work.
 func (t *Tombstones) Flush(handlerOf func(source string) Handler) {
-	for i := range t.waiting {
-		record := &t.waiting[i].record
-		source := t.waiting[i].source
-		key := keyOf(record, source)
+	for _, held := range t.waiting {
+		key := keyOf(&held.record, held.source)
 		switch id := idInKey(key.orderingKey); {
 		case t.pair(key):
-			handlerOf(source).Skip(noRow)
+			handlerOf(held.source).Skip(noRow)
 		case id != "":
-			handlerOf(source).Reject(record, &DocumentFault{error: errBareTombstone, ID: id})
+			handlerOf(held.source).Reject(&held.record, &DocumentFault{error: errBareTombstone, ID: id})
 		default:
-			handlerOf(source).Reject(record, errBareTombstone)
+			handlerOf(held.source).Reject(&held.record, errBareTombstone)
 		}
 	}
 	t.waiting = nil
@@ -123,10 +121,9 @@ func idInKey(orderingKey string) string {
 
 // readTombstone skips one that directly follows its deletion, and holds any other until Flush.
 func (r *Reader) readTombstone(followsDeletion bool) {
-	source := r.chunk.Source
-	if followsDeletion && r.Tombstones.pair(keyOf(r.record, source)) {
+	if followsDeletion && r.Tombstones.pair(keyOf(r.record, r.chunk.Source)) {
 		r.to.Skip(noRow)
 		return
 	}
-	r.Tombstones.hold(r.record, source)
+	r.Tombstones.hold(r.record, r.chunk.Source)
 }
