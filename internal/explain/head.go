@@ -33,7 +33,7 @@ func ReadHead(c *config.Config, path string, limit, shown int) (Head, error) {
 	var head Head
 	var ordinals decode.Ordinals
 	d := decode.NewDecoder(c, time.Now())
-	visit := func(record *files.Record, fault *decode.Fault) {
+	visit := func(record *files.Record, fault *decode.Fault) error {
 		head.Read++
 		if fault != nil {
 			head.Rejected++
@@ -44,15 +44,13 @@ func ReadHead(c *config.Config, path string, limit, shown int) (Head, error) {
 		} else if fault == nil && head.Read-head.Rejected <= shown {
 			head.Examples = append(head.Examples, describeEvent(c, d, record.Position()))
 		}
+		return nil
 	}
 	err := files.Head(path, d.Hints(), func(format string, chunk *files.Chunk) (more bool, err error) {
 		if head.Read == 0 {
 			head.Format, head.Layout = format, chunk.Layout
 		}
-		err = d.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
-			visit(record, fault)
-			return nil
-		})
+		err = d.Each(chunk, &ordinals, visit)
 		return head.Read < limit, err
 	})
 	return head, err
