@@ -99,7 +99,7 @@ type Metering string
 
 // Metering returns the part of c that workers need.
 func (c *Config) Metering() Metering {
-	text, err := json.Marshal(Config{
+	return Metering(marshal(Config{
 		Window:          c.Window,
 		AllowedLateness: c.AllowedLateness,
 		Timezone:        c.Timezone,
@@ -108,11 +108,7 @@ func (c *Config) Metering() Metering {
 		Meters:          c.Meters,
 		GeoIP:           c.GeoIP,
 		LaterInputs:     c.LaterInputs,
-	})
-	if err != nil {
-		panic(fmt.Sprintf("config types always marshal: %v", err))
-	}
-	return Metering(text)
+	}))
 }
 
 // Config unpacks what Config.Metering packed.

@@ -58,10 +58,14 @@ func (c *Config) Digest() string {
 
 // digest hashes JSON that omits empty keys, so that keys added later leave stored digests valid.
 func digest[T any](value T) string {
+	sum := sha256.Sum256(marshal(value))
+	return hex.EncodeToString(sum[:8])
+}
+
+func marshal[T any](value T) []byte {
 	text, err := json.Marshal(value)
 	if err != nil {
 		panic(fmt.Sprintf("config types always marshal: %v", err))
 	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
+	return text
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
@@ -152,13 +151,9 @@ func (v *validator) settlementTable(t SettlementTable, place, matchOn string) {
 	}
 	v.require(slices.Contains([]string{"", MinorUnits, MajorUnits}, t.AmountUnit), place+".amountUnit",
 		"amountUnit is minor, for the likes of cents, or major, not %q", t.AmountUnit)
-	if t.TimeLayout != "" {
-		sample := time.Date(2026, 11, 1, 0, 0, 0, 0, time.UTC)
-		read, err := time.Parse(t.TimeLayout, sample.Format(t.TimeLayout))
-		v.require(err == nil && read.Equal(sample), place+".timeLayout",
-			`timeLayout %q does not spell a date; write 2 January 2006 as your data would, such as "2/1/2006"`,
-			t.TimeLayout)
-	}
+	v.require(keepsDay(t.TimeLayout, 1), place+".timeLayout",
+		`timeLayout %q does not spell a date; write 2 January 2006 as your data would, such as "2/1/2006"`,
+		t.TimeLayout)
 }
 
 // Digest identifies the settings.

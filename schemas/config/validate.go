@@ -60,6 +60,13 @@ func isWebAddress(text string) bool {
 	return err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http")
 }
 
+// keepsDay reports whether a time layout, if there is one, reads back a day of a month that it has spelled.
+func keepsDay(layout string, day int) bool {
+	sample := time.Date(2026, 11, day, 0, 0, 0, 0, time.UTC)
+	read, err := time.Parse(layout, sample.Format(layout))
+	return layout == "" || err == nil && read.Equal(sample)
+}
+
 // columnOrPath keeps a faulty path from passing for the name of a column.
 func (v *validator) columnOrPath(text, place string) {
 	if strings.HasPrefix(text, "$.") || strings.HasPrefix(text, "$[") {
@@ -75,13 +82,9 @@ func (v *validator) input(in *Input) {
 			"versions go by major schema_version alone, not %q", major)
 		v.mapping(in.Versions[major], "input.versions."+major)
 	}
-	if in.TimeLayout != "" {
-		sample := time.Date(2026, 11, 23, 0, 0, 0, 0, time.UTC)
-		read, err := time.Parse(in.TimeLayout, sample.Format(in.TimeLayout))
-		v.require(err == nil && read.Equal(sample), "input.timeLayout",
-			`timeLayout %q does not spell a whole date; `+
-				`write 2 January 2006, 15:04:05 as your data would, such as "2/1/2006 15:04"`, in.TimeLayout)
-	}
+	v.require(keepsDay(in.TimeLayout, 23), "input.timeLayout",
+		`timeLayout %q does not spell a whole date; `+
+			`write 2 January 2006, 15:04:05 as your data would, such as "2/1/2006 15:04"`, in.TimeLayout)
 	delimiter := in.CSV.Delimiter
 	v.require(len(delimiter) <= 1 && !strings.ContainsAny(delimiter, "\"\r\n"), "input.csv.delimiter",
 		`delimiter is one character, such as ";" or "\t"`)
