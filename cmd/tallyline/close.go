@@ -56,6 +56,7 @@ func newClose() *cobra.Command {
 	addFormatFlag(cmd, &f.format)
 	addWriterFlags(cmd, &f.common)
 	cobra.CheckErr(cmd.MarkFlagRequired("period"))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("accept", oneOf(riskNames()...)))
 	return cmd
 }
 
@@ -93,11 +94,15 @@ func (f *closeFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-func parseRisks(names []string) ([]billing.Risk, error) {
-	var known []string
+func riskNames() (names []string) {
 	for _, risk := range billing.Risks {
-		known = append(known, string(risk))
+		names = append(names, string(risk))
 	}
+	return names
+}
+
+func parseRisks(names []string) ([]billing.Risk, error) {
+	known := riskNames()
 	var risks []billing.Risk
 	for _, name := range names {
 		if !slices.Contains(known, name) {

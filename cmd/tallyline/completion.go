@@ -25,7 +25,6 @@ func addCompletions(cmd *cobra.Command) {
 	byName := map[string]cobra.CompletionFunc{
 		"format": oneOf("table", "csv", "json"),
 		"runner": oneOf("prism", "flink", "dataflow"),
-		"accept": oneOf("rejects", "divergence", "input"),
 		"meter":  metersOfConfig,
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
