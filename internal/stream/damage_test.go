@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -82,9 +83,12 @@ func TestEveryReaderOfAnArchiveRefusesAGap(t *testing.T) {
 func TestABackfillChecksTheContentOfAFileThatIsIndexed(t *testing.T) {
 	dir := t.TempDir()
 	file := sealCall(t, dir, "1", model.Start)
+	sealCall(t, dir, "2", model.Start.Add(time.Minute)) // the newest file is checked on opening
 	fixture.Backfill(t, fixture.NewSetup(t, 1), dir)
 	content := fixture.Must(os.ReadFile(file))(t)
-	content[strings.Index(string(content), "PubsubMessage")] ^= 1 // where Avro has no checksum
+	// With another sync marker throughout, the file is still good Avro. Only the manifest can tell.
+	marker := content[len(content)-16:]
+	content = bytes.ReplaceAll(content, marker, bytes.Repeat([]byte{7}, len(marker)))
 	fixture.Check(t, os.WriteFile(file, content, 0o666))
 	_, err := backfill.Run(t.Context(), fixture.NewSetup(t, 1), backfill.Options{Input: fixture.InputOf(t, dir)})
 	errorHas(t, "backfill", err, file+": the file is damaged")
