@@ -3,6 +3,7 @@ package settle
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"time"
 
 	"tallyline/internal/run"
@@ -14,6 +15,7 @@ import (
 	"tallyline/schemas/tables"
 	"tallyline/schemas/tally"
 	"tallyline/transforms/clear/ledger"
+	"tallyline/transforms/clear/mapping"
 )
 
 // describeFiles tells the terms what earlier runs knew of the options' files. A file gets the rank
@@ -48,7 +50,7 @@ func describeFiles(
 		untraced := remapping.addFile(path, digest, o.ArchiveOf(file) != nil)
 		terms.Files = append(terms.Files, document.File{
 			Path:         files.Label(file.Path),
-			Source:       document.SourceOf(path),
+			Source:       sourceOf(path),
 			Rank:         cmp.Or(rank, int64(row.StartedAt)),
 			RankStated:   rankStated,
 			KnownPath:    knownPaths[path],
@@ -81,4 +83,12 @@ func writeRanks(j *job.Job, read []document.File, sources []tables.Source) ([]ta
 		rows = append(rows, tables.DocumentFile{RunID: j.RunID, Digest: source.Digest, SnapshotAt: rank})
 	}
 	return run.StageRows(j.Output, tables.DocumentFiles, rows)
+}
+
+// sourceOf gives the bills of statements one source, wherever a run has put their scratch file.
+func sourceOf(path string) document.Source {
+	if filepath.Base(path) == mapping.StatementsFile {
+		return document.SourceOf(mapping.StatementsFile)
+	}
+	return document.SourceOf(path)
 }

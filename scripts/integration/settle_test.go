@@ -65,10 +65,10 @@ func (p *producer) overlap(size int) (changes []string, current []books.Document
 var settleHistory = []string{"settle", "--as-of", books.AsOf, "--input", "history.jsonl"}
 
 func (p *producer) follow(args ...string) *exec.Cmd {
-	return p.command(
-		append(
-			[]string{"settle", "--as-of", books.AsOf, "--subscription", p.subscription, "--archive", "archive"},
-			args...)...)
+	if !slices.Contains(args, "--as-of") {
+		args = append(args, "--as-of", books.AsOf)
+	}
+	return p.command(append([]string{"settle", "--subscription", p.subscription, "--archive", "archive"}, args...)...)
 }
 
 // finishSettling follows the stream until the ledger is the model's, and then has Prism clear it all again.
