@@ -29,7 +29,7 @@ func (r *Run) Fail(ctx context.Context, cause error, staged []tally.Output, cata
 	if r.request != nil {
 		r.recordRequest(catalog)
 	}
-	r.Row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
+	r.SetError(cause)
 	return errors.Join(cause, r.Publish(ctx, tables.Failed, staged, catalog))
 }
 
@@ -51,4 +51,9 @@ func (r *Run) setCounts(c *tally.Counts) {
 	row.Rejected = c.Rejected
 	row.Late = c.Late
 	row.Missed = c.Missed
+}
+
+// SetError records why the run ended. The cause may quote any bytes, and a warehouse takes only UTF-8.
+func (r *Run) SetError(cause error) {
+	r.Row.Error = new(strings.ToValidUTF8(cause.Error(), "\ufffd"))
 }

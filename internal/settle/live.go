@@ -62,7 +62,7 @@ func (c *changeStream) settle(ctx context.Context, behind map[string]bool) (*Sum
 	}
 	summary := c.status(tables.Stopped)
 	if err != nil {
-		c.run.Row.Error = new(err.Error())
+		c.run.SetError(err)
 	}
 	err = errors.Join(err, c.run.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{}))
 	if err == nil && c.reopen && ctx.Err() == nil {

@@ -82,7 +82,7 @@ func runLive(ctx context.Context, r *run.Run, o Options) (*run.Summary, error) {
 	summary := r.Summarise(r.Report.Undated, calendar.Span{})
 	summary.State = tables.Stopped
 	if err != nil {
-		r.Row.Error = new(err.Error())
+		r.SetError(err)
 	}
 	// Even after a fault, what the stream has written stands.
 	return summary, errors.Join(err, r.Publish(context.WithoutCancel(ctx), tables.Stopped, nil, &tables.Catalog{}))
