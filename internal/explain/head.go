@@ -33,24 +33,23 @@ func ReadHead(c *config.Config, path string, limit, shown int) (Head, error) {
 	var head Head
 	var ordinals decode.Ordinals
 	d := decode.NewDecoder(c, time.Now())
-	visit := func(record *files.Record, fault *decode.Fault) error {
-		head.Read++
-		if fault != nil {
-			head.Rejected++
-		}
-		if fault != nil && head.Rejected <= shown {
-			text := "rejected: " + fault.String()
-			head.Examples = append(head.Examples, Example{Position: record.Position(), Text: text})
-		} else if fault == nil && head.Read-head.Rejected <= shown {
-			head.Examples = append(head.Examples, describeEvent(c, d, record.Position()))
-		}
-		return nil
-	}
 	err := files.Head(path, d.Hints(), func(format string, chunk *files.Chunk) (more bool, err error) {
 		if head.Read == 0 {
 			head.Format, head.Layout = format, chunk.Layout
 		}
-		err = d.Each(chunk, &ordinals, visit)
+		err = d.Each(chunk, &ordinals, func(record *files.Record, fault *decode.Fault) error {
+			head.Read++
+			if fault != nil {
+				head.Rejected++
+			}
+			if fault != nil && head.Rejected <= shown {
+				text := "rejected: " + fault.String()
+				head.Examples = append(head.Examples, Example{Position: record.Position(), Text: text})
+			} else if fault == nil && head.Read-head.Rejected <= shown {
+				head.Examples = append(head.Examples, describeEvent(c, d, record.Position()))
+			}
+			return nil
+		})
 		return head.Read < limit, err
 	})
 	return head, err
